@@ -1,0 +1,5 @@
+"""Failures that are reported as one message, with no traceback."""
+
+
+class UserError(Exception):
+    """Something that the user can put right. The message names the cause and, where it can, the cure."""

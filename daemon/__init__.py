@@ -1,0 +1,1 @@
+"""The service: configuration, commands, the engine, monitors, training, state and the web page."""

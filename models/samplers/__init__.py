@@ -1,0 +1,1 @@
+"""Ways to enlarge a small set of real samples with virtual ones."""
