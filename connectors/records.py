@@ -50,3 +50,7 @@ class Rejected(Exception):
     def __init__(self, reason: str, detail: str, offset: int = 0) -> None:
         super().__init__(detail)
         self.reason, self.detail, self.offset = reason, detail, offset
+
+
+class Unavailable(Exception):
+    """Something that a decoder needs, such as a schema registry, is out of reach. Try the same message again later."""
