@@ -1,0 +1,14 @@
+"""MD-MTD along the principal components of the real rows."""
+
+import numpy as np
+
+from plantwatch.models.arrays import Floats
+from plantwatch.models.samplers.regression import Teach
+from plantwatch.models.samplers.regression.md_mtd import draw_along_components
+
+
+def enlarge(
+    x: Floats, y: Floats, count: int, rng: np.random.Generator, teach: Teach, near: Floats | None = None
+) -> tuple[Floats, Floats]:
+    virtual = draw_along_components(x, count, rng)
+    return virtual, teach(virtual)
