@@ -43,13 +43,15 @@ def _listed(value: object) -> object:
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
-    return (info.context or {}).get("folder", Path()) / path.expanduser()
+    context = info.context or {}
+    folder = Path() if path in context.get("from_environment", ()) else context.get("folder", Path())
+    return folder / path.expanduser()
 
 
 Duration = Annotated[int, BeforeValidator(parse_duration)]
 PositiveDuration = Annotated[Duration, AfterValidator(_positive)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]  # one name, or a list of them
-ConfigPath = Annotated[Path, AfterValidator(_beside_config)]  # relative to the config file
+ConfigPath = Annotated[Path, AfterValidator(_beside_config)]  # relative to the config file, if that is where it is set
 
 
 class Settings(BaseModel):

@@ -8,13 +8,14 @@ from plantwatch.models.arrays import Ints, Mask
 from plantwatch.models.stored import stored
 
 
+@stored("answers")
 @dataclass(slots=True)
 class Answers:
     """Predictions for a block of rows, column by column: one entry a row, or a row and horizon (row by row)."""
 
     times: Ints
     answered: Mask  # the status is `bad` where this is false
-    # Output fields, as arrays or lists. NaN is written as null, and a `target_time` in microseconds as ISO 8601.
+    # Output fields, as numeric arrays or lists. NaN is written as null, and `target_time` as ISO 8601.
     columns: dict[str, Any]
     doubts: dict[str, Mask] = field(default_factory=dict)  # reason -> where it holds; makes the status `uncertain`
     notes: dict[str, Mask] = field(default_factory=dict)  # reasons that leave the status as it is

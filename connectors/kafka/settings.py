@@ -1,0 +1,67 @@
+"""How to reach a Kafka cluster."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
+
+TOPIC_NAME = r"^[A-Za-z0-9._-]{1,200}$"
+
+
+class Connection(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, coerce_numbers_to_str=True)
+
+    brokers: str = "localhost:9092"
+    client: Literal["default", "fast"] = "default"
+    tls: bool | None = None  # unset: on as soon as there is a certificate or a credential
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+    key_password: SecretStr | None = None
+    sasl: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] | None = None
+    username: str | None = None  # with OAUTHBEARER, the client id
+    password: SecretStr | None = None  # with OAUTHBEARER, the client secret
+    token_url: str | None = None
+    scope: str | None = None
+    replication: Annotated[int, Field(ge=1)] | None = None  # of topics that we create; unset: the broker's default
+
+    @field_validator("brokers", mode="before")
+    @classmethod
+    def _join(cls, brokers: object) -> object:
+        return ",".join(map(str, brokers)) if isinstance(brokers, list) else brokers
+
+    @field_validator("brokers")
+    @classmethod
+    def _addresses(cls, brokers: str) -> str:
+        addresses = [address.strip() for address in brokers.split(",")]
+        for host, _, port in (address.rpartition(":") for address in addresses):
+            if not host or "/" in host or "@" in host or not port.isdecimal() or int(port) > 65535:
+                raise ValueError('write each broker as "host:port", with commas between them')
+        return ",".join(addresses)
+
+    @field_validator("sasl", mode="before")
+    @classmethod
+    def _upper(cls, mechanism: object) -> object:
+        return mechanism.upper() if isinstance(mechanism, str) else mechanism
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.sasl and not (self.username and self.password):
+            raise ValueError("sasl needs a username and a password")
+        if not self.sasl and (self.username or self.password):
+            raise ValueError('a username and password need a mechanism, such as sasl = "SCRAM-SHA-512"')
+        if (self.sasl == "OAUTHBEARER") != bool(self.token_url):
+            raise ValueError('token_url and sasl = "OAUTHBEARER" go together')
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs a cert_file")
+        if self.tls is False and (self.ca_file or self.cert_file):
+            raise ValueError("certificates are set, but tls is false")
+        return self
+
+    @property
+    def encrypted(self) -> bool:
+        return bool(self.ca_file or self.cert_file or self.sasl) if self.tls is None else self.tls
+
+    @property
+    def protocol(self) -> str:
+        return ("SASL_" if self.sasl else "") + ("SSL" if self.encrypted else "PLAINTEXT")

@@ -1,0 +1,45 @@
+"""The `plantwatch` command. Each sub-command is one module in `commands`, loaded only when it is used."""
+
+import logging
+import os
+import pkgutil
+import sys
+from importlib import import_module
+
+import click
+
+from plantwatch.connectors.errors import UserError
+from plantwatch.daemon.cli import commands
+
+
+class _Commands(click.Group):
+    def list_commands(self, context: click.Context) -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        return import_module(f"{commands.__name__}.{name}").command if name in self.list_commands(context) else None
+
+    def invoke(self, context: click.Context) -> None:
+        try:
+            super().invoke(context)
+        except UserError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="plantwatch")
+@click.option("-v", "--verbose", is_flag=True, help="Log each fit, and the Kafka client's own warnings.")
+def cli(verbose: bool) -> None:
+    """Soft sensors, fault monitors and load forecasts from a handful of labels."""
+    logging.basicConfig(stream=sys.stderr, level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("plantwatch").setLevel(logging.DEBUG if verbose else logging.INFO)
+    # The clients log every retry. We say once what is wrong instead.
+    for noisy in ("kafka", "waitress"):
+        logging.getLogger(noisy).setLevel(logging.WARNING if verbose else logging.CRITICAL + 1)
+
+
+def main() -> None:
+    # Before NumPy loads. Our matrices are small, so more threads would only spin, and change the order of sums.
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ.setdefault(name, "1")
+    cli(prog_name="plantwatch")

@@ -1,0 +1,20 @@
+"""Arguments that several commands take."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from plantwatch.daemon.config.types import parse_duration
+
+config_argument = click.argument("config_path", metavar="CONFIG", type=click.Path(path_type=Path))
+
+
+class DurationType(click.ParamType):
+    name = "duration"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        try:
+            return parse_duration(value)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)

@@ -1,0 +1,1 @@
+"""One module for each sub-command, with a click command called `command`."""

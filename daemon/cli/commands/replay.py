@@ -1,0 +1,40 @@
+"""`plantwatch replay`."""
+
+from pathlib import Path
+
+import click
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from plantwatch.connectors.errors import UserError
+from plantwatch.connectors.files import count_records
+from plantwatch.daemon.cli.arguments import config_argument
+from plantwatch.daemon.config.loading import load_config
+from plantwatch.daemon.config.settings import Config
+from plantwatch.daemon.replay.replay import replay
+from plantwatch.daemon.replay.summary import summary
+
+
+@click.command("replay")
+@config_argument
+@click.option("--out", type=click.Path(path_type=Path), default="out", show_default=True, help="Folder for the output.")
+def command(config_path: Path, out: Path) -> None:
+    """Run the monitors over history, as the plant would have seen them."""
+    config = load_config(config_path)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=2) as progress:
+        bar = progress.add_task("Replaying", total=_expected_records(config))
+        replayed = replay(config, out, lambda output: progress.advance(bar, output.records.total()))
+    console = Console()
+    for part in summary(replayed):
+        console.print(part)
+    if not replayed.predictions:
+        raise UserError(f"no row could be used; see {out / 'rejected.jsonl'}, or try `plantwatch check`")
+    click.echo(f"The output is in {out}.", err=True)
+
+
+def _expected_records(config: Config) -> int | None:
+    sources = config.used_sources.values()
+    counts = [count_records(path, source) for source in sources for path in (source.history, source.file) if path]
+    unknown = None in counts or any(source.topic and not source.file for source in sources)
+    return None if unknown else sum(filter(None, counts))

@@ -1,0 +1,119 @@
+"""The tables of the config file. Each kind of monitor adds its own."""
+
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
+
+from plantwatch.connectors.kafka.settings import TOPIC_NAME, Connection
+from plantwatch.connectors.records import MINUTE
+from plantwatch.daemon.config.suggestions import did_you_mean
+from plantwatch.daemon.config.types import ConfigPath, PositiveDuration, Settings
+from plantwatch.daemon.monitors import monitor_kinds
+from plantwatch.daemon.monitors.base import Monitor
+from plantwatch.daemon.monitors.settings import MonitorSettings
+from plantwatch.daemon.sources.settings import SourceSettings
+
+
+class KafkaSettings(Connection):
+    group: Annotated[str, Field(pattern=TOPIC_NAME)] = "plantwatch"
+    prefix: Annotated[str, Field(pattern=TOPIC_NAME)] = "plantwatch"
+    session_timeout: PositiveDuration = Field("20s", validate_default=True)
+    ca_file: ConfigPath | None = None
+    cert_file: ConfigPath | None = None
+    key_file: ConfigPath | None = None
+
+    def topic(self, name: str) -> str:
+        """One of our own topics: predictions, alerts, rejected or state."""
+        return f"{self.prefix}.{name}"
+
+
+class HttpSettings(Settings):
+    listen: str = "127.0.0.1:8460"
+    token: Annotated[SecretStr, Field(min_length=16)] | None = None  # unset: made once, in the state folder
+    hosts: tuple[str, ...] = ()  # names by which the page may be reached, besides addresses and localhost
+    max_series_assets: Annotated[int, Field(ge=0)] = 500  # assets that get metric series of their own
+
+    @field_validator("listen")
+    @classmethod
+    def _address(cls, listen: str) -> str:
+        host, _, port = listen.rpartition(":")
+        if not host or not port.isdecimal() or int(port) > 65535:
+            raise ValueError('write it as "host:port", such as "127.0.0.1:8460"')
+        return listen
+
+
+class StateSettings(Settings):
+    dir: ConfigPath = Field("state", validate_default=True)
+
+
+class TrainingSettings(Settings):
+    workers: Annotated[int, Field(ge=1, le=64)] = 1
+    time_limit: PositiveDuration = 15 * MINUTE
+
+
+def _web_address(url: SecretStr) -> SecretStr:
+    if not url.get_secret_value().startswith(("http://", "https://")):
+        raise ValueError("must start with http:// or https://")
+    return url
+
+
+class AlertmanagerSettings(Settings):
+    urls: tuple[Annotated[SecretStr, AfterValidator(_web_address)], ...] = ()  # they may hold a password
+
+    @field_validator("urls", mode="before")
+    @classmethod
+    def _split(cls, urls: object) -> object:
+        return [url.strip() for url in urls.split(",")] if isinstance(urls, str) else urls
+
+
+class Config(Settings):
+    """The whole file. `loading.config_type` adds a table for each kind of monitor."""
+
+    kafka: KafkaSettings = Field(default_factory=dict, validate_default=True)
+    http: HttpSettings = HttpSettings()
+    state: StateSettings = Field(default_factory=dict, validate_default=True)
+    training: TrainingSettings = TrainingSettings()
+    alertmanager: AlertmanagerSettings = AlertmanagerSettings()
+    sources: dict[str, SourceSettings]
+
+    @property
+    def monitors(self) -> dict[str, MonitorSettings]:
+        return {name: settings for section in monitor_kinds() for name, settings in getattr(self, section).items()}
+
+    def monitor_type(self, name: str) -> type[Monitor]:
+        return next(kind for section, kind in monitor_kinds().items() if name in getattr(self, section))
+
+    @property
+    def row_sources(self) -> list[str]:
+        """Sources of rows, in the order of the file."""
+        used = {source for monitor in self.monitors.values() for source in monitor.inputs}
+        return [name for name in self.sources if name in used]
+
+    @property
+    def used_sources(self) -> dict[str, SourceSettings]:
+        used = {source for monitor in self.monitors.values() for source in (*monitor.inputs, *monitor.label_sources)}
+        return {name: source for name, source in self.sources.items() if name in used}
+
+    @property
+    def keyed_by_asset(self) -> bool:
+        return any(self.sources[name].keyed_by_asset for name in self.row_sources)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        sections: dict[str, str] = {}
+        for section in monitor_kinds():
+            for name, monitor in getattr(self, section).items():
+                if sections.setdefault(name, section) != section:
+                    raise ValueError(f"{sections[name]} and {section} both have a monitor called {name!r}")
+                for source in {*monitor.inputs, *monitor.label_sources} - set(self.sources):
+                    hint = did_you_mean(source, self.sources)
+                    raise ValueError(f"{section}.{name} reads {source!r}, but there is no [sources.{source}]{hint}")
+        if not sections:
+            raise ValueError("there is no monitor; add one of " + ", ".join(f"[{s}.NAME]" for s in monitor_kinds()))
+        if self.keyed_by_asset and not all(self.sources[name].keyed_by_asset for name in self.row_sources):
+            raise ValueError("keyed_by_asset must be set on every source of rows, or on none")
+        own_topics = {self.kafka.topic(name) for name in ("alerts", "rejected", "state")}
+        for name, source in self.sources.items():
+            if source.topic in own_topics:
+                raise ValueError(f"sources.{name}.topic is {source.topic!r}, which plantwatch itself writes")
+        return self

@@ -1,0 +1,61 @@
+"""What an operator can ask of a monitor."""
+
+from dataclasses import dataclass
+
+from plantwatch.connectors.errors import UserError
+from plantwatch.connectors.records import Record, Rejected
+from plantwatch.daemon.engine.slot import Shelf, Slot
+from plantwatch.models.stored import stored
+
+OPERATOR = "operator"  # the source of labels that come by an action
+
+
+@stored("action")
+@dataclass(frozen=True)
+class Action:
+    name: str  # label, shelve, unshelve, retrain, rollback or unpin
+    monitor: str
+    asset: str | None
+    at: int  # on the wall clock
+    summary: str  # for the log
+    by: str = ""
+    record: Record | None = None  # label: a fault's name, or the withdrawal of a lab result
+    alert_kind: str | None = None  # shelve, unshelve
+    shelf: Shelf | None = None  # shelve
+    version: int | None = None  # rollback; None is the one before the serving one
+    pin: bool = True  # rollback; without it the next fit takes over
+
+
+def apply(action: Action, slot: Slot) -> None:
+    """Carry an action out, or raise `UserError` and change nothing."""
+    memory = slot.monitor.memory
+    match action:
+        case Action(name="label", record=Record() as record):
+            try:
+                slot.monitor.learn(OPERATOR, record)
+            except Rejected as rejected:
+                raise UserError(rejected.detail) from None
+        case Action(name="shelve", alert_kind=str(kind), shelf=Shelf() as shelf):
+            slot.state.shelves[kind] = shelf
+        case Action(name="unshelve", alert_kind=str(kind)):
+            slot.state.shelves.pop(kind, None)
+        case Action(name="retrain"):
+            memory.fit_due = True
+        case Action(name="rollback"):
+            _roll_back(slot, action.version, action.pin)
+        case Action(name="unpin"):
+            memory.versions.pinned = False
+            memory.fit_due = True
+        case _:
+            raise UserError(f"{action.name!r} is not a complete action")
+
+
+def _roll_back(slot: Slot, number: int | None, pin: bool) -> None:
+    versions = slot.monitor.memory.versions
+    kept = [version.number for version in versions.history if version.model is not None]
+    wanted = "no earlier version" if number is None else f"version {number} no longer"
+    if number is None:
+        number = max((other for other in kept if other < (versions.serving_number or 0)), default=None)
+    if number not in kept:
+        raise UserError(f"{wanted} has its model; these do: {', '.join(map(str, kept)) or 'none'}")
+    versions.serving_number, versions.pinned = number, pin

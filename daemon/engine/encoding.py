@@ -1,0 +1,97 @@
+"""Outputs as JSON, the same in Kafka and in files."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+import orjson
+
+from plantwatch.daemon.engine.output import HISTORY, Predictions, Reject
+from plantwatch.daemon.monitors.outputs import Alert, Answers
+from plantwatch.daemon.sources.settings import SourceSettings
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_OPTIONS = orjson.OPT_NAIVE_UTC | orjson.OPT_UTC_Z | orjson.OPT_SERIALIZE_NUMPY  # and NaN always becomes null
+STATUSES = ("good", "uncertain", "bad")
+
+
+def iso_time(time: int) -> str:
+    return (_EPOCH + timedelta(microseconds=int(time))).isoformat().replace("+00:00", "Z")
+
+
+def output_key(monitor: str, asset: str | None) -> bytes:
+    return (monitor if asset is None else f"{monitor}/{asset}").encode(errors="replace")
+
+
+def statuses(answers: Answers) -> tuple[list[str], list[tuple[str, ...]]]:
+    """Each entry's status and reasons."""
+    count = len(answers.times)
+    holding = {reason: where for reason, where in (answers.doubts | answers.notes).items() if where.any()}
+    if not holding and answers.answered.all():
+        return ["good"] * count, [()] * count
+    names = sorted(holding)
+    cases = list(zip(answers.answered.tolist(), *(holding[name].tolist() for name in names)))
+    meaning = {}
+    for case in set(cases):
+        reasons = tuple(name for name, holds in zip(names, case[1:]) if holds)
+        doubted = any(reason in answers.doubts for reason in reasons)
+        meaning[case] = ("bad" if not case[0] else "uncertain" if doubted else "good"), reasons
+    return [meaning[case][0] for case in cases], [meaning[case][1] for case in cases]
+
+
+def _datetimes(times: Any) -> list[datetime]:
+    return np.asarray(times, np.int64).view("datetime64[us]").tolist()
+
+
+def encode_predictions(block: Predictions) -> list[bytes]:
+    answers = block.answers
+    status, reasons = statuses(answers)
+    fields = {
+        "time": _datetimes(answers.times),
+        "valid_until": _datetimes(answers.times + block.lifetime),
+        "monitor": repeat(block.monitor),
+        "kind": repeat(block.kind),
+        "asset": repeat(block.asset),
+        "model": repeat(answers.model),
+        "status": status,
+        "reasons": reasons,
+    }
+    for name, column in answers.columns.items():
+        if name == "target_time":
+            fields[name] = _datetimes(column)
+        else:
+            fields[name] = column.tolist() if isinstance(column, np.ndarray) else column
+    names, dumps = tuple(fields), orjson.dumps
+    return [dumps(dict(zip(names, entry)), None, _OPTIONS) for entry in zip(*fields.values())]
+
+
+def encode_alert(alert: Alert) -> bytes:
+    fields = {**vars(alert), "time": iso_time(alert.time), "started": iso_time(alert.started)}
+    extra = fields.pop("extra")
+    return orjson.dumps({**fields, **extra}, option=_OPTIONS)
+
+
+def encode_rejects(rejects: list[Reject], sources: Mapping[str, SourceSettings]) -> list[bytes]:
+    return [_encode_reject(reject, sources.get(reject.source)) for reject in rejects]
+
+
+def _encode_reject(reject: Reject, source: SourceSettings | None) -> bytes:
+    place: dict[str, Any] = dict.fromkeys(("topic", "partition", "offset"))
+    if source and reject.partition >= 0:
+        place = {"topic": source.topic, "partition": reject.partition, "offset": reject.offset}
+    elif source and (file := source.history if reject.partition == HISTORY else source.file):
+        place |= {"file": file.name, "line": reject.offset}
+    return orjson.dumps(
+        {
+            "source": reject.source,
+            **place,
+            "reason": reject.reason,
+            "detail": reject.detail[:1000].encode(errors="replace").decode(),
+            "time": None if reject.time is None else iso_time(reject.time),
+            "asset": reject.asset,
+            "monitor": reject.monitor,
+            "message": None if reject.message is None else reject.message.decode(errors="replace"),
+        }
+    )

@@ -1,0 +1,132 @@
+"""Messages to records: decode each lane, guard its clock, and queue its rows for the merge."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import cast
+
+from plantwatch.connectors.formats import Decoder, open_decoder
+from plantwatch.connectors.records import Message, Record, Rejected, Unavailable
+from plantwatch.daemon.config.settings import Config
+from plantwatch.daemon.engine import merge
+from plantwatch.daemon.engine.guard import YEAR, Refusals, absurd
+from plantwatch.daemon.engine.merge import Lane, LaneKey
+from plantwatch.daemon.engine.output import Output, Reject
+from plantwatch.daemon.engine.slot import reject_of
+from plantwatch.models.stored import stored
+
+QUOTED_BYTES = 1000  # of a message that could not be decoded
+
+
+@stored("intake")
+@dataclass
+class IntakeState:
+    lanes: dict[LaneKey, Lane] = field(default_factory=dict)
+    identities: dict[str, str] = field(default_factory=dict)  # by source
+
+
+class Intake:
+    def __init__(self, config: Config, state: IntakeState) -> None:
+        self.state, self._sources = state, config.used_sources
+        self.waiting_for: dict[LaneKey, str] = {}  # why a decoder cannot go on
+        self._decoders: dict[LaneKey, Decoder] = {}
+        # On a tie, a source that is only ever a second input goes first, so that the leading one finds its values.
+        leading = {monitor.inputs[0] for monitor in config.monitors.values()}
+        self._rank = {name: (name in leading, place) for place, name in enumerate(config.row_sources)}
+        state.lanes = {key: lane for key, lane in state.lanes.items() if key[0] in self._sources}
+        identities = {name: source.identity() for name, source in self._sources.items()}
+        for (name, _), lane in state.lanes.items():
+            if state.identities[name] != identities[name]:
+                lane.decoder_memory.clear()
+        state.identities = identities
+
+    def open_lane(self, key: LaneKey) -> None:
+        self.state.lanes.setdefault(key, Lane())
+
+    def row_lanes(self) -> dict[LaneKey, Lane]:
+        keys = sorted((key for key in self.state.lanes if key[0] in self._rank), key=lambda k: (self._rank[k[0]], k))
+        return {key: self.state.lanes[key] for key in keys}
+
+    def label_lanes(self) -> set[LaneKey]:
+        return {key for key in self.state.lanes if key[0] not in self._rank}
+
+    def hungry_lanes(self) -> set[LaneKey]:
+        return merge.hungry(self.row_lanes())
+
+    def drained(self, ended: Collection[LaneKey]) -> bool:
+        """Whether every row that can be read has been passed on."""
+        return all(key in ended and not lane.queue for key, lane in self.row_lanes().items())
+
+    def assets(self) -> set[str]:
+        """Of the rows that are queued or held."""
+        lanes = self.row_lanes().values()
+        named = {record.asset for lane in lanes for record in lane.queue}.union(*(lane.guard.held for lane in lanes))
+        return {asset for asset in named if asset is not None}
+
+    def receive(
+        self, key: LaneKey, items: Sequence[Message] | Sequence[Record | Rejected], output: Output
+    ) -> tuple[int, list[Record]]:
+        """How many items were taken, and their records if this is a lane of labels."""
+        source, partition = key
+        if items and isinstance(items[0], Message):
+            count, records = self._decode(key, cast(Sequence[Message], items), output)
+        else:
+            count, records = len(items), [item for item in items if isinstance(item, Record)]
+            unread = (item for item in items if isinstance(item, Rejected))
+            output.rejects += [Reject(source, partition, bad.offset, bad.reason, bad.detail) for bad in unread]
+        output.records[source] += count
+        for record in records:
+            record.partition = partition
+        refused: Refusals = []
+        labels = []
+        if source in self._rank:
+            lane = self.state.lanes[key]
+            lane.guard.admit(records, lane.queue, refused)
+        else:
+            for record in records:
+                if record.stamp is not None and record.time > record.stamp + YEAR:
+                    refused.append(absurd(record, "years after it was sent"))
+                else:
+                    labels.append(record)
+        output.rejects += [reject_of(source, *refusal) for refusal in refused]
+        return count, labels
+
+    def _decode(self, key: LaneKey, messages: Sequence[Message], output: Output) -> tuple[int, list[Record]]:
+        if key not in self._decoders:
+            self._decoders[key] = open_decoder(self._sources[key[0]], self.state.lanes[key].decoder_memory)
+        decode = self._decoders[key].decode
+        records: list[Record] = []
+        self.waiting_for.pop(key, None)
+        for count, message in enumerate(messages):
+            try:
+                records += decode(message)
+            except Rejected as bad:
+                quoted = message.value and message.value[:QUOTED_BYTES]
+                output.rejects.append(Reject(*key, message.offset, bad.reason, bad.detail, message=quoted))
+            except Unavailable as outage:
+                self.waiting_for[key] = str(outage)
+                return count, records
+        return len(messages), records
+
+    def take(self, ended: Collection[LaneKey], limit: int, output: Output) -> list[tuple[str, list[Record]]]:
+        lanes = self.row_lanes()
+        self._release([key for key in lanes if key in ended], output, for_good=False)
+        return merge.take(lanes, ended, limit) if lanes else []
+
+    def release_for_good(self, output: Output) -> None:
+        self._release(list(self.row_lanes()), output, for_good=True)
+
+    def _release(self, keys: list[LaneKey], output: Output, for_good: bool) -> None:
+        for key in keys:
+            lane = self.state.lanes[key]
+            refused: Refusals = []
+            lane.guard.release(lane.queue, refused, for_good)
+            output.rejects += [reject_of(key[0], *refusal) for refusal in refused]
+
+    @contextmanager
+    def other_lanes(self) -> Iterator[None]:
+        lanes, self.state.lanes = self.state.lanes, {}
+        try:
+            yield
+        finally:
+            self.state.lanes = lanes

@@ -1,0 +1,62 @@
+"""Drive an engine from inputs that have an end: files, or topics up to given offsets."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import TypeAlias
+
+from plantwatch.connectors.errors import UserError
+from plantwatch.connectors.files import read_records
+from plantwatch.connectors.records import Message, Record, Rejected
+from plantwatch.daemon.engine.engine import Engine
+from plantwatch.daemon.engine.merge import LaneKey
+from plantwatch.daemon.engine.output import HISTORY, Output
+
+Feed: TypeAlias = Iterable[Message] | Iterable[Record | Rejected]
+BATCH = 1000
+
+
+def pump(engine: Engine, feeds: Mapping[LaneKey, Feed], batch: int = BATCH) -> Iterator[Output]:
+    """Read the feeds to their ends, and yield the output batch by batch."""
+    unread = {key: iter(feed) for key, feed in feeds.items()}
+    for key in feeds:
+        engine.intake.open_lane(key)
+    moved = True
+    while unread or moved:
+        for key in sorted(engine.wanted(feeds.keys() - unread) & unread.keys()):
+            items: Sequence = list(islice(unread[key], batch))
+            if engine.receive(key, items) < len(items):
+                raise UserError(f"sources.{key[0]}: {engine.intake.waiting_for[key]}")
+            if len(items) < batch:
+                del unread[key]
+        moved = engine.advance(feeds.keys() - unread, batch) > 0
+        yield engine.take_output()
+
+
+def learn_history(engine: Engine, assets: Collection[str] | None = None) -> Iterator[Output]:
+    """Learn from the sources' `history` files, for some assets or all. Yields rejects and counts, nothing else."""
+    feeds = {
+        (name, HISTORY): _of_assets(read_records(source.history, source), assets)
+        for name, source in engine.config.used_sources.items()
+        if source.history
+    }
+    if not feeds:
+        return
+    with engine.history():
+        for output in pump(engine, feeds):
+            yield _muted(output)
+        engine.intake.release_for_good(rest := Output())
+        if assets is None:
+            engine.close_rows()
+        yield _muted(engine.take_output())
+        yield rest
+
+
+def _muted(output: Output) -> Output:
+    output.predictions, output.alerts = [], []
+    return output
+
+
+def _of_assets(items: Iterable[Record | Rejected], assets: Collection[str] | None) -> Iterable[Record | Rejected]:
+    if assets is None:
+        return items
+    return (item for item in items if isinstance(item, Record) and item.asset in assets)

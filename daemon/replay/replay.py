@@ -1,0 +1,84 @@
+"""Run the engine over each source's file, or its topic up to the present end."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+
+from plantwatch.connectors.errors import UserError
+from plantwatch.connectors.files import read_records
+from plantwatch.daemon.config.settings import Config
+from plantwatch.daemon.engine.encoding import encode_alert, encode_predictions, encode_rejects
+from plantwatch.daemon.engine.engine import Engine
+from plantwatch.daemon.engine.merge import LaneKey
+from plantwatch.daemon.engine.output import FILE, Output
+from plantwatch.daemon.engine.pump import Feed, learn_history, pump
+from plantwatch.daemon.training.trainer import Trainer
+
+FILES = ("predictions.jsonl", "alerts.jsonl", "rejected.jsonl")
+
+
+@dataclass
+class Replayed:
+    engine: Engine
+    records: Counter[str] = field(default_factory=Counter)  # by source
+    predictions: int = 0
+    alerts: int = 0
+    rejects: Counter[tuple[str, str]] = field(default_factory=Counter)  # by source and reason
+    fits: Counter[str] = field(default_factory=Counter)  # by outcome
+    fit_seconds: float = 0
+
+    def count(self, output: Output) -> None:
+        self.records += output.records
+        self.predictions += sum(len(block.answers.times) for block in output.predictions)
+        self.alerts += sum(alert.state == "firing" for alert in output.alerts)
+        self.rejects.update((reject.source, reject.reason) for reject in output.rejects)
+        self.fits.update(outcome.outcome for _, outcome in output.fits)
+        self.fit_seconds += sum(outcome.seconds for _, outcome in output.fits)
+
+
+def replay(config: Config, out: Path, watch: Callable[[Output], None] = lambda _: None) -> Replayed:
+    """Write the three kinds of output into the folder `out`. `watch` sees each batch."""
+    replayed = Replayed(Engine(config))
+    with ExitStack() as stack:
+        feeds = _open_feeds(config, stack)
+        replayed.engine.fitter = stack.enter_context(Trainer(config.training.time_limit)).fit
+        try:
+            out.mkdir(parents=True, exist_ok=True)
+            files = [stack.enter_context((out / name).open("wb")) for name in FILES]
+            for output in _outputs(replayed.engine, feeds):
+                predictions = chain.from_iterable(map(encode_predictions, output.predictions))
+                parts = predictions, map(encode_alert, output.alerts), encode_rejects(output.rejects, config.sources)
+                for file, lines in zip(files, parts):
+                    file.writelines(line + b"\n" for line in lines)
+                replayed.count(output)
+                watch(output)
+        except OSError as error:
+            raise UserError(f"cannot write to {out}: {error.strerror}") from None
+    return replayed
+
+
+def _outputs(engine: Engine, feeds: dict[LaneKey, Feed]) -> Iterator[Output]:
+    yield from learn_history(engine)
+    yield from pump(engine, feeds)
+    engine.finish()
+    yield engine.take_output()
+
+
+def _open_feeds(config: Config, stack: ExitStack) -> dict[LaneKey, Feed]:
+    feeds: dict[LaneKey, Feed] = {}
+    for name, source in config.used_sources.items():
+        if source.file:
+            # Reading the first record now reports a wrong file before an earlier replay's output is overwritten.
+            records = read_records(source.file, source)
+            feeds[name, FILE] = chain([] if (first := next(records, None)) is None else [first], records)
+        elif source.topic:
+            from plantwatch.connectors.kafka.history import TopicHistory
+
+            topic = stack.enter_context(TopicHistory(config.kafka, source.topic))
+            feeds |= {(name, partition): topic.messages(partition) for partition in topic.partitions}
+        elif not source.history:
+            raise UserError(f"sources.{name} needs a file or a topic to replay")
+    return feeds

@@ -1,0 +1,94 @@
+"""A monitor that only notes what the engine does with it."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import pytest
+
+from plantwatch.connectors.records import Rejected
+from plantwatch.daemon.config.loading import config_type
+from plantwatch.daemon.monitors import monitor_kinds
+from plantwatch.daemon.monitors.base import Monitor
+from plantwatch.daemon.monitors.outputs import Answers, Readout, Verdict
+from plantwatch.daemon.monitors.settings import MonitorSettings
+from plantwatch.models.stored import stored
+
+
+class ProbeSettings(MonitorSettings):
+    labels: str = "lab"
+    target: str = "y"
+    scale: float = 1
+    until_next: bool = False
+
+    identity_fields = ("inputs", "target")
+    recipe_fields = ("scale",)
+
+    @property
+    def label_sources(self):
+        return (self.labels,)
+
+    def known_at_next_sample(self, source):
+        return self.until_next
+
+
+@stored("test.probe")
+@dataclass
+class ProbeState:
+    labels: list = field(default_factory=list)
+
+
+class Probe(Monitor):
+    """Its value is the sum of the labels so far. It has an alert open while its first tag is negative."""
+
+    section, kind, settings_type = "probes", "probe", ProbeSettings
+
+    def new_state(self):
+        return ProbeState()
+
+    def observe(self, rows):
+        for time, reading in zip(rows.times, rows.values[:, 0]):
+            if reading == 666:
+                raise ZeroDivisionError
+            if reading < 0:
+                self.fire("negative", time, time, "Below zero.")
+            else:
+                self.resolve("negative", time)
+        value = np.full(len(rows), float(self.model or 0))
+        self.answer(Answers(rows.times, np.ones(len(rows), bool), {"value": value}))
+        return len(rows)
+
+    def learn(self, source, record):
+        if record.values["y"] is None:
+            raise Rejected("no_value", "it is empty")
+        self.state.labels.append(record.values["y"])
+        self.memory.fit_due = True
+
+    def begin_fit(self):
+        return partial(sum, [self.settings.scale * label for label in self.state.labels])
+
+    def finish_fit(self, result):
+        self.propose(result, "sum", "It is the latest.", len(self.state.labels), 0, {})
+
+    def readout(self):
+        return Readout(labels=len(self.state.labels))
+
+    def verdict(self):
+        return Verdict(None, "")
+
+    def details(self):
+        return {}
+
+
+@pytest.fixture(autouse=True)
+def probes():
+    monitor_kinds()["probes"] = Probe
+    config_type.cache_clear()
+    yield
+    del monitor_kinds()["probes"]
+    config_type.cache_clear()
+
+
+@pytest.fixture
+def tables():
+    return {"sources": {"dcs": {}, "lab": {}}, "probes": {"p": {"inputs": "dcs"}}}

@@ -1,0 +1,65 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from plantwatch.connectors.records import DAY, HOUR, MINUTE, Record
+from plantwatch.daemon.engine.guard import YEAR, ClockGuard
+from plantwatch.daemon.engine.merge import Lane, take
+from tests.support.driving import START, drive, table_records
+
+
+@pytest.mark.parametrize("batch", [1, 1000])
+@pytest.mark.parametrize("place", [0, 1, 5, 9])
+@pytest.mark.parametrize("error", [-20 * YEAR, 20 * YEAR])
+def test_one_record_dated_years_off_is_rejected_alone(tables, place, error, batch):
+    rows = table_records({"x": [1.0] * 10})
+    rows[place].time += error
+    driven = drive(tables, batch, dcs=rows)
+    assert [reject["reason"] for reject in driven.rejects] == ["absurd_time"]
+    assert len(driven.predictions) == 9
+
+
+@pytest.mark.parametrize("error", [HOUR, 30 * DAY])
+def test_one_record_from_the_near_future_does_not_make_the_rest_late(tables, error):
+    rows = table_records({"x": [1.0] * 10})
+    rows[4].time += error
+    assert len(drive(tables, dcs=rows).predictions) == 9
+
+
+@pytest.mark.parametrize("gap", [HOUR, 40 * DAY, 2 * YEAR])
+def test_a_real_gap_is_accepted(tables, gap):
+    rows = table_records({"x": [1.0] * 5}) + table_records({"x": [1.0] * 5}, START + gap)
+    driven = drive(tables, dcs=rows)
+    assert (len(driven.predictions), driven.rejects) == (10, [])
+
+
+def test_a_run_of_records_from_a_wrong_clock_is_rejected_by_kafkas_time():
+    times = [START, *(START + 90 * DAY + i * MINUTE for i in range(5)), START + 6 * MINUTE]
+    passed, refused = [], []
+    guard = ClockGuard()
+    for i, time in enumerate(times):
+        guard.admit([Record(time, {}, stamp=START + i * MINUTE)], passed, refused)
+        guard.release(passed, refused, for_good=False)
+    assert [record.time for record in passed] == [START, START + 6 * MINUTE]
+
+
+def test_assets_may_have_clocks_of_their_own():
+    records = [Record(START + i * MINUTE + a * 30 * DAY, {}, str(a)) for i in range(5) for a in (1, 0, 2)]
+    passed, refused = [], []
+    ClockGuard().admit(records, passed, refused)
+    assert (len(passed), refused) == (15, [])
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.lists(st.lists(st.integers(0, 30), max_size=15), min_size=2, max_size=4), st.randoms(), st.integers(1, 9))
+def test_the_merge_does_not_depend_on_when_records_are_fetched(partitions, random, limit):
+    unread = {("s", p): [Record(time, {}, partition=p) for time in sorted(times)] for p, times in enumerate(partitions)}
+    expected = sorted((record.time, record.partition) for records in unread.values() for record in records)
+    lanes, merged = {key: Lane() for key in unread}, []
+    for turn in range(500):
+        key = random.choice(list(unread)) if turn < 100 else list(unread)[turn % len(unread)]
+        lanes[key].queue += unread[key][:2]
+        del unread[key][:2]
+        runs = take(lanes, {key for key in unread if not unread[key]}, limit)
+        merged += [(record.time, record.partition) for _, records in runs for record in records]
+    assert merged == expected

@@ -1,0 +1,88 @@
+import pytest
+
+from plantwatch.connectors.errors import UserError
+from plantwatch.connectors.records import MINUTE, Record
+from plantwatch.daemon.config.loading import make_config
+from plantwatch.daemon.engine.actions import Action
+from plantwatch.daemon.engine.engine import Engine
+from plantwatch.daemon.engine.pump import learn_history
+from plantwatch.daemon.training.outcome import FitOutcome
+from tests.support.driving import START, Driven, fit_here, start, table_records
+
+ROWS = table_records({"x": [1.0, 1, 1, 1, -1, -1, -1, 1, 1, 1]})
+LABELS = [Record(START, {"y": 1.0}), Record(START + MINUTE, {"y": 10.0})]
+
+
+@pytest.fixture
+def halfway(tables):
+    return start(tables).feed(dcs=ROWS[:5], lab=LABELS)
+
+
+def last_value(driven):
+    return driven.predictions[-1]["value"]
+
+
+def states(driven):
+    return [alert["state"] for alert in driven.alerts]
+
+
+def test_a_restart_keeps_the_model_and_the_open_alert(halfway):
+    halfway.restart().feed(dcs=ROWS[5:])
+    assert last_value(halfway) == 11
+    assert states(halfway) == ["firing", "resolved"]
+    assert halfway.alerts[0]["id"] == halfway.alerts[1]["id"]
+
+
+def test_another_recipe_keeps_the_samples_and_refits(halfway, tables):
+    tables["probes"]["p"]["scale"] = 2
+    assert last_value(halfway.restart(tables).feed(dcs=ROWS[5:])) == 22
+
+
+def test_another_target_starts_afresh_and_clears_the_alert(halfway, tables):
+    tables["probes"]["p"]["target"] = "z"
+    assert states(halfway.restart(tables)) == ["firing", "resolved"]
+    assert halfway.engine.roster.newcomers == {"p"}
+    assert last_value(halfway.feed(dcs=ROWS[5:])) == 0
+
+
+def test_a_failed_fit_leaves_the_model_serving(halfway):
+    halfway.engine.fitter = lambda job: FitOutcome("crashed", 1, error="it ended")
+    halfway.feed(dcs=ROWS[5:], lab=[Record(START, {"y": 5.0})])
+    assert last_value(halfway) == 11
+    assert "it ended" in halfway.monitor.memory.versions.history[-1].why
+
+
+def test_a_rollback_holds_over_new_fits_and_a_restart_until_it_is_unpinned(halfway):
+    halfway.engine.act(Action("rollback", "p", None, 0, ""))
+    halfway.restart().feed(dcs=ROWS[5:8], lab=[Record(START, {"y": 5.0})])
+    assert last_value(halfway) == 1
+    halfway.engine.act(Action("unpin", "p", None, 0, ""))
+    assert last_value(halfway.feed(dcs=ROWS[8:])) == 16
+
+
+def test_a_rollback_to_a_missing_version_names_those_that_exist(halfway):
+    with pytest.raises(UserError, match="1, 2"):
+        halfway.engine.act(Action("rollback", "p", None, 0, "", version=9))
+
+
+def test_in_the_daemon_a_monitors_own_error_costs_only_its_rows(tables):
+    driven = Driven(Engine(make_config(tables), tolerant=True))
+    driven.feed(1, dcs=table_records({"x": [1.0, 1, 1, 666, 1]}))
+    assert [p["status"] for p in driven.predictions] == ["good", "good", "good", "bad", "good"]
+    assert driven.predictions[3]["reasons"] == ["internal_error"]
+
+
+def test_history_teaches_but_puts_out_only_the_alert_that_is_still_open(tables, tmp_path):
+    readings = "".join(f"2023-12-31T10:0{i}:00Z,{x}\n" for i, x in enumerate([1, -1, 1, -1]))
+    (tmp_path / "dcs.csv").write_text("time,x\n" + readings)
+    (tmp_path / "lab.csv").write_text("time,y\n2023-12-31T10:00:00Z,3\n")
+    tables["sources"] = {name: {"history": tmp_path / f"{name}.csv"} for name in ("dcs", "lab")}
+    driven = start(tables, fit_here)
+    for output in learn_history(driven.engine):
+        driven.keep(output)
+    driven.feed(dcs=ROWS[:2])
+    assert [p["value"] for p in driven.predictions] == [3, 3]
+    assert [(a["state"], a["started"]) for a in driven.alerts] == [
+        ("firing", "2023-12-31T10:03:00Z"),
+        ("resolved", "2023-12-31T10:03:00Z"),
+    ]
