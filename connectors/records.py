@@ -1,6 +1,7 @@
 """What every file and wire format is turned into. Times are microseconds since 1970, in UTC."""
 
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -11,6 +12,40 @@ DAY = 24 * HOUR
 
 # A finite number, text that is no number (a grade, a fault's name, "<0.05", "Bad Input"), or None for a bad reading.
 Value: TypeAlias = float | str | None
+
+# Why a source's message, line or record is refused. The engine and the monitors have reasons of their own.
+REJECT_REASONS = (
+    "malformed",
+    "too_large",
+    "too_deep",
+    "too_many_tags",
+    "too_many_assets",
+    "missing_field",
+    "no_readings",
+    "bad_time",
+    "time_out_of_range",
+    "ambiguous_date",
+    "ambiguous_number",
+    "ambiguous_quality",
+    "ambiguous_tag",
+    "unknown_alias",
+    "unknown_schema",
+    "late",
+    "duplicate",
+)
+
+
+def fold(name: str) -> str:
+    """A name without the differences that people do not mean: letter case, outer spaces and Unicode form."""
+    return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def spelling(names: Mapping[str, object], name: str) -> str | None:
+    """The key that means `name`."""
+    if name in names:
+        return name
+    folded = fold(name)
+    return next((key for key in names if fold(key) == folded), None)
 
 
 class Message(NamedTuple):
@@ -40,16 +75,26 @@ class Record:
     offset: int = 0
     stamp: int | None = None
 
+    def has(self, name: str) -> bool:
+        """Whether it holds this tag, in any letter case."""
+        return spelling(self.values, name) is not None
+
+    def find(self, name: str) -> Value:
+        """This tag's value, in any letter case."""
+        return self.values.get(spelling(self.values, name) or name)
+
 
 class Rejected(Exception):
     """One message, line or record cannot be used, and the rest carry on.
 
     `reason` is a fixed snake_case word, since it labels a metric. `detail` says what was wrong with this one.
+    `kept` holds the sound records of a message that is only partly bad.
     """
 
     def __init__(self, reason: str, detail: str, offset: int = 0) -> None:
         super().__init__(detail)
         self.reason, self.detail, self.offset = reason, detail, offset
+        self.kept: list[Record] = []
 
 
 class Unavailable(Exception):
