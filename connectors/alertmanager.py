@@ -1,0 +1,184 @@
+"""Keep every member of an Alertmanager cluster told which alerts are firing.
+
+Alertmanager forgets its alerts when it restarts, and resolves one when its `endsAt` passes on the wall clock. So the
+whole list is sent again at intervals, to each member directly, with an end a few intervals ahead.
+"""
+
+import logging
+import threading
+import time
+from base64 import b64encode
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any, TypeAlias
+
+import httpx
+
+from plantwatch.connectors.errors import UserError
+
+log = logging.getLogger(__name__)
+
+LIFETIME_RESENDS = 5  # an alert outlives this many missed sends, and its clearing is repeated for as long
+MOST_IN_A_REQUEST = 500
+
+_Identity: TypeAlias = frozenset[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Firing:
+    """One open alert. The labels are its identity, so whatever may change belongs in the annotations."""
+
+    id: str  # sent as the annotation `id`
+    labels: Mapping[str, str]  # an empty value is left out
+    annotations: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Health:
+    """How sending to one member has gone."""
+
+    member: str  # its address without credentials, fit for a log or a metric
+    up: bool | None = None  # None until the first attempt
+    successes: int = 0
+    failures: int = 0
+    error: str | None = None  # of the last attempt
+
+
+@dataclass(frozen=True)
+class _Entry:
+    alert: Firing
+    started: float  # seconds on the wall clock
+    ended: float | None = None
+
+
+class Member:
+    """One Alertmanager. A user name and password in its URL are sent as basic authentication."""
+
+    def __init__(self, url: str, timeout: float = 10) -> None:
+        try:
+            parsed = httpx.URL(url)
+        except httpx.InvalidURL:
+            parsed = httpx.URL()
+        if parsed.scheme not in ("http", "https") or not parsed.host:
+            raise UserError('an Alertmanager URL must look like "http://HOST:9093"')
+        self._headers = {}
+        if parsed.userinfo:
+            pair = b64encode(f"{parsed.username}:{parsed.password}".encode()).decode()
+            self._headers["Authorization"] = f"Basic {pair}"
+        root = parsed.path.rstrip("/").removesuffix("/api/v2/alerts")
+        self._url = parsed.copy_with(userinfo=b"", path=f"{root}/api/v2/alerts", fragment=None)
+        self._timeout = httpx.Timeout(timeout).as_dict()
+        self.health = Health(f"{parsed.scheme}://{parsed.netloc.decode()}{root}")
+
+    def send(self, alerts: Sequence[Mapping[str, Any]] = ()) -> Health:
+        """Post alerts and note the outcome. With none, this only tries the connection."""
+        before, error = self.health, self._post(alerts)
+        counts = {"failures": before.failures + 1} if error else {"successes": before.successes + 1}
+        self.health = replace(before, up=not error, error=error, **counts)  # type: ignore[arg-type]
+        return self.health
+
+    def _post(self, alerts: Sequence[Mapping[str, Any]]) -> str | None:
+        refusal = None
+        try:
+            # A bare transport, since a client would log the whole URL.
+            with httpx.HTTPTransport() as transport:
+                for start in range(0, max(len(alerts), 1), MOST_IN_A_REQUEST):
+                    part = list(alerts[start : start + MOST_IN_A_REQUEST])
+                    request = httpx.Request("POST", self._url, headers=self._headers, json=part)
+                    request.extensions["timeout"] = self._timeout
+                    response = transport.handle_request(request)
+                    response.close()
+                    if not response.is_success:
+                        refusal = f"it answered {response.status_code} {response.reason_phrase}"
+        except (httpx.HTTPError, OSError) as error:
+            return f"{type(error).__name__}: {error}"
+        return refusal
+
+
+class Notifier:
+    """Sends from one thread for each member, so a member that hangs delays neither the caller nor the others.
+
+    Times are in seconds: `resend` between sends when nothing changes, and `retry` after a failure.
+    """
+
+    def __init__(self, urls: Iterable[str], resend: float = 60, retry: float = 5, timeout: float = 10) -> None:
+        self._members = [Member(url, timeout) for url in dict.fromkeys(urls)]
+        self._resend, self._retry = resend, min(retry, resend)
+        self._lifetime = LIFETIME_RESENDS * resend
+        self._entries: dict[_Identity, _Entry] = {}  # replaced whole, never changed in place
+        self._closing = False
+        self._changed = threading.Condition()
+        self._threads = [
+            threading.Thread(target=self._serve, args=(member,), name="alertmanager", daemon=True)
+            for member in self._members
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    @property
+    def health(self) -> list[Health]:
+        return [member.health for member in self._members]
+
+    def update(self, firing: Iterable[Firing]) -> None:
+        """Give all the alerts that are open now. One that is no longer among them is resolved."""
+        now, before = time.time(), self._entries
+        entries = {
+            identity: entry if entry.ended else replace(entry, ended=max(now, entry.started))
+            for identity, entry in before.items()
+            if not self._expired(entry, now)
+        }
+        for alert in firing:
+            identity = frozenset(_text(alert.labels).items())
+            known = before.get(identity)
+            entries[identity] = _Entry(alert, known.started if known and not known.ended else now)
+        if entries != before:
+            with self._changed:
+                self._entries = entries
+                self._changed.notify_all()
+
+    def close(self, patience: float = 3) -> None:
+        """Send what has changed, and stop. Open alerts stay open, so that a restart pages nobody twice."""
+        with self._changed:
+            self._closing = True
+            self._changed.notify_all()
+        deadline = time.monotonic() + patience
+        for thread in self._threads:
+            thread.join(max(0, deadline - time.monotonic()))
+
+    def _expired(self, entry: _Entry, now: float) -> bool:
+        return entry.ended is not None and now > entry.ended + self._lifetime
+
+    def _serve(self, member: Member) -> None:
+        while True:
+            closing, sent = self._closing, self._entries
+            self._send(member, sent)
+            with self._changed:
+                if member.health.up:
+                    self._changed.wait_for(lambda: self._closing or self._entries is not sent, self._resend)  # noqa: B023
+                else:
+                    self._changed.wait_for(lambda: self._closing, self._retry)
+                if closing or (self._closing and member.health.up and self._entries is sent):
+                    return
+
+    def _send(self, member: Member, entries: Mapping[_Identity, _Entry]) -> None:
+        now, was_up = time.time(), member.health.up
+        health = member.send([self._body(entry, now) for entry in entries.values() if not self._expired(entry, now)])
+        if not health.up and was_up is not False:
+            log.warning("Alertmanager at %s takes no alerts (%s); trying again.", health.member, health.error)
+        elif health.up and was_up is False:
+            log.info("Alertmanager at %s is back, and has the open alerts.", health.member)
+
+    def _body(self, entry: _Entry, now: float) -> dict[str, Any]:
+        ends = entry.ended or now + self._lifetime
+        return {
+            "labels": _text(entry.alert.labels),
+            "annotations": _text({**entry.alert.annotations, "id": entry.alert.id}),
+            # The wall clock may have been set back, and a start after the end is refused.
+            "startsAt": datetime.fromtimestamp(min(entry.started, now, ends), UTC).isoformat(),
+            "endsAt": datetime.fromtimestamp(ends, UTC).isoformat(),
+        }
+
+
+def _text(fields: Mapping[str, str]) -> dict[str, str]:
+    return {name: value.encode(errors="replace").decode() for name, value in fields.items() if value}
