@@ -24,6 +24,7 @@ REJECT_REASONS = (
     "no_readings",
     "bad_time",
     "time_out_of_range",
+    "absurd_time",
     "ambiguous_date",
     "ambiguous_number",
     "ambiguous_quality",

@@ -1,44 +1,25 @@
-"""Wire formats: one module each."""
+"""Wire formats. Each public module is named after its `format` setting, and holds one subclass of `Format`."""
 
-from datetime import UTC, datetime
+import pkgutil
+from importlib import import_module
 from typing import Any
 
-import orjson
-
+from plantwatch.connectors.formats._base import Format
+from plantwatch.connectors.formats._decoder import Decoder
 from plantwatch.connectors.layout import Layout
-from plantwatch.connectors.records import SECOND, Message, Record, Rejected
+
+__all__ = ["Decoder", "Format", "format_names", "format_type", "open_decoder"]
 
 
-def _time(raw: Any) -> int:
-    try:
-        moment = datetime.fromisoformat(raw)
-    except (TypeError, ValueError):
-        raise Rejected("bad_time", f"{raw!r} is not a time") from None
-    if not 1980 <= moment.year < 2200:
-        raise Rejected("time_out_of_range", f"{raw!r} is not between 1980 and 2200")
-    return round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * SECOND)
+def format_names() -> list[str]:
+    return sorted(module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_"))
 
 
-class Decoder:
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
-
-    def decode(self, message: Message) -> list[Record]:
-        try:
-            fields = orjson.loads(message.value or b"")
-        except orjson.JSONDecodeError as error:
-            raise Rejected("malformed", str(error), message.offset) from None
-        if not isinstance(fields, dict):
-            raise Rejected("malformed", "not a JSON object", message.offset)
-        record = Record(_time(fields.pop("time", None)), fields, offset=message.offset, stamp=message.stamp)
-        if self.layout.asset:
-            record.asset = str(fields.pop(self.layout.asset, None))
-        if self.layout.known_at in fields:
-            record.known_at = _time(fields.pop(self.layout.known_at))
-        if "end" in fields:
-            record.end = _time(fields.pop("end"))
-        return [record]
+def format_type(name: str) -> type[Format]:
+    module = import_module(f"{__name__}.{name}")
+    return next(kind for kind in Format.__subclasses__() if kind.__module__ == module.__name__)
 
 
 def open_decoder(settings: Layout, memory: dict[str, Any]) -> Decoder:
-    return Decoder(settings)
+    """A decoder for one partition of a source. It keeps what it learns in `memory`, as plain values."""
+    return Decoder(format_type(settings.format)(settings, memory), settings, memory)

@@ -1,76 +1,105 @@
-"""Turns records into the rows of each monitor."""
+"""Turns the sources' records into the rows of each monitor."""
 
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from plantwatch.connectors.records import Record, Rejected
 from plantwatch.daemon.monitors.settings import MonitorSettings
+from plantwatch.daemon.sources.blocks import Chooser
+from plantwatch.daemon.sources.caps import admit
+from plantwatch.daemon.sources.describing import describe
+from plantwatch.daemon.sources.joining import Follower
+from plantwatch.daemon.sources.leading import Leader
 from plantwatch.daemon.sources.rows import Rows
 from plantwatch.daemon.sources.settings import SourceSettings
-from plantwatch.models.stored import stored
+from plantwatch.daemon.sources.streams import BuilderState, SourceState, Stream
 
 
 @dataclass
 class Built:
-    rows: list[tuple[str, str | None, Rows]] = field(default_factory=list)
-    rejects: list[tuple[str, Record, Rejected]] = field(default_factory=list)
+    rows: list[tuple[str, str | None, Rows]] = field(default_factory=list)  # by monitor and asset
+    rejects: list[tuple[str, Record, Rejected]] = field(default_factory=list)  # by source
 
-
-@stored("row_builder")
-@dataclass
-class BuilderState:
-    streams: dict[str, dict[str | None, Any]] = field(default_factory=dict)
+    def refuse(self, source: str, record: Record, rejected: Rejected) -> None:
+        self.rejects.append((source, record, rejected))
 
 
 class RowBuilder:
+    """The rows depend on the order of the records alone, never on how they are cut into pushes."""
+
     def __init__(
         self,
         sources: dict[str, SourceSettings],
         monitors: dict[str, MonitorSettings],
         state: BuilderState | None = None,
     ) -> None:
-        self.sources, self.monitors, self.state = sources, monitors, state or BuilderState()
+        self.state, self._sources = state or BuilderState(), sources
+        used = dict.fromkeys(source for monitor in monitors.values() for source in monitor.inputs)
+        states = self.state.sources = {name: _carry_over(self.state.sources.get(name), sources[name]) for name in used}
+        self._choosers: dict[str, dict[str, Chooser]] = {}  # by leading source and monitor
+        joins: dict[str, dict[str, Follower]] = {}  # by leading source and further input
+        for name, monitor in monitors.items():
+            leader = monitor.inputs[0]
+            self._choosers.setdefault(leader, {})[name] = Chooser(monitor)
+            followers = joins.setdefault(leader, {})
+            for source in monitor.inputs[1:]:
+                holders = states[source].holders.setdefault(leader, {})
+                followers[source] = Follower(sources[source], sources[leader], holders)
+        self._leaders = {name: Leader(sources[name], states[name], followers) for name, followers in joins.items()}
+        self._followers = {name: [each[name] for each in joins.values() if name in each] for name in used}
+        for name, kept in states.items():
+            kept.holders = {leader: held for leader, held in kept.holders.items() if name in joins.get(leader, ())}
+            kept.streams = kept.streams if name in joins else {}
 
     def push(self, runs: list[tuple[str, list[Record]]]) -> Built:
+        """Take runs of one source's records, merged in time order."""
         built = Built()
-        blocks: dict[tuple[str, str | None, tuple[str, ...], int | None], list[Record]] = {}
         for source, records in runs:
-            streams = self.state.streams.setdefault(source, {})
-            for record in records:
-                last, tags, period = streams.get(record.asset, (None, (), None))
-                if last is not None and record.time <= last:
-                    built.rejects.append((source, record, Rejected("late", "a later row has been answered")))
-                    continue
-                if tuple(record.values) != tags:
-                    tags = tuple(dict.fromkeys((*tags, *record.values)))
-                period = period or (None if last is None else record.time - last)
-                streams[record.asset] = (record.time, tags, period)
-                blocks.setdefault((source, record.asset, tags, period), []).append(record)
-        for (source, asset, tags, period), records in blocks.items():
-            times = np.array([record.time for record in records], dtype=np.int64)
-            for name, monitor in self.monitors.items():
-                if monitor.inputs[0] != source:
-                    continue
-                chosen = tuple(tag for tag in tags if _wanted(tag, monitor))
-                cells = [[record.values.get(tag) for tag in chosen] for record in records]
-                values = np.array([[None if isinstance(v, str) else v for v in row] for row in cells], dtype=float)
-                context = {tag: [record.values.get(tag) for record in records] for tag in monitor.context_tags}
-                built.rows.append((name, asset, Rows(times, chosen, values, period, context)))
-        return built
+            leader = self._leaders.get(source)
+            if followers := self._followers.get(source):
+                for record in records:
+                    if rejected := admit(record, self.state.sources[source], self._sources[source]):
+                        if leader is None:
+                            built.refuse(source, record, rejected)
+                    elif not record.withdrawn:
+                        for follower in followers:
+                            follower.add(record)
+            if leader is not None:
+                leader.push(records, partial(built.refuse, source))
+        return self._collect(built)
 
     def close(self, idle: int) -> Built:
-        return Built()
+        """Live, `idle` microseconds after the last record: close the rows whose grace has passed."""
+        for leader in self._leaders.values():
+            leader.close(idle)
+        return self._collect(Built())
 
     def finish(self) -> Built:
-        return Built()
+        """Close every open row. More records may follow, as a topic follows its history."""
+        for leader in self._leaders.values():
+            leader.finish()
+        return self._collect(Built())
 
     def describe(self, source: str) -> dict[str, Any]:
-        return {"period": None, "tags": []}
+        return describe(self.state.sources.get(source) or SourceState(""), self._sources[source])
+
+    def _collect(self, built: Built) -> Built:
+        for source, leader in self._leaders.items():
+            for asset, block in leader.take_blocks():
+                times, values = np.array(block.times, dtype=np.int64), block.own.array()
+                for name, chooser in self._choosers[source].items():
+                    built.rows.append((name, asset, chooser.rows(block, times, values)))
+        return built
 
 
-def _wanted(tag: str, monitor: MonitorSettings) -> bool:
-    included = not monitor.tags or any(fnmatchcase(tag, pattern) for pattern in monitor.tags)
-    return tag in monitor.required_tags or (included and not any(fnmatchcase(tag, p) for p in monitor.exclude))
+def _carry_over(state: SourceState | None, settings: SourceSettings) -> SourceState:
+    identity = settings.row_identity()
+    if state is not None and state.identity == identity:
+        return state
+    # With other settings only each asset's clock is kept, so that its rows still never go back.
+    streams = state.streams if state else {}
+    kept = {asset: Stream(old.last, cadence=old.cadence, count=old.count) for asset, old in streams.items()}
+    return SourceState(identity, kept)

@@ -1,0 +1,108 @@
+"""A source's file, or all that its pattern matches, as records."""
+
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+from plantwatch.connectors.errors import UserError
+from plantwatch.connectors.files.calendars import date_order
+from plantwatch.connectors.files.grids import GRID_OPENERS, open_grids
+from plantwatch.connectors.files.opening import find_files
+from plantwatch.connectors.files.ordering import Timeline, follow_on, in_time_order, stray_days
+from plantwatch.connectors.files.parts import LINE_SUFFIXES, LinesPart, Part, TablePart
+from plantwatch.connectors.files.sheets import open_sheets
+from plantwatch.connectors.formats._published import Publisher
+from plantwatch.connectors.layout import Layout
+from plantwatch.connectors.parsing.times import format_time
+from plantwatch.connectors.records import DAY, Message, Record, Rejected
+
+# These are never about one line alone, and a setting settles them.
+_STOPPING = ("ambiguous_date", "ambiguous_number", "ambiguous_quality", "ambiguous_tag")
+_PATIENCE = 1000  # rejects at the start, after which a file without one good line is given up
+
+
+def read_records(path: Path, settings: Layout) -> Iterator[Record | Rejected]:
+    """Oldest first, each with its line as the offset. A file that cannot be understood raises `UserError`."""
+    parts = open_parts(path, settings)
+    timed = sorted(((Timeline.of(part.times()), part) for part in parts), key=lambda pair: pair[0].first or 0)
+    timelines = [timeline for timeline, _ in timed]
+    for timeline, part in timed:
+        part.memory["newest_first"] = timeline.newest_first
+    strays = stray_days(timelines)
+    items = chain.from_iterable(_checked(part, strays, len(parts) > 1) for _, part in timed)
+    if follow_on(timelines) or any(part.keeps_order for part in parts):
+        yield from items
+    else:
+        yield from in_time_order(items, all(timeline.newest_first for timeline in timelines))
+
+
+def read_messages(path: Path, settings: Layout) -> Iterator[Message]:
+    """Messages, headers included, that the same settings decode to the file's records and rejects."""
+    return map(Publisher(settings).message, read_records(path, settings))
+
+
+def count_records(path: Path, settings: Layout) -> int | None:
+    """A guess that reads little."""
+    total = 0
+    for file in find_files(path):
+        suffix = file.suffix.lower()
+        if suffix in (".parquet", ".pq"):
+            total += open_grids(file, settings)[0].size or 0
+        elif suffix in LINE_SUFFIXES or GRID_OPENERS.get(suffix) is GRID_OPENERS[".csv"]:
+            try:
+                with file.open("rb") as data:
+                    start = data.read(1 << 20)
+            except OSError:
+                return None
+            total += max(0, start.count(b"\n") * file.stat().st_size // max(1, len(start)) - (suffix in GRID_OPENERS))
+        else:
+            return None
+    return total
+
+
+def open_parts(path: Path, layout: Layout) -> list[Part]:
+    tables, parts = [], list[Part]()
+    for file in find_files(path):
+        suffix = file.suffix.lower()
+        if suffix in LINE_SUFFIXES or (suffix == ".txt" and layout.format == "influx"):
+            parts.append(LinesPart(file, layout))
+        elif suffix in GRID_OPENERS:
+            tables += [TablePart(sheet, layout) for sheet in open_sheets(file, layout, needs_times=True)]
+        else:
+            known = ", ".join((*GRID_OPENERS, *LINE_SUFFIXES))
+            raise UserError(f"{file}: a file is read by its suffix, which must be one of {known}")
+    order = layout.date_order or date_order([(table.sheet, table.date_columns) for table in tables])
+    # A historian may export each tag to a file of its own.
+    columns = [set(table.roles.readings.values()) for table in tables if not table.roles.tag]
+    one_by_one = layout.changes is None and any(columns[0].isdisjoint(other) for other in columns[1:])
+    for table in tables:
+        table.memory["order"] = order
+        if one_by_one:
+            table.layout = table.layout.model_copy(update={"changes": True})
+    return [*tables, *parts]
+
+
+def _checked(part: Part, strays: set[int], name_file: bool) -> Iterator[Record | Rejected]:
+    early: list[Rejected] | None = []  # the rejects before the first record
+    for item in part.records():
+        if isinstance(item, Record):
+            if early is not None:
+                yield from early
+                early = None
+            if not strays or item.time // DAY not in strays:
+                yield item
+                continue
+            detail = f"it is dated {format_time(item.time)}, far from everything else in the file"
+            item = Rejected("absurd_time", detail, item.offset)
+        if item.reason in _STOPPING:
+            raise UserError(f"{part.path}, line {item.offset}: {item.detail}")
+        if name_file:
+            item.detail = f"{part.path.name}: {item.detail}"
+        if early is None:
+            yield item
+        elif len(early) < _PATIENCE:
+            early.append(item)
+        else:
+            break
+    if early:
+        raise UserError(f"{part.path}: no line can be used. Line {early[0].offset}: {early[0].detail}")

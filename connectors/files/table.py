@@ -1,0 +1,91 @@
+"""A small table that has no clock, read whole."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from plantwatch.connectors.errors import UserError
+from plantwatch.connectors.files.opening import UNDECODED, find_files, wrong_encoding
+from plantwatch.connectors.files.parts import LINE_SUFFIXES, LinesPart
+from plantwatch.connectors.files.sheets import open_sheets
+from plantwatch.connectors.layout import Layout
+from plantwatch.connectors.parsing.documents import expect_object, flatten, load_json
+from plantwatch.connectors.parsing.names import as_text, listed, suggest
+from plantwatch.connectors.parsing.numbers import parse_value
+from plantwatch.connectors.parsing.roles import find_field
+from plantwatch.connectors.records import Rejected, Value
+
+MOST_CELLS = 5_000_000
+
+
+@dataclass
+class Table:
+    path: Path
+    columns: list[str]
+    cells: list[list[str]]  # as they were written
+    values: list[list[Value]]
+    lines: list[int]
+    delimiter: str = ","
+    decimal: str = "."
+
+    def index(self, name: str) -> int:
+        """A column's place, by its name in any letter case."""
+        found = find_field(name, self.columns)
+        if found is None:
+            hint = suggest(name, self.columns) or f" It has {listed(self.columns)}."
+            raise UserError(f"{self.path} has no column {name!r}.{hint}")
+        return self.columns.index(found)
+
+    def _add(self, line: int, cells: list[object], decimals: dict[str, str], layout: Layout) -> None:
+        if (len(self.lines) + 1) * len(self.columns) > MOST_CELLS:
+            raise UserError(f"{self.path} has more than {MOST_CELLS:,} cells, which is too many to read whole")
+        texts = [cell if isinstance(cell, str) else as_text(cell) for cell in cells]
+        if UNDECODED in "".join(texts):
+            raise wrong_encoding(self.path, line, layout)
+        try:
+            values = [
+                parse_value(cell, layout.decimal or decimals.get(name)) for name, cell in zip(self.columns, cells)
+            ]
+        except Rejected as rejected:
+            raise UserError(f"{self.path}, line {line}: {rejected.detail}") from None
+        self.cells.append(texts)
+        self.values.append(values)
+        self.lines.append(line)
+
+
+def read_table(path: Path, layout: Layout | None = None) -> Table:
+    """Columns that have no name, such as a saved row number, are left out, and so are rows of totals."""
+    layout = layout or Layout()
+    files = find_files(path)
+    if len(files) > 1:
+        raise UserError(f"{path} matches {len(files)} files, and a table is one")
+    if files[0].suffix.lower() in LINE_SUFFIXES:
+        return _from_json(files[0], layout)
+    sheets = open_sheets(files[0], layout, needs_times=False)
+    columns = [name for name in sheets[0].names if name]
+    table = Table(files[0], columns, [], [], [], sheets[0].grid.delimiter or ",")
+    for sheet in sheets:
+        sheet.require_distinct_names()
+        places = [sheet.names.index(find_field(name, sheet.names) or name) for name in columns]
+        decimals = sheet.decimals()
+        table.decimal = "," if 2 * list(decimals.values()).count(",") > len(decimals) else "."
+        for line, cells in sheet.rows(pad=True):
+            if isinstance(cells, Rejected):
+                raise UserError(f"{sheet}, line {line}: {cells.detail}")
+            if any(as_text(cells[place]) for place in places):
+                table._add(line, [cells[place] for place in places], decimals, layout)
+    return table
+
+
+def _from_json(path: Path, layout: Layout) -> Table:
+    rows, cells = {}, 0
+    for message in LinesPart(path, layout).messages():
+        try:
+            rows[message.offset] = flatten(expect_object(load_json(message.value), "a row"))
+        except Rejected as rejected:
+            raise UserError(f"{path}, line {message.offset}: {rejected.detail}") from None
+        if (cells := cells + len(rows[message.offset])) > MOST_CELLS:
+            break  # and the table refuses it below
+    table = Table(path, list(dict.fromkeys(name for row in rows.values() for name in row)), [], [], [])
+    for line, row in rows.items():
+        table._add(line, [row.get(name) for name in table.columns], {}, layout)
+    return table

@@ -1,0 +1,64 @@
+"""The interface of a wire format."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+from plantwatch.connectors.layout import Layout
+from plantwatch.connectors.parsing.entries import Entry
+from plantwatch.connectors.parsing.times import TimeReader
+from plantwatch.connectors.records import DAY, Message, Rejected
+
+
+class Format(ABC):
+    """Takes one format's messages apart. Names, ranges, times and limits are dealt with afterwards, alike for all."""
+
+    binary: ClassVar[bool] = False  # so a file cannot hold one message a line
+    reads_tombstones: ClassVar[bool] = False  # messages with no value, which the others never see
+
+    def __init__(self, layout: Layout, memory: dict[str, Any]) -> None:
+        self.layout, self.memory = layout, memory
+
+    @classmethod
+    @abstractmethod
+    def recognises(cls, message: Message, document: Any) -> bool:
+        """Whether a message bears this format's marks. `document` is its JSON, or None if it is not JSON."""
+
+    @abstractmethod
+    def entries(self, message: Message) -> Iterable[Entry | Rejected]:
+        """Raise `Rejected` for a message that is of no use, and yield it for a bad part of one."""
+
+    def flat_row(self, value: bytes) -> dict[str, Any] | None:
+        """A short cut: the message's fields, if it is nothing but a flat row of floats and text."""
+        return None
+
+
+def header(message: Message, name: str) -> bytes | None:
+    return next((value for key, value in reversed(message.headers) if key == name), None)
+
+
+def text_of(data: bytes | None) -> str:
+    return (data or b"").decode(errors="replace")
+
+
+def bring_forward(entries: list[Entry]) -> list[Entry]:
+    """In a message that states every tag's present value, date the long-unchanged ones with the newest.
+
+    A set point carries the time of its last change, perhaps months ago, and would be refused as badly dated.
+    """
+    if len({str(entry.time) for entry in entries}) < 2:
+        return entries
+    reader, dated = TimeReader("UTC", None, {}), []
+    latest: dict[str, int] = {}
+    for entry in entries:
+        try:
+            dated.append((reader.read(entry.time), entry))
+        except Rejected:
+            continue
+        latest.update({name: max(dated[-1][0], latest.get(name, 0)) for name in entry.fields})
+    if len(latest) == len(dated):  # several readings of one tag are a back-fill, not a snapshot
+        newest, source = max(dated, key=lambda pair: pair[0], default=(0, entries[0]))
+        for time, entry in dated:
+            if DAY < newest - time < 365 * DAY:
+                entry.time = source.time
+    return entries

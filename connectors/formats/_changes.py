@@ -1,0 +1,90 @@
+"""Database rows from Kafka Connect and Debezium, which come in JSON or in Avro."""
+
+import base64
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+from plantwatch.connectors.layout import Layout
+from plantwatch.connectors.parsing.documents import expect_object, flatten, split_records
+from plantwatch.connectors.parsing.entries import Entry
+from plantwatch.connectors.parsing.names import as_text, shown
+from plantwatch.connectors.parsing.roles import usual_field
+from plantwatch.connectors.parsing.times import EPOCH
+from plantwatch.connectors.records import DAY, Rejected
+
+_ACTIONS = {"c": "create", "r": "create", "u": "update", "d": "delete"}
+_NO_ROW = ("t", "m")  # a truncated table, and a logical message
+# Microseconds in one unit, by the last part of the type's name.
+_STAMP_UNITS = {"Timestamp": 1000, "MicroTimestamp": 1, "NanoTimestamp": 0.001, "Date": DAY}
+_CLOCK_UNITS = {"Time": 1000, "MicroTime": 1, "NanoTime": 0.001}
+
+
+def is_change_event(document: Any) -> bool:
+    return isinstance(document, dict) and "op" in document and ("after" in document or "before" in document)
+
+
+def logical_value(value: Any, type_name: str, scale: object = None) -> Any:
+    """A column's value by its Connect type. Times come out zoneless, as Debezium's are in the database."""
+    kind = type_name.rpartition(".")[2]
+    if kind == "VariableScaleDecimal" and isinstance(value, dict):
+        return logical_value(value["value"], "Decimal", value["scale"])
+    if kind == "Decimal" and isinstance(value, str | bytes):
+        data = value if isinstance(value, bytes) else base64.b64decode(value, validate=True)
+        if len(data) > 64:
+            raise Rejected("malformed", "a decimal is longer than 64 bytes")
+        return Decimal(int.from_bytes(data, signed=True)).scaleb(-int(as_text(scale) or 0))
+    if isinstance(value, int) and kind in _STAMP_UNITS:
+        try:
+            moment = EPOCH + timedelta(microseconds=round(value * _STAMP_UNITS[kind]))
+        except OverflowError:
+            return None
+        if kind == "Date":
+            return moment.date()
+        return moment if type_name.startswith("io.debezium") else moment.replace(tzinfo=UTC)
+    if isinstance(value, int) and kind in _CLOCK_UNITS:
+        return timedelta(microseconds=round(value * _CLOCK_UNITS[kind]))
+    return value
+
+
+def key_text(key: Any) -> str | None:
+    """A primary key, alike whether it is read from the message's key or from the row."""
+    return ("/".join(map(as_text, key.values())) if isinstance(key, dict) else as_text(key))[:512] or None
+
+
+def row_entries(layout: Layout, document: Any, key: Any, key_is_primary: bool, typed: bool) -> Iterator[Entry]:
+    """The entries of a change event, of one that has been flattened, of a plain row, or of a tombstone (None)."""
+    if document is None:
+        if key is not None:
+            yield Entry({}, key=key_text(key), action="delete")
+        return
+    document = expect_object(document, "a row")
+    if is_change_event(document):
+        if document["op"] in _NO_ROW:
+            return
+        operation, source = document["op"], expect_object(document.get("source") or {}, "`source`")
+        row = flatten(expect_object(document.get("before") or {} if operation == "d" else document["after"], "the row"))
+        labels = flatten({"source": source, "op": operation, "ts_ms": document.get("ts_ms")})
+        changed_at = source.get("ts_ms") or document.get("ts_ms")
+    elif key_is_primary or "__op" in document or "__deleted" in document:
+        labels = {name: document.pop(name) for name in list(document) if name.startswith("__")}
+        deleted = as_text(labels.get("__deleted")) == "true"
+        operation, row = "d" if deleted else labels.get("__op", "c"), flatten(document)
+        changed_at = labels.get("__source_ts_ms") or labels.get("__ts_ms")
+    else:
+        yield from (Entry(fields, around) for fields, around in split_records(document, layout.records))
+        return
+    if operation not in _ACTIONS:
+        raise Rejected("malformed", f"{shown(operation)} is not one of Debezium's operations")
+    for name, value in row.items():
+        if isinstance(value, datetime) and value.tzinfo:  # Connect's own type, which Debezium fills as if UTC
+            row[name] = value.replace(tzinfo=None)
+    own_id = usual_field(("id",), row)
+    identity = key_text(key) or (key_text(row[own_id]) if own_id else None)
+    if own_id and own_id not in layout.tag:
+        labels[own_id] = row.pop(own_id)
+    # A snapshot's time says when the connector started, not when the row became known.
+    changed_at = None if operation == "r" else changed_at
+    action = _ACTIONS[operation]
+    yield Entry(row, labels, key=identity, action=action, changed_at=changed_at, local_epochs=not typed)

@@ -1,0 +1,88 @@
+"""From one partition's messages to records, whatever the format."""
+
+from typing import Any
+
+from plantwatch.connectors.formats._base import Format, header, text_of
+from plantwatch.connectors.formats._published import HEADER, read_published
+from plantwatch.connectors.layout import Layout
+from plantwatch.connectors.parsing.addressing import Addresser
+from plantwatch.connectors.records import Message, Record, Rejected
+
+# What a message of the wrong shape leads to, in a format's code or in its library.
+_WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError, EOFError)
+
+
+class Decoder:
+    def __init__(self, wire_format: Format, layout: Layout, memory: dict[str, Any]) -> None:
+        self._format, self._layout = wire_format, layout
+        self._addresser = Addresser(layout, memory)
+        self._most_bytes = layout.max_message_bytes
+        named = (layout.asset, layout.id, layout.quality, layout.known_at, *layout.tag, *layout.time, *layout.where)
+        self._wants_envelope = any(name.startswith("kafka.") for name in named if name)
+
+    def decode(self, message: Message) -> list[Record]:
+        """Raises `Rejected` for a bad message, and `Unavailable` if it should be tried again later."""
+        value, _, offset, stamp, headers = message
+        try:
+            if value is None:
+                return self._decode(message) if self._format.reads_tombstones else []
+            if len(value) > self._most_bytes:
+                raise Rejected("too_large", f"{len(value)} bytes, and `max_message_bytes` is {self._most_bytes}")
+            if headers and header(message, HEADER) is not None:
+                return [read_published(message)]
+            if not self._wants_envelope and (row := self._format.flat_row(value)) is not None:
+                return self._addresser.row(row, offset, stamp)
+            return self._decode(message)
+        except Rejected as rejected:
+            rejected.offset = offset
+            raise
+        except _WRONG_SHAPE as error:
+            detail = f"not a sound {self._layout.format} message: {error!r:.200}"
+            raise Rejected("malformed", detail, offset) from None
+
+    def _decode(self, message: Message) -> list[Record]:
+        envelope = _envelope(message) if self._wants_envelope else None
+        records: list[Record] = []
+        problem = None
+        for entry in self._format.entries(message):
+            if isinstance(entry, Rejected):
+                problem = problem or entry
+                continue
+            if envelope:
+                entry.labels = envelope | (entry.labels or {})
+            try:
+                records += self._addresser.address(entry, message.offset, message.stamp)
+            except Rejected as rejected:
+                if rejected.reason == "too_many_tags":
+                    raise
+                problem = problem or rejected
+        if len(records) > 1:
+            records = _gather(records)
+            if any(len(record.values) > self._layout.max_tags for record in records):
+                raise Rejected("too_many_tags", f"more tags than `max_tags`, which is {self._layout.max_tags}")
+        if problem:
+            problem.kept = records
+            raise problem
+        return records
+
+
+def _envelope(message: Message) -> dict[str, Any]:
+    headers = {f"kafka.header.{name}": text_of(value) for name, value in message.headers}
+    return {"kafka.key": text_of(message.key), "kafka.time": message.stamp} | headers
+
+
+def _gather(records: list[Record]) -> list[Record]:
+    """Oldest first, with the changes of one time and asset in one record. A change log keeps its own order."""
+    if any(record.key is not None or record.withdrawn for record in records):
+        return records
+    gathered: list[Record] = []
+    open_records: dict[tuple[Any, ...], Record] = {}
+    for record in sorted(records, key=lambda record: record.time):
+        place = (record.time, record.asset, record.known_at, record.end)
+        earlier = open_records.get(place)
+        if record.whole or earlier is None or not earlier.values.keys().isdisjoint(record.values):
+            gathered.append(record)
+            open_records[place] = record
+        else:
+            earlier.values.update(record.values)
+    return gathered

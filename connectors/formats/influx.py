@@ -1,0 +1,68 @@
+"""InfluxDB line protocol, which is what Telegraf writes by default."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from plantwatch.connectors.formats._base import Format, text_of
+from plantwatch.connectors.formats._metrics import metric_entry
+from plantwatch.connectors.parsing.entries import Entry
+from plantwatch.connectors.parsing.names import shown
+from plantwatch.connectors.records import Message, Rejected
+
+# The quantifiers are possessive, so that a broken line is refused in linear time.
+_KEY = r"(?:[^\\,= \n]|\\.)++"
+_TAG_VALUE = r"(?:[^\\, \n]|\\.)++"
+_FIELD_VALUE = r'"(?:[^\\"]|\\[\s\S])*+"|[^", \r\n]++'
+_FIELD = rf"{_KEY}=(?:{_FIELD_VALUE})"
+_LINE = re.compile(
+    rf"(?P<name>{_TAG_VALUE})(?P<tags>(?:,{_KEY}={_TAG_VALUE})*+) ++(?P<fields>{_FIELD}(?:,{_FIELD})*+)"
+    r"(?: ++(?P<time>-?[0-9]{1,20}))?[ \r]*+(?:\n|\Z)"
+)
+_TAGS = re.compile(rf",({_KEY})=({_TAG_VALUE})")
+_FIELDS = re.compile(rf"({_KEY})=({_FIELD_VALUE}),?")
+_SKIPPED = re.compile(r"(?:\s++|#[^\n]*+)*+")
+_BOOLEANS = {"t": 1.0, "true": 1.0, "f": 0.0, "false": 0.0}
+
+
+class Influx(Format):
+    @classmethod
+    def recognises(cls, message: Message, document: Any) -> bool:
+        return document is None and _LINE.match(text_of(message.value)) is not None
+
+    def entries(self, message: Message) -> Iterator[Entry | Rejected]:
+        text = (message.value or b"").decode("utf-8-sig")
+        if not text:
+            raise Rejected("malformed", "the message is empty")
+        position = 0
+        while (position := _end_of(_SKIPPED, text, position)) < len(text):
+            line = _LINE.match(text, position)
+            if line is None:
+                yield Rejected("malformed", f"not line protocol: {shown(text[position : position + 80])}")
+                position = text.find("\n", position) + 1 or len(text)
+                continue
+            position = line.end()
+            try:
+                fields = {_unescape(key): _field_value(value) for key, value in _FIELDS.findall(line["fields"])}
+            except ValueError:
+                yield Rejected("malformed", f"a field is not a number, a boolean or in quotes: {shown(line['fields'])}")
+                continue
+            tags = {_unescape(key): _unescape(value) for key, value in _TAGS.findall(line["tags"])}
+            yield metric_entry(self.layout, _unescape(line["name"]), tags, fields, line["time"] and int(line["time"]))
+
+
+def _end_of(pattern: re.Pattern[str], text: str, position: int) -> int:
+    match = pattern.match(text, position)
+    return match.end() if match else position
+
+
+def _unescape(text: str) -> str:
+    return re.sub(r"\\([,= ])", r"\1", text) if "\\" in text else text
+
+
+def _field_value(text: str) -> float | str:
+    if text[0] == '"':
+        return re.sub(r'\\(["\\])', r"\1", text[1:-1])
+    if text.lower() in _BOOLEANS:
+        return _BOOLEANS[text.lower()]
+    return float(text[:-1] if text[-1] in "iu" else text)

@@ -1,0 +1,229 @@
+"""From entries to records, by a source's settings."""
+
+from dataclasses import dataclass
+from math import hypot
+from typing import Any
+
+from plantwatch.connectors.layout import Layout
+from plantwatch.connectors.parsing.corrections import Ledger
+from plantwatch.connectors.parsing.entries import Entry
+from plantwatch.connectors.parsing.names import LONGEST_NAME, NameSet, as_text, shown
+from plantwatch.connectors.parsing.numbers import LARGEST, parse_value
+from plantwatch.connectors.parsing.quality import Quality, QualityReader
+from plantwatch.connectors.parsing.roles import Roles, find_roles, missing_field
+from plantwatch.connectors.parsing.tags import TagBook
+from plantwatch.connectors.parsing.times import TimeReader, join_date_and_clock
+from plantwatch.connectors.records import MINUTE, Record, Rejected, Value
+
+_MOST_CACHED_FIELDS = 200_000
+_MOST_SENDERS = 100_000
+_HANDOVER = 10 * MINUTE  # of silence, after which another sender may take over a tag's name
+_BOUNDS = ("<", ">", "<=", ">=", "≤", "≥")
+
+
+@dataclass(slots=True)
+class _Plan:
+    roles: Roles
+    plain: bool  # a whole row of tags under their own names, with a time and perhaps an asset
+
+
+class Addresser:
+    """Applies a layout to the entries of one stream. `memory` holds what must outlast a restart."""
+
+    def __init__(self, layout: Layout, memory: dict[str, Any], decimals: dict[str, str] | None = None) -> None:
+        """`decimals` gives a file's decimal mark for each column."""
+        self._layout, self._memory, self._decimals = layout, memory, decimals or {}
+        self._times = TimeReader(layout.timezone, layout.date_order, memory)
+        self._qualities = QualityReader(layout.good, memory)
+        self._book, self._ledger = TagBook(layout), Ledger(memory)
+        self._where = {name: NameSet(values) for name, values in layout.where.items()}
+        self._usable = (None, Quality.GOOD, Quality.UNCERTAIN) if layout.uncertain == "use" else (None, Quality.GOOD)
+        self._points_only = "," not in (layout.decimal, *self._decimals.values())
+        self._plans: dict[tuple[Any, ...], _Plan] = {}
+        self._cached_fields = 0
+
+    def row(self, fields: dict[str, Any], offset: int, stamp: int | None) -> list[Record]:
+        """`address` for a flat row with nothing around it, and quick when it holds only a time and numbers.
+
+        Its numbers must be floats or text, not integers.
+        """
+        plan = self._plans.get(tuple(fields))
+        if plan is None or not plan.plain:
+            return self.address(Entry(fields), offset, stamp)
+        time_field, asset_field = plan.roles.time[0], plan.roles.asset
+        raw_time = fields.pop(time_field)
+        raw_asset = fields.pop(asset_field) if asset_field else None
+        values: dict[str, Value] | None = fields
+        try:
+            if not hypot(*fields.values()) < LARGEST:
+                values = None
+        except TypeError:
+            values = self._from_plain_text(fields)
+        if values is None:
+            decimal = self._layout.decimal
+            values = {name: parse_value(raw, decimal or self._decimals.get(name)) for name, raw in fields.items()}
+        asset = _name(raw_asset, asset_field) if asset_field else None
+        time = self._time(raw_time, asset or "", stamp, False)
+        return [Record(time, values, asset, True, None, None, None, False, None, offset, stamp)]
+
+    def _from_plain_text(self, fields: dict[str, Any]) -> dict[str, Any] | None:
+        try:
+            if self._points_only and "_" not in "".join(fields.values()):
+                numbers = list(map(float, fields.values()))
+                return dict(zip(fields, numbers)) if hypot(*numbers) < LARGEST else None
+        except (TypeError, ValueError):
+            pass
+        return None
+
+    def address(self, entry: Entry, offset: int, stamp: int | None) -> list[Record]:
+        fields = entry.labels | entry.fields if entry.labels else entry.fields
+        roles = self._plan(entry).roles
+        key = (as_text(fields[roles.id]) if roles.id else None) or entry.key
+        deleted = entry.action == "delete"
+        records = []
+        if not deleted:
+            records = self._records(entry, roles, fields, stamp)
+        elif key is None or not self._ledger.knows(key):
+            records = self._as_it_was(entry, roles, fields)
+        for record in records:
+            record.key = key
+        if key is not None and not (deleted and records):
+            records = self._ledger.replace(key, records) + records
+        for record in records:
+            record.offset, record.stamp = offset, stamp
+            if entry.changed_at is not None and (entry.action != "create" or not self._layout.says_when_known):
+                # A correction is not known before it is made, whatever the row's own report time says.
+                record.known_at = max(record.known_at or 0, self._times.read(entry.changed_at))
+        return records
+
+    def _as_it_was(self, entry: Entry, roles: Roles, fields: dict[str, Any]) -> list[Record]:
+        """Withdrawals made from a deleted row's last contents, if it brings them."""
+        try:
+            records = self._records(entry, roles, fields, None)
+        except Rejected:
+            return []
+        for record in records:
+            record.withdrawn, record.values = True, dict.fromkeys(record.values)
+        return records
+
+    def _plan(self, entry: Entry) -> _Plan:
+        shape: tuple[Any, ...] = tuple(entry.fields)
+        if entry.labels or not entry.tabular:
+            shape += (entry.tabular, *(entry.labels or ()))
+        if (plan := self._plans.get(shape)) is not None:
+            return plan
+        layout = self._layout
+        if len(shape) > layout.max_tags + 100:  # the margin is for fields that are not tags
+            raise Rejected("too_many_tags", f"{len(shape)} fields, and `max_tags` is {layout.max_tags}")
+        roles = find_roles(layout, list(entry.fields), list(entry.labels or ()), entry.tabular)
+        plain = (
+            self._book.changes_nothing
+            and not (layout.changes or layout.where or roles.missing or roles.companions or roles.tag)
+            and len(roles.time) == 1
+            and 0 < len(roles.readings) == len(shape) - 1 - (roles.asset is not None)
+            and all(field == tag for field, tag in roles.readings.items())
+        )
+        if roles.time and layout.time:
+            self._memory["has_time"] = True
+        self._cached_fields += len(shape) + 10
+        if self._cached_fields > _MOST_CACHED_FIELDS:
+            self._plans.clear()
+            self._cached_fields = 0
+        plan = self._plans[shape] = _Plan(roles, plain)
+        return plan
+
+    def _records(self, entry: Entry, roles: Roles, fields: dict[str, Any], stamp: int | None) -> list[Record]:
+        for name, field in roles.where.items():
+            if field is None or as_text(fields[field]) not in self._where[name]:
+                return []
+        if roles.missing:
+            raise Rejected("missing_field", roles.missing)
+        if entry.tabular and not roles.readings:
+            raise Rejected("no_readings", "it holds no reading")
+        asset = _name(fields[roles.asset], roles.asset) if roles.asset else None
+        tag = ".".join([_name(fields[field], field) for field in roles.tag])
+        changes = self._layout.changes
+        whole = entry.tabular and not tag if changes is None else not changes and not tag
+        by_asset = self._values(entry, roles, fields, asset, tag, whole)
+        if not by_asset:
+            return []
+
+        local = entry.local_epochs
+        series = f"{asset or ''} {tag or ('' if whole else next(iter(roles.readings)))}".strip()
+        if len(roles.time) == 2:
+            time = self._time(join_date_and_clock(*(fields[field] for field in roles.time)), series, stamp, local)
+        elif roles.time:
+            time = self._time(fields[roles.time[0]], series, stamp, local)
+        elif self._layout.time and entry.time is None and not self._memory.get("has_time"):
+            raise Rejected("missing_field", missing_field("time", self._layout.time[0], list(fields)))
+        else:
+            time = self._time(entry.time, series, stamp, False)
+        known_at, end = (
+            None if field is None or not as_text(fields[field]) else self._times.read(fields[field], local=local)
+            for field in (roles.known_at, roles.end)
+        )
+        if entry.sender is not None:
+            self._claim(by_asset, entry.sender, time)
+        return [Record(time, values, asset, whole, known_at, end) for asset, values in by_asset.items()]
+
+    def _values(
+        self, entry: Entry, roles: Roles, fields: dict[str, Any], asset: str | None, tag: str, whole: bool
+    ) -> dict[str | None, dict[str, Value]]:
+        usable = entry.quality in self._usable
+        if usable and roles.quality:
+            usable = self._qualities.read(fields[roles.quality], roles.quality_is_certain) in self._usable
+        verdicts = {field: self._qualities.read(fields[field], False) for field in roles.companions.values()}
+        sign = as_text(fields[roles.qualifier]) if roles.qualifier else ""
+        by_asset: dict[str | None, dict[str, Value]] = {}
+        for field, name in roles.readings.items():
+            raw = fields[field]
+            if verdicts.get(field) is not None or (raw == "" and not whole and not tag and entry.tabular):
+                continue  # a quality code, or an empty cell in a table of changes
+            target = self._book.look_up(entry.prefix, f"{tag}.{name}" if tag and name else tag or name)
+            if target is None:
+                continue
+            value = None
+            if usable and verdicts.get(roles.companions.get(field, "")) in self._usable:
+                value = parse_value(raw, self._layout.decimal or self._decimals.get(field))
+            if isinstance(value, float):
+                if sign in _BOUNDS:
+                    value = f"{sign}{value:.15g}"
+                elif not target.low <= value <= target.high:
+                    value = None
+            values = by_asset.setdefault(target.asset or asset, {})
+            if target.tag in values:
+                raise Rejected("ambiguous_tag", f"two fields are both called {shown(target.tag)}; see `rename`")
+            values[target.tag] = value
+        return by_asset
+
+    def _time(self, raw: object, series: str, stamp: int | None, local: bool) -> int:
+        if raw is not None and raw != "":
+            return self._times.read(raw, series, stamp, local)
+        if stamp is None:
+            raise Rejected("bad_time", "it has no time; `time` names the field that holds it")
+        return self._times.read(stamp)
+
+    def _claim(self, by_asset: dict[str | None, dict[str, Value]], sender: str, time: int) -> None:
+        """Refuse to mix the readings of two devices that use one name."""
+        owners = self._memory.setdefault("senders", {})
+        for asset, values in by_asset.items():
+            for tag in values:
+                name = f"{asset or ''}/{tag}"
+                owner, heard = owners.get(name, (sender, time))
+                if owner != sender and time < heard + _HANDOVER:
+                    raise Rejected(
+                        "ambiguous_tag",
+                        f"{shown(tag)} comes from both {shown(owner)} and {shown(sender)}; "
+                        "tell them apart with `asset`, `tag`, `pattern` or `where`",
+                    )
+                if name in owners or len(owners) < _MOST_SENDERS:
+                    owners[name] = [sender, max(time, heard)]
+
+
+def _name(raw: object, field: str | None) -> str:
+    name = as_text(raw)
+    if not name:
+        raise Rejected("missing_field", f"{shown(field)} is empty")
+    if len(name) > LONGEST_NAME:
+        raise Rejected("too_large", f"{shown(field)} is longer than {LONGEST_NAME} characters")
+    return name

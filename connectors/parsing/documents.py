@@ -1,0 +1,103 @@
+"""JSON, and nested documents as flat fields with dotted paths."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+
+from plantwatch.connectors.parsing.names import LONGEST_NAME, shown
+from plantwatch.connectors.records import Rejected, fold
+
+DEEPEST = 32
+LONGEST_LIST = 64  # of plain values that become tags; a longer one is a waveform or a blob
+
+
+def load_json(data: bytes | None) -> Any:
+    data = (data or b"").removeprefix(b"\xef\xbb\xbf")
+    try:
+        return orjson.loads(data)
+    except orjson.JSONDecodeError as error:
+        problem = str(error)
+    # Many senders write a bad reading as a bare NaN, which is not JSON. Written out again, it is null.
+    try:
+        return orjson.loads(orjson.dumps(json.loads(data.decode())))
+    except RecursionError:
+        raise _too_deep() from None
+    except (ValueError, TypeError):
+        raise Rejected("malformed", f"not JSON: {problem}") from None
+
+
+def expect_object(value: object, what: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise Rejected("malformed", f"{what} must be a JSON object, not {_kind(value)}")
+    return value
+
+
+def objects(value: object, what: str) -> list[dict[str, Any]]:
+    """One object or a list of them, as a list."""
+    return [expect_object(item, what) for item in (value if isinstance(value, list) else [value])]
+
+
+def flatten(document: dict[str, Any]) -> dict[str, Any]:
+    """`{"a": {"b": 1}, "c": [2]}` gives `{"a.b": 1, "c.0": 2}`."""
+    flat: dict[str, Any] = {}
+    _flatten(document, "", flat, 1)
+    return flat
+
+
+def _flatten(document: dict[str, Any], prefix: str, flat: dict[str, Any], depth: int) -> None:
+    if depth > DEEPEST:
+        raise _too_deep()
+    if len(prefix) > LONGEST_NAME:
+        raise Rejected("too_large", f"the name {shown(prefix)} is longer than {LONGEST_NAME} characters")
+    for name, value in document.items():
+        if isinstance(value, dict):
+            _flatten(value, f"{prefix}{name}.", flat, depth + 1)
+        elif isinstance(value, list):
+            if len(value) <= LONGEST_LIST:
+                _flatten({str(index): item for index, item in enumerate(value)}, f"{prefix}{name}.", flat, depth + 1)
+        else:
+            flat[prefix + name] = value
+
+
+def split_records(document: dict[str, Any], path: str | None) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+    """The flat fields of each record in a document, with those of the document around it.
+
+    The records are the list at `path`. With no path, they are the document's one list of objects if it has no
+    numbers of its own beside a time; otherwise the document is the record.
+    """
+    if path is None:
+        lists = [name for name, value in document.items() if value and _is_list_of_objects(value)]
+        if len(lists) != 1 or sum(type(value) is float for value in document.values()) > 1:
+            yield flatten(document), {}
+            return
+        path = lists[0]
+    items, around = _take(document, [path] if path in document else path.removeprefix("$.").split("."), path)
+    outer = flatten(around)
+    for item in objects(items, f"each of {shown(path)}"):
+        yield flatten(item), outer
+
+
+def _take(document: object, steps: list[str], path: str) -> tuple[object, dict[str, Any]]:
+    """What is at a path, and the document without it."""
+    rest = dict(document) if isinstance(document, dict) else {}
+    name = next((name for name in rest if fold(name) == fold(steps[0])), None)
+    if name is None:
+        raise Rejected("missing_field", f"there is no field {shown(path)}, which `records` names")
+    found = rest.pop(name)
+    if steps[1:]:
+        found, rest[name] = _take(found, steps[1:], path)
+    return found, rest
+
+
+def _is_list_of_objects(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(item, dict) for item in value)
+
+
+def _kind(value: object) -> str:
+    return "a list" if isinstance(value, list) else shown(value)
+
+
+def _too_deep() -> Rejected:
+    return Rejected("too_deep", f"nested more than {DEEPEST} levels deep")

@@ -1,0 +1,88 @@
+"""Whether a reading's quality code allows it to be used."""
+
+import re
+from enum import Enum
+from typing import Any
+
+from plantwatch.connectors.parsing.names import NameSet, as_text, shown, squash
+from plantwatch.connectors.records import Rejected
+
+OPC_CLASSIC_GOOD = range(192, 220)
+
+
+class Quality(Enum):
+    GOOD = "good"
+    UNCERTAIN = "uncertain"
+    BAD = "bad"
+
+
+_WORDS = (
+    (Quality.GOOD, re.compile(r"(status)?good|(ok|true|valid|gut|theoperationsucceeded)$")),
+    (Quality.UNCERTAIN, re.compile(r"(status)?uncertain|questionable|suspect|doubtful|substituted|unsicher")),
+    (
+        Quality.BAD,
+        re.compile(r"(status)?bad|false$|stale|invalid|error|commfail|notconnected|schlecht|rejected|cancell?ed|void"),
+    ),
+)
+_FINAL_HEX = re.compile(r"0x([0-9a-f]{1,8})\)?$", re.IGNORECASE)
+
+
+def opc_ua_quality(status: object) -> Quality:
+    """An OPC UA StatusCode as a number, an object, or text such as "OK (0x0)". None means good.
+
+    The top two bits give the severity (OPC 10000-4, StatusCode), and the low ones are flags.
+    """
+    if isinstance(status, dict):
+        return opc_ua_quality(status.get("Code", status.get("Symbol")))
+    if isinstance(status, str):
+        if code := _FINAL_HEX.search(status[-16:].strip()):
+            return opc_ua_quality(int(code[1], 16))
+        if status.isdecimal() and len(status) <= 10:
+            return opc_ua_quality(int(status))
+        return _worded(status) or Quality.BAD
+    if isinstance(status, bool):
+        return Quality.GOOD if status else Quality.BAD
+    if isinstance(status, int | float) and 0 <= status < 1 << 31:
+        return Quality.GOOD if status < 1 << 30 else Quality.UNCERTAIN
+    return Quality.GOOD if status is None else Quality.BAD
+
+
+def _worded(text: str) -> Quality | None:
+    word = squash(text[:80])
+    return next((quality for quality, words in _WORDS if words.match(word)), None)
+
+
+class QualityReader:
+    """Quality fields of no fixed standard: words, flags, and the codes of OPC Classic and OPC UA.
+
+    0 is good in OPC UA and bad in OPC Classic. `memory["classic"]` is set once a 192 has shown which this is.
+    """
+
+    def __init__(self, good: tuple[str, ...], memory: dict[str, Any]) -> None:
+        self._good, self._memory = NameSet(good), memory
+
+    def read(self, raw: object, certain: bool) -> Quality | None:
+        """If the field is not `certain` to be a quality, what is not plainly one gives None."""
+        text = as_text(raw)
+        if not text:
+            return Quality.GOOD
+        if self._good:
+            return Quality.GOOD if text in self._good else Quality.BAD
+        if re.fullmatch(r"-?[0-9]{1,10}", text):
+            return self._coded(int(text), certain)
+        if _FINAL_HEX.search(text[-16:]):
+            return opc_ua_quality(text)
+        return _worded(text) or (Quality.BAD if certain else None)
+
+    def _coded(self, code: int, certain: bool) -> Quality | None:
+        if code == 192 or (certain and code in OPC_CLASSIC_GOOD):
+            self._memory["classic"] = True
+        if self._memory.get("classic"):
+            return Quality.GOOD if code in OPC_CLASSIC_GOOD else Quality.UNCERTAIN if 64 <= code < 128 else Quality.BAD
+        if code == 0 or not 0 <= code < 1 << 30:
+            return opc_ua_quality(code) if certain or code else None
+        if not certain:
+            return None
+        if code % 4 == 0:  # OPC Classic's codes for bad and uncertain
+            return Quality.UNCERTAIN if 64 <= code < 128 else Quality.BAD
+        raise Rejected("ambiguous_quality", f"quality {shown(code)} may be good or bad; list the good codes in `good`")

@@ -1,0 +1,60 @@
+"""From the name that a sender uses to an asset, a tag and its valid range."""
+
+import math
+from typing import NamedTuple
+
+from plantwatch.connectors.layout import Layout
+from plantwatch.connectors.parsing.names import LONGEST_NAME, NameSet, compile_pattern, shown
+from plantwatch.connectors.records import Rejected, fold
+
+_MOST_CACHED = 100_000
+
+
+class Target(NamedTuple):
+    asset: str | None
+    tag: str
+    low: float
+    high: float
+
+
+class TagBook:
+    """Applies `pattern`, `tags`, `exclude`, `rename` and `ranges`. The last four know a tag by any of its names."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._pattern = compile_pattern(layout.pattern) if layout.pattern else None
+        self._wanted, self._unwanted = NameSet(layout.tags), NameSet(layout.exclude)
+        self._renames = {fold(old): new for old, new in layout.rename.items()}
+        # An exact name goes before a pattern that also covers it.
+        by_exactness = sorted(layout.ranges.items(), key=lambda item: "*" in item[0])
+        self._ranges = [(NameSet([name]), bounds) for name, bounds in by_exactness]
+        self._cache: dict[tuple[str, str], Target | None] = {}
+        self.changes_nothing = not (layout.pattern or layout.tags or layout.exclude or layout.rename or layout.ranges)
+
+    def look_up(self, prefix: str, name: str) -> Target | None:
+        """None for a tag that is not wanted."""
+        try:
+            return self._cache[prefix, name]
+        except KeyError:
+            if len(self._cache) >= _MOST_CACHED:
+                self._cache.clear()
+            target = self._cache[prefix, name] = self._work_out(prefix, name)
+            return target
+
+    def _work_out(self, prefix: str, name: str) -> Target | None:
+        if len(prefix) + len(name) > LONGEST_NAME:
+            raise Rejected("too_large", f"the name {shown(prefix + name)} is longer than {LONGEST_NAME} characters")
+        asset, tag = None, name
+        if self._pattern:
+            match = self._pattern.fullmatch(prefix + name) or self._pattern.fullmatch(name)
+            if match is None:
+                return None
+            asset, tag = match.groupdict().get("asset"), match["tag"]
+        names = [prefix + name, name, tag]
+        tag = next((self._renames[fold(old)] for old in names if fold(old) in self._renames), tag)
+        names.append(tag)
+        if any(name in self._unwanted for name in names):
+            return None
+        if self._wanted and not any(name in self._wanted for name in names):
+            return None
+        bounds = (bounds for covered, bounds in self._ranges if any(name in covered for name in names))
+        return Target(asset, tag, *next(bounds, (-math.inf, math.inf)))
