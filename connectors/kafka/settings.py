@@ -12,6 +12,7 @@ class Connection(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, coerce_numbers_to_str=True)
 
     brokers: str = "localhost:9092"
+    group: Annotated[str, Field(pattern=TOPIC_NAME)] = "plantwatch"
     client: Literal["default", "fast"] = "default"
     tls: bool | None = None  # unset: on as soon as there is a certificate or a credential
     ca_file: Path | None = None

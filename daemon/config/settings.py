@@ -1,11 +1,12 @@
 """The tables of the config file. Each kind of monitor adds its own."""
 
+from collections.abc import Collection
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
 
 from plantwatch.connectors.kafka.settings import TOPIC_NAME, Connection
-from plantwatch.connectors.records import MINUTE
+from plantwatch.connectors.records import MINUTE, SECOND
 from plantwatch.daemon.config.suggestions import did_you_mean
 from plantwatch.daemon.config.types import ConfigPath, PositiveDuration, Settings
 from plantwatch.daemon.monitors import monitor_kinds
@@ -15,9 +16,8 @@ from plantwatch.daemon.sources.settings import SourceSettings
 
 
 class KafkaSettings(Connection):
-    group: Annotated[str, Field(pattern=TOPIC_NAME)] = "plantwatch"
     prefix: Annotated[str, Field(pattern=TOPIC_NAME)] = "plantwatch"
-    session_timeout: PositiveDuration = Field("20s", validate_default=True)
+    session_timeout: PositiveDuration = 10 * SECOND
     ca_file: ConfigPath | None = None
     cert_file: ConfigPath | None = None
     key_file: ConfigPath | None = None
@@ -82,6 +82,12 @@ class Config(Settings):
 
     def monitor_type(self, name: str) -> type[Monitor]:
         return next(kind for section, kind in monitor_kinds().items() if name in getattr(self, section))
+
+    def with_monitors(self, names: Collection[str]) -> Self:
+        """The same config without the other monitors."""
+        tables = {section: getattr(self, section) for section in monitor_kinds()}
+        kept = {section: {name: table[name] for name in table if name in names} for section, table in tables.items()}
+        return self.model_copy(update=kept)
 
     @property
     def row_sources(self) -> list[str]:

@@ -13,7 +13,7 @@ from plantwatch.daemon.engine.guard import YEAR, absurd
 from plantwatch.daemon.engine.intake import Intake, IntakeState
 from plantwatch.daemon.engine.labels import Waiting
 from plantwatch.daemon.engine.merge import LaneKey
-from plantwatch.daemon.engine.output import Output
+from plantwatch.daemon.engine.output import Output, Reject
 from plantwatch.daemon.engine.roster import Roster, RosterState
 from plantwatch.daemon.engine.slot import Fitter, Slot, SlotKey, reject_of
 from plantwatch.daemon.monitors.base import Job
@@ -65,7 +65,10 @@ class Engine:
     def receive(self, lane: LaneKey, items: Sequence[Message] | Sequence[Record | Rejected]) -> int:
         """Take a lane's next messages or records. Returns how many: fewer than all if a decoder has to wait."""
         count, labels = self.intake.receive(lane, items, self._output)
-        if labels:
+        if labels and self.roster.waiting_labels() >= 4 * MOST_WAITING_LABELS:
+            rejected = Rejected("too_many_labels", f"{4 * MOST_WAITING_LABELS:,} labels already wait for their rows")
+            self._output.rejects += [reject_of(lane[0], label, rejected) for label in labels]
+        elif labels:
             self.roster.hold_labels(lane[0], labels, self.state.clock)
         return count
 
@@ -125,6 +128,9 @@ class Engine:
         slot.collect(self._output)
         self.state.actions.append(action)
 
+    def report(self, rejects: list[Reject]) -> None:
+        self._output.rejects += rejects
+
     def take_output(self) -> Output:
         output, self._output = self._output, Output()
         # A message with many readings is rejected once for each reason, not once for each reading.
@@ -140,7 +146,8 @@ class Engine:
     def reconcile_alerts(self) -> None:
         """Make what has been announced agree with what is open, after history or a change of config."""
         now = {alert.id: alert for slot in self.slots.values() for alert in slot.monitor.memory.open_alerts.values()}
-        for name, alert in self.state.announced.items():
+        pending = {alert.id: alert for alert in self._output.alerts if alert.state == "firing"}
+        for name, alert in (self.state.announced | pending).items():
             if name not in now:
                 self._output.alerts.append(replace(alert, state="resolved", time=max(alert.time, self.state.clock)))
         self._output.alerts += now.values()
@@ -152,6 +159,11 @@ class Engine:
         with self.intake.other_lanes():
             yield
         self.state.announced = announced
+        self.reconcile_alerts()
+
+    def retire(self, asset: str) -> None:
+        """Drop an asset's monitors, as its rows now go to another shard."""
+        self.roster.retire(asset)
         self.reconcile_alerts()
 
     def close_rows(self) -> None:

@@ -1,6 +1,6 @@
 """Messages to records: decode each lane, guard its clock, and queue its rows for the merge."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import cast
@@ -29,6 +29,7 @@ class Intake:
     def __init__(self, config: Config, state: IntakeState) -> None:
         self.state, self._sources = state, config.used_sources
         self.waiting_for: dict[LaneKey, str] = {}  # why a decoder cannot go on
+        self.keep: Callable[[str, Record], bool] | None = None  # to learn from a part of the records only
         self._decoders: dict[LaneKey, Decoder] = {}
         # On a tie, a source that is only ever a second input goes first, so that the leading one finds its values.
         leading = {monitor.inputs[0] for monitor in config.monitors.values()}
@@ -42,6 +43,10 @@ class Intake:
 
     def open_lane(self, key: LaneKey) -> None:
         self.state.lanes.setdefault(key, Lane())
+
+    def close_lane(self, key: LaneKey) -> None:
+        del self.state.lanes[key]
+        self._decoders.pop(key, None)
 
     def row_lanes(self) -> dict[LaneKey, Lane]:
         keys = sorted((key for key in self.state.lanes if key[0] in self._rank), key=lambda k: (self._rank[k[0]], k))
@@ -57,11 +62,19 @@ class Intake:
         """Whether every row that can be read has been passed on."""
         return all(key in ended and not lane.queue for key, lane in self.row_lanes().items())
 
-    def assets(self) -> set[str]:
-        """Of the rows that are queued or held."""
-        lanes = self.row_lanes().values()
-        named = {record.asset for lane in lanes for record in lane.queue}.union(*(lane.guard.held for lane in lanes))
-        return {asset for asset in named if asset is not None}
+    def held(self) -> int:
+        """How many records the clock guards are holding."""
+        return sum(len(records) for lane in self.state.lanes.values() for records in lane.guard.held.values())
+
+    def first_offsets(self) -> dict[LaneKey, int]:
+        """For each lane with rows that are queued or held, the offset of the first."""
+        firsts = {key: lane.first_offset() for key, lane in self.state.lanes.items()}
+        return {key: offset for key, offset in firsts.items() if offset is not None}
+
+    def first_times(self) -> dict[str, int]:
+        """For each named asset with rows that are queued or held, the time of the first."""
+        queues = [queue for lane in self.row_lanes().values() for queue in (*lane.guard.held.values(), lane.queue)]
+        return {record.asset: record.time for queue in queues for record in reversed(queue) if record.asset is not None}
 
     def receive(
         self, key: LaneKey, items: Sequence[Message] | Sequence[Record | Rejected], output: Output
@@ -75,6 +88,8 @@ class Intake:
             unread = (item for item in items if isinstance(item, Rejected))
             output.rejects += [Reject(source, partition, bad.offset, bad.reason, bad.detail) for bad in unread]
         output.records[source] += count
+        if self.keep:
+            records = [record for record in records if self.keep(source, record)]
         for record in records:
             record.partition = partition
         refused: Refusals = []
@@ -89,6 +104,8 @@ class Intake:
                 else:
                     labels.append(record)
         output.rejects += [reject_of(source, *refusal) for refusal in refused]
+        if accepted := labels or self.state.lanes[key].queue:
+            output.latest[source] = accepted[-1].time
         return count, labels
 
     def _decode(self, key: LaneKey, messages: Sequence[Message], output: Output) -> tuple[int, list[Record]]:
@@ -101,6 +118,7 @@ class Intake:
             try:
                 records += decode(message)
             except Rejected as bad:
+                records += bad.kept
                 quoted = message.value and message.value[:QUOTED_BYTES]
                 output.rejects.append(Reject(*key, message.offset, bad.reason, bad.detail, message=quoted))
             except Unavailable as outage:

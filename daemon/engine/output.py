@@ -37,6 +37,7 @@ class Output:
     alerts: list[Alert] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
     records: Counter[str] = field(default_factory=Counter)  # read, by source
+    latest: dict[str, int] = field(default_factory=dict)  # the last record's time, by source
     fits: list[tuple[str, FitOutcome]] = field(default_factory=list)  # by monitor
     faults: list[tuple[str, Exception]] = field(default_factory=list)  # a monitor's own code raised
 

@@ -1,6 +1,6 @@
 """Drive an engine from inputs that have an end: files, or topics up to given offsets."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import TypeAlias
 
@@ -32,10 +32,10 @@ def pump(engine: Engine, feeds: Mapping[LaneKey, Feed], batch: int = BATCH) -> I
         yield engine.take_output()
 
 
-def learn_history(engine: Engine, assets: Collection[str] | None = None) -> Iterator[Output]:
-    """Learn from the sources' `history` files, for some assets or all. Yields rejects and counts, nothing else."""
+def learn_history(engine: Engine) -> Iterator[Output]:
+    """Learn from the sources' `history` files. Yields rejects and counts, and no predictions or alerts."""
     feeds = {
-        (name, HISTORY): _of_assets(read_records(source.history, source), assets)
+        (name, HISTORY): read_records(source.history, source)
         for name, source in engine.config.used_sources.items()
         if source.history
     }
@@ -45,8 +45,7 @@ def learn_history(engine: Engine, assets: Collection[str] | None = None) -> Iter
         for output in pump(engine, feeds):
             yield _muted(output)
         engine.intake.release_for_good(rest := Output())
-        if assets is None:
-            engine.close_rows()
+        engine.close_rows()
         yield _muted(engine.take_output())
         yield rest
 
@@ -54,9 +53,3 @@ def learn_history(engine: Engine, assets: Collection[str] | None = None) -> Iter
 def _muted(output: Output) -> Output:
     output.predictions, output.alerts = [], []
     return output
-
-
-def _of_assets(items: Iterable[Record | Rejected], assets: Collection[str] | None) -> Iterable[Record | Rejected]:
-    if assets is None:
-        return items
-    return (item for item in items if isinstance(item, Record) and item.asset in assets)

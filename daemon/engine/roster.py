@@ -83,9 +83,13 @@ class Roster:
         """Take over monitors that have caught up in another engine."""
         self.state.unplaced.update(other.state.unplaced)
         for key, saved in other.state.slots.items():
+            self.state.unplaced.pop(key, None)
             self.state.slots[key] = saved
             self._seat(key, saved)
-        self.newcomers = set()
+
+    def retire(self, asset: str) -> None:
+        for key in [key for key in self.slots if key[1] == asset]:
+            del self.slots[key], self.state.slots[key]
 
     def takes_labels(self, source: str) -> bool:
         return source in self._readers

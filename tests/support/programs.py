@@ -2,10 +2,13 @@
 
 import os
 import shutil
-import socket
-import time
 
 import pytest
+
+from tools.broker import free_port
+from tools.process import wait_for
+
+__all__ = ["free_port", "missing", "require_program", "wait_for"]
 
 
 def missing(what):
@@ -16,18 +19,3 @@ def missing(what):
 def require_program(*names):
     """The path of the first of these programs that is installed."""
     return next(filter(None, map(shutil.which, names)), None) or missing(" or ".join(names))
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-def wait_for(condition, what="the condition", patience=180):
-    """The first true value of `condition()`. The patience only ends a hang, and is no measure of speed."""
-    deadline = time.monotonic() + patience
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.1)
-    return value

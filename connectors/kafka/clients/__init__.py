@@ -1,0 +1,25 @@
+"""The two Kafka libraries that can carry the records. Each module has a `ClientReader` and a `ClientWriter`."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from types import ModuleType
+
+from plantwatch.connectors.errors import UserError
+from plantwatch.connectors.kafka.reader import Partition, Reader
+from plantwatch.connectors.kafka.settings import Connection
+from plantwatch.connectors.kafka.writer import Writer
+
+
+def load_client(connection: Connection) -> ModuleType:
+    try:
+        return import_module(f"{__name__}.{connection.client}")
+    except ModuleNotFoundError:
+        raise UserError('kafka.client = "fast" needs the extra of that name: pip install ".[fast]"') from None
+
+
+def open_reader(connection: Connection, offsets: Mapping[Partition, int]) -> Reader:
+    return load_client(connection).ClientReader(connection, offsets)
+
+
+def open_writer(connection: Connection, transactional_id: str) -> Writer:
+    return load_client(connection).ClientWriter(connection, transactional_id)

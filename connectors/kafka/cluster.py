@@ -1,0 +1,88 @@
+"""What a cluster holds: topics, their partitions and offsets."""
+
+import contextlib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from kafka import KafkaAdminClient, TopicPartition, errors
+from kafka.admin import OffsetSpec
+
+from plantwatch.connectors.kafka.connect import connect
+from plantwatch.connectors.kafka.reader import Partition
+from plantwatch.connectors.kafka.settings import Connection
+from plantwatch.connectors.kafka.trouble import KafkaTrouble, bounded, retried
+
+
+@dataclass(frozen=True)
+class Topic:
+    id: str  # a topic that is deleted and made again gets another
+    partitions: int
+
+
+class Cluster:
+    """Connects when it is made. Threads may share it."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._replication = connection.replication or -1
+        self._admin = connect(KafkaAdminClient, connection)
+
+    def topics(self, names: Collection[str]) -> dict[str, Topic]:
+        """Those of the named topics that exist."""
+        found = {}
+        for topic in bounded(lambda: self._admin.describe_topics(list(names)), "list topics"):
+            problem = errors.for_code(topic["error_code"])
+            if problem is errors.NoError:
+                found[topic["name"]] = Topic(str(topic.get("topic_id")), len(topic["partitions"]))
+            elif problem is not errors.UnknownTopicOrPartitionError:
+                raise KafkaTrouble(f"cannot use the topic {topic['name']}: {problem.__name__}")
+        return found
+
+    def ensure_topic(self, name: str, partitions: int | None = None, configs: Mapping[str, str] = {}) -> Topic:
+        """Create the topic if it is missing, and give it at least `partitions`. Another instance may do so too."""
+
+        def attempt() -> Topic:
+            topic = self.topics([name]).get(name)
+            if topic and topic.partitions >= (partitions or 1):
+                self.starts([(name, partition) for partition in range(topic.partitions)])  # waits for its leaders
+                return topic
+            shape = {"num_partitions": partitions or -1, "replication_factor": self._replication, "configs": configs}
+            with contextlib.suppress(errors.TopicAlreadyExistsError, errors.InvalidPartitionsError):
+                if topic:
+                    self._admin.create_partitions({name: partitions})
+                else:
+                    self._admin.create_topics({name: shape})
+            raise errors.LeaderNotAvailableError(name)
+
+        return retried(attempt, f"create the topic {name}")
+
+    def starts(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        return self._offsets(partitions, OffsetSpec.EARLIEST, "read_uncommitted")
+
+    def ends(self, partitions: Collection[Partition], committed: bool = True) -> dict[Partition, int]:
+        """With `committed`, the end is the start of the first open transaction."""
+        return self._offsets(partitions, OffsetSpec.LATEST, "read_committed" if committed else "read_uncommitted")
+
+    def _offsets(self, partitions: Collection[Partition], spec: OffsetSpec, isolation: str) -> dict[Partition, int]:
+        if not partitions:
+            return {}
+        specs = {TopicPartition(*partition): spec for partition in partitions}
+        found = retried(lambda: self._admin.list_partition_offsets(specs, isolation), "list offsets")
+        return {(tp.topic, tp.partition): answer.offset for tp, answer in found.items()}
+
+    def committed(self, group: str) -> dict[Partition, tuple[int, str]]:
+        """A group's offsets, each with the note that was committed beside it."""
+        found = retried(lambda: self._admin.list_group_offsets(group), f"read the offsets of the group {group}")
+        offsets = found.get(group, {}).items()
+        # confluent-kafka sends the C string's closing zero along.
+        return {(tp.topic, tp.partition): (at.offset, (at.metadata or "").rstrip("\0")) for tp, at in offsets}
+
+    def close(self) -> None:
+        with contextlib.suppress(KafkaTrouble):
+            bounded(self._admin.close, "close", 3)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

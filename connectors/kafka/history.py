@@ -1,0 +1,34 @@
+"""Read a topic up to its present end, changing nothing in Kafka."""
+
+from collections.abc import Iterator
+from typing import Self
+
+from plantwatch.connectors.kafka.clients import open_reader
+from plantwatch.connectors.kafka.cluster import Cluster
+from plantwatch.connectors.kafka.settings import Connection
+from plantwatch.connectors.kafka.trouble import KafkaTrouble
+from plantwatch.connectors.records import Message
+
+
+class TopicHistory:
+    def __init__(self, connection: Connection, topic: str, last: int | None = None) -> None:
+        """With `last`, only that many of each partition's latest offsets are read."""
+        with Cluster(connection) as cluster:
+            found = cluster.topics([topic]).get(topic)
+            if found is None:
+                raise KafkaTrouble(f"Kafka at {connection.brokers} has no topic {topic!r}")
+            self.topic, self.partitions = topic, range(found.partitions)
+            names = [(topic, partition) for partition in self.partitions]
+            starts, self._ends = cluster.starts(names), cluster.ends(names)
+        if last is not None:
+            starts = {name: max(start, self._ends[name] - last) for name, start in starts.items()}
+        self._reader = open_reader(connection, starts)
+
+    def messages(self, partition: int) -> Iterator[Message]:
+        return self._reader.messages((self.topic, partition), self._ends[self.topic, partition])
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._reader.__exit__()

@@ -1,0 +1,58 @@
+"""One exception for all that can go wrong with Kafka, and a limit on calls that would wait for ever."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TypeVar
+
+from kafka.errors import RetriableError
+
+from plantwatch.connectors.errors import UserError
+
+T = TypeVar("T")
+PATIENCE = 15.0  # seconds; long enough for a cluster to elect new leaders
+
+
+class KafkaTrouble(UserError):
+    """The client that raised this is of no more use. A command ends with the message; the daemon starts over."""
+
+
+def bounded(call: Callable[[], T], what: str, seconds: float = PATIENCE) -> T:
+    """Call a client, and turn whatever it raises, or its silence, into `KafkaTrouble`."""
+    result: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            result.set_result(call())
+        except Exception as error:
+            result.set_exception(error)
+
+    thread = threading.Thread(target=run, name="kafka-call", daemon=True)
+    thread.start()
+    thread.join(seconds)
+    if not result.done():
+        raise KafkaTrouble(f"cannot {what}: Kafka gave no answer in {seconds:g} s")
+    if error := result.exception():
+        raise trouble(what, error) from error
+    return result.result()
+
+
+def trouble(what: str, error: BaseException) -> KafkaTrouble:
+    return error if isinstance(error, KafkaTrouble) else KafkaTrouble(f"cannot {what}: {str(error) or repr(error)}")
+
+
+def retried(call: Callable[[], T], what: str) -> T:
+    """As `bounded`, and again while Kafka says that the error will pass, such as during an election."""
+    deadline = time.monotonic() + PATIENCE - 1
+
+    def persist() -> T:
+        while True:
+            try:
+                return call()
+            except RetriableError:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.2)
+
+    return bounded(persist, what)

@@ -1,0 +1,57 @@
+"""Write messages and input offsets in one transaction."""
+
+import contextlib
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from plantwatch.connectors.kafka.reader import Partition
+from plantwatch.connectors.kafka.trouble import PATIENCE, KafkaTrouble, bounded
+
+TRANSACTION_SECONDS = 60
+BATCH_BYTES = 256 << 10
+
+
+@dataclass(frozen=True, slots=True)
+class Parcel:
+    """Messages that share a topic and a key."""
+
+    topic: str
+    key: bytes | None
+    values: Sequence[bytes | None]
+    partition: int | None = None  # None: by the key's hash, as Java's client does it
+    headers: Sequence[tuple[str, bytes | None]] = ()
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far a group has read."""
+
+    group: str
+    offsets: Mapping[Partition, int] = field(default_factory=dict)
+    note: str = ""
+
+
+class Writer(ABC):
+    """Making one fences every earlier writer with the same transactional id, and ends its open transaction."""
+
+    def commit(self, parcels: Sequence[Parcel], progress: Progress | None = None) -> int:
+        """Write all or nothing, and return the offset of the last message.
+
+        After `KafkaTrouble` it is unknown which. Only a new writer with the same id settles that.
+        """
+        return bounded(lambda: self._commit(parcels, progress), "commit to Kafka", 2 * PATIENCE)
+
+    @abstractmethod
+    def _commit(self, parcels: Sequence[Parcel], progress: Progress | None) -> int: ...
+
+    @abstractmethod
+    def _close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with contextlib.suppress(KafkaTrouble):
+            bounded(self._close, "close", 3)

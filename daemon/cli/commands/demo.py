@@ -1,0 +1,38 @@
+"""`plantwatch demo`."""
+
+import os
+import tempfile
+import threading
+import tomllib
+from pathlib import Path
+
+import click
+
+from plantwatch.connectors.records import SECOND
+from plantwatch.daemon.cli.arguments import DurationType
+from plantwatch.daemon.cli.stopping import stop_event
+from plantwatch.daemon.config.loading import make_config
+from plantwatch.daemon.service.hub import Hub
+from plantwatch.daemon.simulation.demo import SPEED, run_demo
+from plantwatch.daemon.simulation.plant import CONFIG
+from plantwatch.daemon.training.queue import FitQueue
+from plantwatch.daemon.web.server import serving
+
+
+@click.command("demo")
+@click.option("--duration", type=DurationType(), help='Stop after this long, such as "30s".  [default: until Ctrl-C]')
+@click.option("--speed", type=click.FloatRange(1, 100_000), default=SPEED, show_default=True, help="Times real time.")
+def command(duration: int | None, speed: float) -> None:
+    """Watch a simulated plant, fast-forwarded. Needs no broker."""
+    stop = stop_event()
+    with tempfile.TemporaryDirectory() as folder:
+        environment = {name: text for name, text in os.environ.items() if name.startswith("PLANTWATCH_HTTP__")}
+        config = make_config(tomllib.loads(CONFIG), Path(folder), environment)
+        with FitQueue(config.training) as fits, serving(hub := Hub(config, fits)) as url:
+            click.echo(f"A simulated distillation column at {speed:g} times real time. Ctrl-C stops it.", err=True)
+            click.echo(f"Status page: {url}/   Metrics: {url}/metrics", err=True)
+            if duration is not None:
+                timer = threading.Timer(duration / SECOND, stop.set)
+                timer.daemon = True
+                timer.start()
+            run_demo(hub, stop, click.echo, speed)

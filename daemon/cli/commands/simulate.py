@@ -1,0 +1,43 @@
+"""`plantwatch simulate`."""
+
+import time
+from pathlib import Path
+
+import click
+import orjson
+
+from plantwatch.connectors.errors import UserError
+from plantwatch.connectors.kafka.writer import Parcel
+from plantwatch.connectors.records import DAY, MINUTE, SECOND
+from plantwatch.daemon.cli.stopping import stop_event
+from plantwatch.daemon.config.loading import load_config
+from plantwatch.daemon.service.publishing import trial_writer
+from plantwatch.daemon.simulation.export import SOURCES, export
+from plantwatch.daemon.simulation.pace import METER_LEAD, paced
+
+
+@click.command("simulate")
+@click.option("--out", type=click.Path(path_type=Path), help="Write CSV files and a config into this folder.")
+@click.option("--days", type=click.FloatRange(0.1, 3650), default=3, show_default=True, help="How much to write.")
+@click.option("--to", type=click.Path(path_type=Path), help="Send to the topics of this config, until Ctrl-C.")
+@click.option("--speed", type=click.FloatRange(1, 100_000), default=60, show_default=True, help="Times real time.")
+def command(out: Path | None, days: float, to: Path | None, speed: float) -> None:
+    """Make the demo plant's data, to try the other commands on."""
+    if out and not to:
+        click.echo(export(out, int(days * DAY), meter_lead=METER_LEAD))
+    elif to and not out:
+        _send(to, speed)
+    else:
+        raise UserError("give either --out FOLDER or --to CONFIG")
+
+
+def _send(config_path: Path, speed: float) -> None:
+    config, stop = load_config(config_path), stop_event()
+    topics = {name: source.topic for name, source in config.sources.items() if source.topic and name in SOURCES}
+    if not topics:
+        raise UserError(f"{config_path} has no topic for any of the sources {', '.join(SOURCES)}")
+    with trial_writer(config.kafka, topics.values()) as writer:
+        for batch in paced(speed, stop, start=int(time.time() * SECOND) // MINUTE * MINUTE):
+            sending = [sent for sent in batch if sent.source in topics]
+            if sending:
+                writer.commit([Parcel(topics[sent.source], b"plant", [orjson.dumps(sent.fields)]) for sent in sending])

@@ -1,0 +1,46 @@
+"""A copy, in SQLite, of one partition of the compacted state topic."""
+
+import sqlite3
+from collections.abc import Iterable
+from pathlib import Path
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS records (key BLOB PRIMARY KEY, value BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS position (only INTEGER PRIMARY KEY CHECK (only = 0), topic_id TEXT, next_offset INTEGER);
+"""
+
+
+class Mirror:
+    """It holds at least all that the partition held before `position`. Any method may raise `sqlite3.Error`."""
+
+    def __init__(self, path: Path | None) -> None:
+        """With no path, it lives in memory."""
+        self._db = sqlite3.connect(path or ":memory:")
+        try:
+            self._db.executescript(_SCHEMA)
+        except sqlite3.Error:
+            self._db.close()
+            raise
+
+    @property
+    def position(self) -> tuple[str | None, int]:
+        """The topic's id, and the offset to read on from."""
+        return self._db.execute("SELECT topic_id, next_offset FROM position").fetchone() or (None, 0)
+
+    def get(self, key: bytes) -> bytes | None:
+        row = self._db.execute("SELECT value FROM records WHERE key = ?", (key,)).fetchone()
+        return row[0] if row else None
+
+    def put(self, records: Iterable[tuple[bytes | None, bytes | None]], position: tuple[str, int] | None) -> None:
+        """All or nothing. A value of None deletes its key, as it does in Kafka."""
+        with self._db:
+            for key, value in records:
+                if value is None:
+                    self._db.execute("DELETE FROM records WHERE key = ?", (key,))
+                else:
+                    self._db.execute("INSERT OR REPLACE INTO records VALUES (?, ?)", (key, value))
+            if position:
+                self._db.execute("INSERT OR REPLACE INTO position VALUES (0, ?, ?)", position)
+
+    def close(self) -> None:
+        self._db.close()

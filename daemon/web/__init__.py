@@ -1,0 +1,1 @@
+"""The HTTP server: probes, metrics, the status page and its API."""

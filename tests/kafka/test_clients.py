@@ -1,0 +1,112 @@
+"""One contract for both Kafka libraries."""
+
+import threading
+
+import pytest
+
+from plantwatch.connectors.kafka.clients import open_reader, open_writer
+from plantwatch.connectors.kafka.cluster import Cluster
+from plantwatch.connectors.kafka.history import TopicHistory
+from plantwatch.connectors.kafka.lease import Lease
+from plantwatch.connectors.kafka.settings import Connection
+from plantwatch.connectors.kafka.trouble import KafkaTrouble
+from plantwatch.connectors.kafka.writer import Parcel, Progress
+from tests.support.programs import free_port, wait_for
+
+pytestmark = pytest.mark.kafka
+
+
+@pytest.fixture(params=["default", "fast"])
+def connection(request, broker, unique):
+    return Connection(brokers=broker.address, group=unique, client=request.param)
+
+
+@pytest.fixture
+def cluster(connection):
+    with Cluster(connection) as opened:
+        yield opened
+
+
+def values(connection, topic):
+    with TopicHistory(connection, topic) as history:
+        return [[message.value for message in history.messages(partition)] for partition in history.partitions]
+
+
+def test_messages_and_offsets_commit_together(connection, cluster, unique):
+    cluster.ensure_topic(unique, 2)
+    with open_writer(connection, unique) as writer:
+        parcels = [Parcel(unique, b"k", [b"a", None], 0, [("h", b"v")]), Parcel(unique, b"k", [b"b", b"c", b"d"], 1)]
+        assert writer.commit(parcels, Progress(unique, {(unique, 0): 7}, "note")) == 2
+    assert wait_for(lambda: cluster.committed(unique)) == {(unique, 0): (7, "note")}
+    wait_for(lambda: cluster.ends([(unique, 0), (unique, 1)]) == {(unique, 0): 3, (unique, 1): 4})
+    assert values(connection, unique) == [[b"a", None], [b"b", b"c", b"d"]]
+    with open_reader(connection, {(unique, 0): 1}) as reader:
+        (message,) = reader.messages((unique, 0), 3)
+    assert (message.key, message.offset, list(message.headers)) == (b"k", 1, [("h", b"v")])
+    assert message.stamp > 1.7e15
+
+
+def test_a_second_writer_fences_the_first(connection, cluster, unique):
+    cluster.ensure_topic(unique, 1)
+    with open_writer(connection, unique) as first:
+        first.commit([Parcel(unique, b"k", [b"one"])])
+        with open_writer(connection, unique) as second:
+            with pytest.raises(KafkaTrouble):
+                first.commit([Parcel(unique, b"k", [b"zombie"])])
+            second.commit([Parcel(unique, b"k", [b"two"])])
+    wait_for(lambda: cluster.ends([(unique, 0)])[unique, 0] >= 4)
+    assert values(connection, unique) == [[b"one", b"two"]]
+
+
+def test_a_failed_transaction_shows_nothing(connection, cluster, unique):
+    cluster.ensure_topic(unique, 2, {"max.message.bytes": "2000"})
+    noise = bytes(pow(i, 7, 65521) % 256 for i in range(20_000))
+    with open_writer(connection, unique) as writer, pytest.raises(KafkaTrouble):
+        writer.commit([Parcel(unique, b"k", [b"small"], 0), Parcel(unique, b"k", [noise], 1)])
+    with open_writer(connection, unique):
+        assert values(connection, unique) == [[], []]
+
+
+def test_both_libraries_send_a_key_to_the_same_partition(broker, unique):
+    default, fast = (Connection(brokers=broker.address, client=client) for client in ("default", "fast"))
+    with Cluster(default) as cluster:
+        cluster.ensure_topic(unique, 5)
+    for connection in default, fast, default:
+        with open_writer(connection, unique) as writer:
+            writer.commit([Parcel(unique, key, [key]) for key in (b"%d" % i for i in range(20))])
+    assert sum(len(set(partition)) for partition in values(default, unique)) == 20
+
+
+def test_one_partition_is_read_whole_while_another_waits(connection, cluster, unique):
+    cluster.ensure_topic(unique, 2)
+    numbers = [b"%d" % i for i in range(15_000)]
+    with open_writer(connection, unique) as writer:
+        writer.commit([Parcel(unique, b"k", numbers, partition) for partition in (0, 1)])
+    wait_for(lambda: min(cluster.ends([(unique, 0), (unique, 1)]).values()) > 15_000)
+    assert values(connection, unique) == [numbers, numbers]
+
+
+def test_an_offset_that_does_not_exist_is_an_error(connection, cluster, unique):
+    cluster.ensure_topic(unique, 1)
+    with open_reader(connection, {(unique, 0): 50}) as reader, pytest.raises(KafkaTrouble):
+        wait_for(lambda: reader.fetch(0.1), patience=30)
+
+
+def test_leases_share_partitions_and_hand_them_back(broker, unique):
+    connection = Connection(brokers=broker.address, group=unique)
+    with Cluster(connection) as cluster:
+        cluster.ensure_topic(unique, 4)
+    with Lease(connection, unique, 10) as first:
+        wait_for(lambda: first.held == {0, 1, 2, 3})
+        with Lease(connection, unique, 10) as second:
+            wait_for(lambda: second.held and first.held and len(first.held) == 2)
+            assert first.held | second.held == {0, 1, 2, 3}
+        wait_for(lambda: first.held == {0, 1, 2, 3})
+
+
+def test_an_unreachable_broker_is_named_and_leaks_no_thread(monkeypatch):
+    monkeypatch.setattr("plantwatch.connectors.kafka.connect.BOOTSTRAP_SECONDS", 1)
+    address, before = f"127.0.0.1:{free_port()}", set(threading.enumerate())
+    with pytest.raises(KafkaTrouble, match=f"cannot reach Kafka at {address}.*REFUSED|refused"):
+        open_reader(Connection(brokers=address), {("t", 0): 0})
+    wait_for(lambda: set(threading.enumerate()) <= before, "the client's thread to end", 10)

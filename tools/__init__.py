@@ -1,0 +1,1 @@
+"""Programs for developing plantwatch. They are not installed with it."""

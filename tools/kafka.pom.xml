@@ -1,0 +1,19 @@
+<!-- Not a Java project: Maven only collects the jars of a Kafka broker from this, for tools/broker.py. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>plantwatch</groupId>
+  <artifactId>broker</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka_2.13</artifactId>
+      <version>4.1.1</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-simple</artifactId>
+      <version>1.7.36</version>
+    </dependency>
+  </dependencies>
+</project>
