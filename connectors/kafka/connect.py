@@ -50,6 +50,7 @@ def connect(client_type: Callable[..., T], connection: Connection, **options: An
         return networks[-1]
 
     options |= _security(connection)
+    _last_failure.cause = ""
     try:
         return client_type(
             bootstrap_servers=connection.brokers.split(","),
@@ -64,6 +65,8 @@ def connect(client_type: Callable[..., T], connection: Connection, **options: An
             with contextlib.suppress(Exception):
                 opened.close()
         cause = _last_failure.cause or str(error)
+        if "disconnected" in cause or "RESET" in cause:
+            cause += ". A broker hangs up on failed authentication or the wrong protocol: check tls, sasl and the login"
         raise KafkaTrouble(f"cannot reach Kafka at {connection.brokers} by {connection.protocol}: {cause}") from None
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from plantwatch.connectors.records import Record
 from plantwatch.daemon.monitors.outputs import Alert, Answers
 from plantwatch.daemon.training.outcome import FitOutcome
 
@@ -36,6 +37,7 @@ class Output:
     predictions: list[Predictions] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
+    labels: list[tuple[str, str | None, Record]] = field(default_factory=list)  # given to a monitor, for an asset
     records: Counter[str] = field(default_factory=Counter)  # read, by source
     latest: dict[str, int] = field(default_factory=dict)  # the last record's time, by source
     fits: list[tuple[str, FitOutcome]] = field(default_factory=list)  # by monitor

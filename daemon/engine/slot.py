@@ -82,6 +82,8 @@ class Slot:
 
     def learn(self, labels: list[Waiting], output: Output) -> None:
         for label in labels:
+            if label.needs is not None:
+                output.labels.append((self.monitor.name, self.monitor.asset, label.record))
             try:
                 self._guarded(output, self.monitor.learn, label.source, label.record)
             except Rejected as rejected:

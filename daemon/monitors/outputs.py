@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from plantwatch.connectors.records import Record, Rejected
-from plantwatch.models.arrays import Ints, Mask
+from plantwatch.models.arrays import Floats, Ints, Mask
 from plantwatch.models.stored import stored
 
 
@@ -20,6 +20,7 @@ class Answers:
     doubts: dict[str, Mask] = field(default_factory=dict)  # reason -> where it holds; makes the status `uncertain`
     notes: dict[str, Mask] = field(default_factory=dict)  # reasons that leave the status as it is
     model: int | None = None  # set by `Monitor.answer`
+    measured: Floats | None = None  # the target's own reading at each entry's row; for charts, never published
 
 
 @stored("alert")

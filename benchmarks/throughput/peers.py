@@ -1,0 +1,84 @@
+"""Hand-built pipelines: decode a row, predict with a linear model, produce one output. All are exactly-once.
+
+python -m benchmarks.throughput.peers NAME BROKERS RUN
+"""
+
+import json
+import sys
+import tempfile
+from typing import Any
+
+import numpy as np
+
+TAGS = [f"TI{100 + n}" for n in range(20)]
+WEIGHTS = np.linspace(-1, 1, len(TAGS))
+BATCH = 8000  # messages in a transaction, as in plantwatch under a backlog
+
+
+def answer(message: bytes) -> bytes:
+    row = json.loads(message)
+    return json.dumps({"time": row["time"], "value": float(WEIGHTS @ [row[tag] for tag in TAGS])}).encode()
+
+
+def kafka_python(brokers: str, run: str) -> None:
+    from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata
+
+    reading = {"auto_offset_reset": "earliest", "enable_auto_commit": False, "isolation_level": "read_committed"}
+    consumer = KafkaConsumer(f"{run}.dcs", bootstrap_servers=brokers, group_id=run, max_poll_records=BATCH, **reading)
+    producer = KafkaProducer(bootstrap_servers=brokers, transactional_id=run, linger_ms=100, batch_size=256 << 10)
+    producer.init_transactions()
+    while True:
+        for partition, records in consumer.poll(1000).items():
+            producer.begin_transaction()
+            for record in records:
+                producer.send(f"{run}.out", answer(record.value), b"quality")
+            offsets = {partition: OffsetAndMetadata(records[-1].offset + 1, "", -1)}
+            producer.send_offsets_to_transaction(offsets, consumer.group_metadata())
+            producer.commit_transaction()
+
+
+def confluent(brokers: str, run: str) -> None:
+    from confluent_kafka import Consumer, Producer
+
+    reading = {"group.id": run, "auto.offset.reset": "earliest", "enable.auto.commit": False}
+    consumer = Consumer({"bootstrap.servers": brokers, **reading})
+    producer = Producer({"bootstrap.servers": brokers, "transactional.id": run, "linger.ms": 100})
+    consumer.subscribe([f"{run}.dcs"])
+    producer.init_transactions()
+    while True:
+        if records := consumer.consume(BATCH, 1):
+            producer.begin_transaction()
+            for record in records:
+                producer.produce(f"{run}.out", answer(record.value()), b"quality")
+            offsets = consumer.position(consumer.assignment())
+            producer.send_offsets_to_transaction(offsets, consumer.consumer_group_metadata())
+            producer.commit_transaction()
+
+
+def quix_river(brokers: str, run: str) -> None:
+    from quixstreams import Application
+    from river import linear_model, preprocessing
+
+    model = preprocessing.StandardScaler() | linear_model.LinearRegression()
+    for readings in np.random.default_rng(0).normal(50, 5, (40, len(TAGS))):
+        model.learn_one(dict(zip(TAGS, readings.tolist())), float(WEIGHTS @ readings))
+
+    def predict(row: dict[str, Any]) -> dict[str, Any]:
+        return {"time": row.pop("time"), "value": model.predict_one(row)}
+
+    with tempfile.TemporaryDirectory() as state:
+        app = Application(
+            brokers,
+            consumer_group=run,
+            auto_offset_reset="earliest",
+            processing_guarantee="exactly-once",
+            commit_interval=1,
+            state_dir=state,
+            loglevel="ERROR",
+        )
+        app.dataframe(app.topic(f"{run}.dcs")).apply(predict).to_topic(app.topic(f"{run}.out"))
+        app.run()
+
+
+if __name__ == "__main__":
+    {peer.__name__: peer for peer in (kafka_python, confluent, quix_river)}[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,132 @@
+"""Two daemons and a real broker under random faults. Afterwards nothing may be lost or doubled.
+
+`python -m tools.chaos --help` lists the options. The seed fixes the data and the order of faults, but not their timing.
+"""
+
+import random
+import shutil
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+
+from plantwatch.connectors.kafka.cluster import Cluster
+from plantwatch.connectors.kafka.settings import Connection
+from tools.broker import Broker
+from tools.chaos_audit import audit
+from tools.chaos_plant import CONFIG, PARTITIONS, TOPICS, Fleet
+from tools.process import Daemon, all_read, published, wait_for
+
+# Each fault's weight. A daemon that has left or been killed joins again with a later "join".
+FAULTS = {
+    "kill and restart": 5,
+    "kill": 2,
+    "wipe": 3,
+    "leave": 3,
+    "join": 5,
+    "freeze": 1,
+    "broker stop": 1,
+    "broker kill": 1,
+}
+
+
+def inflict(fault: str, daemon: Daemon, broker: Broker) -> None:
+    match fault:
+        case "kill and restart":
+            daemon.kill()
+            daemon.start()
+        case "kill":
+            daemon.kill()
+        case "wipe":
+            daemon.kill()
+            shutil.rmtree(daemon.state, ignore_errors=True)
+            daemon.start()
+        case "leave":
+            if (code := daemon.stop()) not in (0, -signal.SIGTERM):  # the latter if Python itself was still starting
+                raise AssertionError(f"a daemon left with code {code}:\n{daemon.log[-2000:]}")
+        case "join":
+            daemon.start()
+        case "freeze":
+            assert daemon.process
+            daemon.process.send_signal(signal.SIGSTOP)
+            time.sleep(10)  # past its session, so it wakes as a zombie
+            daemon.process.send_signal(signal.SIGCONT)
+        case _:
+            broker.stop(kill=fault == "broker kill")
+            broker.start()
+
+
+def choose(rng: random.Random, daemons: list[Daemon]) -> tuple[str, Daemon]:
+    while True:
+        (fault,), daemon = rng.choices(list(FAULTS), list(FAULTS.values())), rng.choice(daemons)
+        last_one = sum(other.running for other in daemons) == 1 and fault in ("kill", "leave")
+        if daemon.running != (fault == "join") and not last_one:
+            return fault, daemon
+
+
+def run_chaos(
+    broker: Broker, folder: Path, faults: int, assets: int, minutes: int, seed: int, client: str
+) -> list[str]:
+    """Returns what went wrong."""
+    rng, fleet = random.Random(seed), Fleet(assets, seed)
+    connection = Connection(brokers=broker.address)
+    (folder / "plantwatch.toml").write_text(CONFIG)
+    with Cluster(connection) as cluster:
+        for topic in TOPICS:
+            cluster.ensure_topic(topic, PARTITIONS if topic == "dcs" else 1)
+    settings = {"KAFKA__BROKERS": broker.address, "KAFKA__CLIENT": client}
+    with ExitStack() as stack:
+        daemons = [stack.enter_context(Daemon(folder / "plantwatch.toml", folder / name, settings)) for name in "ab"]
+        for daemon in daemons:
+            daemon.wait_for(lambda daemon=daemon: daemon.metric("shards") and daemon.metric("ready"), "the start")
+        done = Counter[str]()
+        for number in range(faults):
+            fault, daemon = choose(rng, daemons)
+            with fleet.sending(connection, until=minutes * (number + 1) // faults, seconds=rng.uniform(2, 12)):
+                time.sleep(rng.uniform(2, 12))
+                inflict(fault, daemon, broker)
+            done[fault] += 1
+            print(f"{number + 1:3}/{faults}  {fault}", file=sys.stderr, flush=True)
+        for daemon in daemons:
+            if not daemon.running:  # also one that started while the broker was down, which is an error by design
+                daemon.start()
+        with Cluster(connection) as cluster:
+            wait_for(lambda: all_read(cluster, "plantwatch", TOPICS), "all to be read", 900)
+        wait_for(lambda: all(daemon.metric("ready") and daemon.metric("shards") for daemon in daemons), "both to serve")
+        deadline = time.monotonic() + 60
+        while True:  # the last labels are applied, and the last commits become visible, in their own time
+            outputs = {
+                name: published(broker.address, f"plantwatch.{name}") for name in ("predictions", "alerts", "rejected")
+            }
+            problems = audit(fleet, daemons, **outputs)
+            if not problems or time.monotonic() > deadline:
+                break
+            time.sleep(5)
+        counts = ", ".join(f"{len(found):,} {name}" for name, found in outputs.items())
+        print(f"Faults: {dict(done)}\nSent {fleet.rows:,} rows and {fleet.labels.total():,} labels. Read {counts}.")
+        return problems + [f"a traceback in {d.state.parent}/log" for d in daemons if "Traceback" in d.log]
+
+
+@click.command(help=__doc__)
+@click.option("--faults", default=100, show_default=True)
+@click.option("--assets", default=50, show_default=True)
+@click.option("--minutes", default=1500, show_default=True, help="Rows for each asset.")
+@click.option("--seed", default=1, show_default=True)
+@click.option("--client", default="default", show_default=True, type=click.Choice(["default", "fast"]))
+def main(faults: int, assets: int, minutes: int, seed: int, client: str) -> None:
+    folder = Path(tempfile.mkdtemp(prefix="plantwatch-chaos-"))
+    with Broker(folder / "kafka") as broker:
+        problems = run_chaos(broker, folder, faults, assets, minutes, seed, client)
+    if problems:
+        sys.exit("\n".join(problems) + f"\nThe logs are in {folder}.")
+    shutil.rmtree(folder)
+    print("Every row was answered once, every label is accounted for, and no alert was lost or doubled.")
+
+
+if __name__ == "__main__":
+    main()

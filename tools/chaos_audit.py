@@ -1,0 +1,74 @@
+"""Compare what the chaos run sent with what a `read_committed` reader sees."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any, TypeAlias
+
+from plantwatch.connectors.records import MINUTE
+from plantwatch.daemon.engine.encoding import iso_time
+from plantwatch.daemon.simulation.export import START
+from tools.chaos_plant import HORIZONS, Fleet
+from tools.process import Daemon
+
+Outputs: TypeAlias = list[dict[str, Any]]
+
+
+def audit(fleet: Fleet, daemons: list[Daemon], predictions: Outputs, alerts: Outputs, rejected: Outputs) -> list[str]:
+    return [*_rows(fleet, predictions), *_labels(fleet, daemons, rejected), *_alerts(daemons, predictions, alerts)]
+
+
+def _rows(fleet: Fleet, predictions: Outputs) -> Iterator[str]:
+    times = [iso_time(START + minute * MINUTE) for minute in range(fleet.minutes)]
+    wanted = {"impurity": 1, "column": 1, "steam": HORIZONS}
+    expected = Counter({(m, asset, time): n for m, n in wanted.items() for asset in fleet.columns for time in times})
+    seen = Counter((p["monitor"], p["asset"], p["time"]) for p in predictions)
+    distinct = {(p["monitor"], p["asset"], p["time"], p.get("target_time")) for p in predictions}
+    if lost := expected - seen:
+        yield f"{lost.total()} predictions were lost, such as {next(iter(lost))}"
+    if seen - expected or len(distinct) < len(predictions):
+        yield f"predictions were doubled, such as {next(iter(seen - expected), 'a horizon')}"
+    if any("internal_error" in prediction["reasons"] for prediction in predictions):
+        yield "a monitor met an internal error"
+
+
+def _labels(fleet: Fleet, daemons: list[Daemon], rejected: Outputs) -> Iterator[str]:
+    places = Counter((r["topic"], r["partition"], r["offset"]) for r in rejected)
+    if doubled := [place for place, count in places.items() if count > 1]:
+        yield f"rejected more than once: {doubled[:3]}"
+    if (junk := sum(reject["reason"] == "malformed" for reject in rejected)) != fleet.junk:
+        yield f"{fleet.junk} broken messages were sent, and {junk} rejected"
+    learned = Counter[str]()
+    for daemon in daemons:
+        learned.update(
+            {asset: int(daemon.metric("labels", monitor="impurity", asset=asset)) for asset in fleet.columns}
+        )
+    for asset, sent in fleet.labels.items():
+        reasons = [reject["reason"] for reject in rejected if reject["source"] == "lab" and reject["asset"] == asset]
+        # A wild result is reported at once, and learned after all if the next ones confirm it.
+        if not learned[asset] + len(reasons) - reasons.count("wild_result") <= sent <= learned[asset] + len(reasons):
+            yield f"{asset}: {sent} labels were sent, {learned[asset]} learned, and rejected as {reasons}"
+
+
+def _alerts(daemons: list[Daemon], predictions: Outputs, alerts: Outputs) -> Iterator[str]:
+    histories = defaultdict(list)
+    for alert in alerts:
+        histories[alert["id"]].append(alert)
+    if not histories:
+        yield "there was no alert, so alerts went untested"
+    for name, history in histories.items():
+        if [alert["state"] for alert in history] not in (["firing"], ["firing", "resolved"]):
+            yield f"the alert {name} went {[alert['state'] for alert in history]}"
+    still_open = sum(len(history) == 1 for history in histories.values())
+    if still_open != (held := sum(daemon.metric("open_alerts") for daemon in daemons)):
+        yield f"{still_open} alerts have not been resolved, but the daemons have {held:g} open"
+    # An alert starts on a row in alarm, and no row is in alarm outside an alert.
+    rows = sorted((p["asset"], p["time"], bool(p["alarm"])) for p in predictions if p["monitor"] == "column")
+    for asset, own in groupby(rows, key=lambda row: row[0]):
+        alarms = {time for _, time, alarm in own if alarm}
+        episodes = [h for h in histories.values() if (h[0]["monitor"], h[0]["asset"]) == ("column", asset)]
+        spans = [(history[0]["time"], history[1]["time"] if len(history) > 1 else "9999") for history in episodes]
+        if stray := [start for start, _ in spans if start not in alarms]:
+            yield f"{asset}: an alert at {stray[0]} has no row in alarm"
+        if silent := [time for time in alarms if not any(start <= time <= end for start, end in spans)]:
+            yield f"{asset}: the alarm at {min(silent)} has no alert"
