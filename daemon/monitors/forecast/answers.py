@@ -1,0 +1,79 @@
+"""Turn what was made of each slot into one output for each row and horizon."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from plantwatch.daemon.engine.encoding import iso_time
+from plantwatch.daemon.monitors.forecast.state import Plan
+from plantwatch.daemon.monitors.outputs import Answers
+from plantwatch.models.arrays import Floats, Ints, Mask
+from plantwatch.models.load.forecaster import Issued
+from plantwatch.models.load.screening import Quality
+
+_Z90 = 1.645
+_BLIND_DAYS = 14  # without a reading, after which there is no answer
+
+
+@dataclass(frozen=True)
+class Taken:
+    """Rows as they were put on the grid."""
+
+    times: Ints
+    loads: Floats
+    slots: Ints  # how many of the block's slots had closed with each row
+    scatter: Floats  # the variance of a fast meter's readings within a slot
+
+
+def first_answers(times: Ints, values: Floats, horizons: tuple[int, ...]) -> Answers:
+    """Before any slot has closed, the forecast is the reading itself."""
+    value = np.repeat(values, len(horizons))
+    answered, margin = ~np.isnan(value), np.abs(value) / 2
+    columns = {"target_time": _targets(times, horizons), "value": value, "low": value - margin, "high": value + margin}
+    return Answers(
+        np.repeat(times, len(horizons)), answered, columns, {"cold_start": answered, "no_reading": ~answered}
+    )
+
+
+def answers(rows: Taken, issued: Issued, plan: Plan, horizons: tuple[int, ...], per_day: int, factor: float) -> Answers:
+    """`issued` has one entry for each row. `factor` turns a load into the output's unit."""
+    now = np.repeat(issued.load[:, None, None], 3, axis=1)
+    value, low, high = (np.concatenate([now, issued.forecasts, issued.curves], axis=2) @ plan.mixing).transpose(1, 0, 2)
+    # Short of one slot the forecast is mixed with the load now, but errors shrink only as the root of time.
+    stretch, noise = (1 - plan.mixing[0]) ** -0.5, _Z90 * np.sqrt(rows.scatter)[:, None]
+    below, above = (np.hypot((bound - value) * stretch, noise) for bound in (low, high))
+    low = np.where(low >= 0, np.maximum(value - below, 0), value - below)
+    answered = np.repeat(issued.age <= _BLIND_DAYS * per_day, len(horizons))
+    columns: dict[str, Any] = {"target_time": _targets(rows.times, horizons)}
+    for name, column in (("value", value), ("low", low), ("high", value + above)):
+        columns[name] = np.where(answered, column.ravel() * factor, np.nan)
+
+    nearest = np.abs(np.log(np.array(horizons)[:, None] / plan.step / plan.leads)).argmin(axis=1)
+
+    def each(flags: Mask) -> Mask:
+        return (flags[:, nearest] if flags.ndim > 1 else np.repeat(flags, len(horizons))).ravel()
+
+    cold = each(issued.naive) | each(issued.readings < per_day)
+    doubts = {
+        "cold_start": cold,
+        "short_history": each(issued.readings < 7 * per_day) & ~cold,
+        "no_reading": each(issued.quality == Quality.MISSING),
+        "spike": each(issued.quality == Quality.SPIKE),
+        "frozen_meter": each(issued.quality == Quality.FROZEN),
+        "level_shift": each(issued.shifted),
+        "first_special_day": each(issued.novel),
+        "worse_than_naive": each(issued.behind),
+    }
+    return Answers(
+        np.repeat(rows.times, len(horizons)), answered, columns, doubts, {"no_weather": each(issued.unforeseen)}
+    )
+
+
+def curve_entries(times: Ints, curve: Floats) -> list[dict[str, Any]]:
+    points = zip(times.tolist(), *curve.tolist())
+    return [{"target_time": iso_time(time), "value": v, "low": low, "high": high} for time, v, low, high in points]
+
+
+def _targets(times: Ints, horizons: tuple[int, ...]) -> Ints:
+    return (times[:, None] + np.array(horizons)).ravel()

@@ -1,0 +1,56 @@
+"""Weather forecasts, each as it stands now. What was known at each slot is then kept in the history."""
+
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from plantwatch.connectors.records import DAY, HOUR, Record, Rejected
+from plantwatch.daemon.monitors.forecast.meter import usable
+from plantwatch.models.arrays import Floats, Ints
+from plantwatch.models.stored import stored
+
+MOST_TAGS = 4
+_MOST_TIMES = 5000  # for a tag
+_FURTHEST = 32 * DAY
+_WIDEST_GAP = 6 * HOUR  # between two forecast times that a line may join
+
+
+@stored("weather")
+@dataclass
+class Weather:
+    # By tag, in order of first appearance, and then by the time forecast for: when it was issued, and the value.
+    tags: dict[str, dict[int, tuple[int, float]]] = field(default_factory=dict)
+    records: int = 0
+
+    def learn(self, record: Record, patterns: tuple[str, ...], clock: int | None) -> None:
+        issued = next(time for time in (record.known_at, clock, record.time) if time is not None)
+        if record.time > issued + _FURTHEST:
+            raise Rejected("absurd_time", f"it forecasts more than {_FURTHEST // DAY} days ahead")
+        self.records += 1
+        for tag, value in sorted(record.values.items()):
+            wanted = not patterns or any(fnmatchcase(tag, pattern) for pattern in patterns)
+            if not wanted or not isinstance(value, float | int) or np.isnan(usable(value)):
+                continue
+            if tag in self.tags or len(self.tags) < MOST_TAGS:
+                times = self.tags.setdefault(tag, {})
+                if record.time not in times or times[record.time][0] <= issued:
+                    times[record.time] = issued, float(value)
+                if len(times) > _MOST_TIMES:
+                    del times[min(times)]
+
+    def forget_before(self, time: int) -> None:
+        for tag, times in self.tags.items():
+            self.tags[tag] = {when: known for when, known in times.items() if when >= time - _WIDEST_GAP}
+
+    def at(self, times: Ints) -> Floats:
+        """[..., tag]; NaN where no forecast covers the time."""
+        values = np.full((*times.shape, len(self.tags)), np.nan)
+        for index, known in enumerate(self.tags.values()):
+            if known:
+                when = np.array(sorted(known))
+                after = np.minimum(when.searchsorted(times), len(when) - 1)
+                before = np.maximum(when.searchsorted(times, "right") - 1, 0)
+                covered = (when[0] <= times) & (times <= when[-1]) & (when[after] - when[before] <= _WIDEST_GAP)
+                values[covered, index] = np.interp(times[covered], when, [known[time][1] for time in when.tolist()])
+        return values

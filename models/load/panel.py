@@ -1,0 +1,60 @@
+"""The fitted experts that make up one model version."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from plantwatch.models.arrays import Floats
+from plantwatch.models.load.experts import Cases, Expert, Lessons, expert_fits
+from plantwatch.models.load.series import Series
+from plantwatch.models.stored import stored
+
+_INSANE = 2.0  # times the backbone's error, on the very cases that the expert was fitted to
+_CHECKED = 500  # cases
+
+
+@stored("load_panel")
+@dataclass(frozen=True)
+class Panel:
+    experts: dict[str, Expert]
+    tags: tuple[int, int]  # how many other tags and weather tags there were; later ones come after them
+    span: float  # of the load; no expert is let further from the backbone than this
+
+    def opinions(self, series: Series, first: int) -> dict[str, Floats]:
+        """Each expert's forecasts as [slot, lead], for the slots from `first` on."""
+        history = series.history
+        known = replace(history, others=history.others[:, : self.tags[0]], outlook=history.outlook[..., : self.tags[1]])
+        cases = Cases(replace(series, history=known), first)
+        load, backbone = (column[first:].astype(np.float64) for column in (history.load, history.backbone))
+        return {
+            name: np.clip(load[:, None] + expert.predict(cases), backbone - self.span, backbone + self.span)
+            for name, expert in self.experts.items()
+        }
+
+
+def fit_panel(lessons: Lessons, names: Sequence[str], resting: Sequence[str], previous: Panel | None) -> Panel:
+    """Fit the named experts, but for those `resting`, which keep their last model. An insane fit is left out."""
+    history = lessons.cases.series.history
+    tags = history.others.shape[1], history.outlook.shape[2]
+    before = previous.experts if previous and previous.tags == tags else {}
+    experts = {}
+    for name in names:
+        fitted = None if name in resting and name in before else expert_fits()[name](lessons, before.get(name))
+        if fitted and _sane(fitted, lessons):
+            experts[name] = fitted
+        elif name in before:
+            experts[name] = before[name]
+    return Panel(experts, tags, float(np.ptp(history.load)))
+
+
+def _sane(expert: Expert, lessons: Lessons) -> bool:
+    cases = lessons.cases
+    count = min(len(lessons.changes), _CHECKED + int(cases.series.leads[-1]))
+    history, first = cases.series.history, len(cases.series.history) - count
+    changes, real = lessons.changes[-count:], lessons.weights[-count:] > 0
+    predicted = expert.predict(Cases(cases.series, first))
+    real = real & ~np.isnan(predicted)
+    backbone = history.backbone[first:] - history.load[first:, None]
+    allowed = _INSANE * np.abs(backbone - changes)[real].sum() + 0.05 * np.abs(changes)[real].sum()
+    return bool(real.any() and np.abs(predicted - changes)[real].sum() <= allowed)
