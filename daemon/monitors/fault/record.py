@@ -1,0 +1,74 @@
+"""How the monitor's answers compare with the labels that came afterwards."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import sqrt
+
+from plantwatch.daemon.monitors.fault.buffer import NORMAL
+from plantwatch.models.stored import stored
+
+KEPT = 200  # outcomes of faults, and as many of normal stretches
+LEAST_JUDGED = 5  # repeats of known faults
+
+
+@stored("fault_outcome")
+@dataclass(frozen=True)
+class Outcome:
+    truth: str
+    said: str  # NORMAL if there was no alarm
+    known: bool  # the classifier had examples of the truth by then
+
+
+@dataclass(frozen=True)
+class Tally:
+    faults: int
+    caught: int
+    repeats: int  # of faults that were known
+    named: int  # of the repeats
+    guessed: int  # how many of them always giving the commonest name gets right
+    normals: int
+    false_alarms: int
+    proven: frozenset[str]  # names that have been right at least once
+    skill: bool | None  # None while there are too few repeats
+
+
+@stored("fault_track_record")
+@dataclass
+class TrackRecord:
+    outcomes: dict[int, Outcome] = field(default_factory=dict)  # by label number
+
+    def add(self, number: int, outcome: Outcome) -> None:
+        self.outcomes[number] = outcome
+        alike = [other for other, one in self.outcomes.items() if (one.truth == NORMAL) == (outcome.truth == NORMAL)]
+        self.withdraw(alike[0] if len(alike) > KEPT else None)
+
+    def withdraw(self, number: int | None) -> Outcome | None:
+        vars(self).pop("tally", None)
+        return None if number is None else self.outcomes.pop(number, None)
+
+    @cached_property
+    def tally(self) -> Tally:
+        normals = [one for one in self.outcomes.values() if one.truth == NORMAL]
+        faults = [one for one in self.outcomes.values() if one.truth != NORMAL]
+        repeats = [one for one in faults if one.known]
+        right = [one.truth for one in repeats if one.said == one.truth]
+        return Tally(
+            len(faults),
+            sum(one.said != NORMAL for one in faults),
+            len(repeats),
+            len(right),
+            max(Counter(one.truth for one in repeats).values(), default=0),
+            len(normals),
+            sum(one.said != NORMAL for one in normals),
+            frozenset(right),
+            self._beats_chance(repeats, len(right)) if len(repeats) >= LEAST_JUDGED else None,
+        )
+
+    def _beats_chance(self, repeats: list[Outcome], right: int) -> bool:
+        """Chance is how often a name is given when it is wrong; the lead must be clear of the noise and worth having."""
+        chance = 0.0
+        for name, count in Counter(one.truth for one in repeats).items():
+            others = [one.said == name for one in self.outcomes.values() if one.truth != name]
+            chance += count * sum(others) / max(len(others), 1)
+        return right > chance + max(1.64 * sqrt(chance), 0.1 * len(repeats))

@@ -1,0 +1,1 @@
+"""Fault detection from normal rows alone, and naming from a few examples."""

@@ -1,0 +1,1 @@
+"""Telling known faults apart, and from those that have not been seen."""

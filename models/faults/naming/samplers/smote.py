@@ -1,0 +1,12 @@
+"""Every class made as large as the largest by SMOTE."""
+
+import numpy as np
+
+from plantwatch.models.arrays import Floats, Ints, Mask
+from plantwatch.models.samplers.smote import SMOTE
+
+
+def enlarge(rows: Floats, classes: Ints) -> tuple[Floats, Ints, Mask]:
+    sampler = SMOTE(random_state=0)
+    rows, classes = sampler.fit_resample(rows, classes)
+    return rows, classes, np.arange(len(rows)) >= len(sampler.sample_indices_)

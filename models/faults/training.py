@@ -1,0 +1,91 @@
+"""From labelled rows to a fault model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from plantwatch.models.arrays import Floats, Ints, Mask
+from plantwatch.models.faults.detection.fitting import usable_columns
+from plantwatch.models.faults.detection.limits import fit_detector
+from plantwatch.models.faults.detection.screening import without_glitches
+from plantwatch.models.faults.model import LIMIT, FaultModel
+from plantwatch.models.faults.naming.lookouts import fit_lookout
+from plantwatch.models.faults.naming.recipes import Example, Naming, Recipe, fit_naming
+from plantwatch.models.faults.naming.symptoms import Symptoms, smoothed
+
+LEAST_ALARMED = 3  # rows; with fewer, the whole episode stands for its fault
+
+
+class NormalRows(NamedTuple):
+    values: Floats
+    follows: Mask
+    excused: Mask  # they raised an alarm, and someone has said that it was false
+
+
+class FaultRows(NamedTuple):
+    """What is kept of one labelled episode."""
+
+    fault: str
+    values: Floats
+    follows: Mask
+    length: int  # of the whole episode, in rows
+
+
+@dataclass
+class Trained:
+    model: FaultModel
+    columns: Ints  # those that it watches
+    naming: Naming | None = None
+    caught: dict[str, float] = field(default_factory=dict)  # by fault: the share of its rows that the detector sees
+
+
+def train(
+    tags: Sequence[str], normal: NormalRows, episodes: Sequence[FaultRows], recipes: Sequence[Recipe]
+) -> Trained | None:
+    """None if no tag is read often enough and moves. `episodes` are in the order in which they happened."""
+    values = without_glitches(normal.values, normal.excused)
+    if not len(columns := usable_columns(values)):
+        return None
+    detector, held_out = fit_detector(values[:, columns], normal.follows, normal.excused)
+    symptoms = Symptoms.fit(held_out, detector.limit("still"))
+    watched, no_lookouts = tuple(tags[column] for column in columns), np.empty((len(symptoms.centre), 0))
+    model = FaultModel(watched, detector, symptoms, no_lookouts, np.empty(0, int), normal_rows=len(values))
+    trained = Trained(model, columns)
+    if episodes:
+        episodes = [episode._replace(values=episode.values[:, columns]) for episode in episodes]
+        _learn_faults(trained, symptoms.of(held_out), episodes, recipes)
+    return trained
+
+
+def _learn_faults(trained: Trained, normal: Floats, episodes: Sequence[FaultRows], recipes: Sequence[Recipe]) -> None:
+    model = trained.model
+    examples, symptoms, missed = [], [], []
+    for fault, values, follows, length in episodes:
+        assessment = model.assess(model.new_tracker(), values, follows)
+        alarmed = assessment.pressure > LIMIT
+        shown = np.flatnonzero(alarmed) if alarmed.sum() >= LEAST_ALARMED else np.arange(len(values))
+        examples.append(Example(fault, assessment.patterns(shown), length * len(shown) / len(values)))
+        symptoms.append(model.symptoms.of(model.signs(model.new_tracker(), values, follows)))
+        missed.append(~alarmed)
+    calm = model.symptoms.patterns(smoothed(normal, np.ones(len(normal), bool)))
+    trained.naming = naming = fit_naming(examples, calm, recipes)
+
+    lookouts = {}
+    for number, fault in enumerate(naming.namer.names):
+        own = [index for index, episode in enumerate(episodes) if episode.fault == fault]
+        rows, misses = np.vstack([symptoms[index] for index in own]), np.concatenate([missed[index] for index in own])
+        trained.caught[fault] = round(1 - float(misses.mean()), 3)
+        if (weights := fit_lookout(rows, misses, normal, model.symptoms.noise)) is not None:
+            lookouts[number] = weights
+    trained.model = FaultModel(
+        model.tags,
+        model.detector,
+        model.symptoms,
+        np.column_stack([model.lookouts, *lookouts.values()]),
+        np.array(list(lookouts), int),
+        naming.namer,
+        model.normal_rows,
+        picture=naming.picture,
+    )
