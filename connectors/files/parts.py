@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, TypeAlias
 
 import orjson
 
@@ -25,26 +25,16 @@ LINE_SUFFIXES = (".jsonl", ".ndjson", ".json", ".lp", ".influx")
 _LARGEST_DOCUMENT = 64 * 1024 * 1024  # of a .json file that is not one message a line, and so cannot stream
 
 
-class Part(Protocol):
-    path: Path
-    memory: dict[str, Any]  # what is known before the first record is read, as a decoder would remember it
-    keeps_order: bool  # a change log, whose corrections must follow what they correct
-
-    def times(self) -> Iterator[int]: ...
-
-    def records(self) -> Iterator[Record | Rejected]: ...
-
-
 class TablePart:
     keeps_order = False
 
     def __init__(self, sheet: Sheet, layout: Layout) -> None:
         sheet.require_distinct_names()
-        self.path, self.sheet = sheet.grid.path, sheet
+        self.path, self.sheet, self.names_its_time = sheet.grid.path, sheet, bool(layout.time)
         self.layout = layout.model_copy(update={"time": time_columns(sheet, layout)})
         self.memory: dict[str, Any] = {"serial": holds_serial_days(sheet, self.layout.time[0])}
         self.roles = self._roles()
-        self._decimals = sheet.decimals()
+        self.decimals = sheet.decimals()
         if self.roles.quality or self.roles.companions:
             self._look_for_classic_codes()
         del sheet.sample  # a pattern may match thousands of files
@@ -88,7 +78,7 @@ class TablePart:
                 continue
 
     def records(self) -> Iterator[Record | Rejected]:
-        addresser = Addresser(self.layout, dict(self.memory), self._decimals)
+        addresser = Addresser(self.layout, dict(self.memory), self.decimals)
         names, is_text = self.sheet.names, self.sheet.grid.delimiter is not None
         for line, cells in self.sheet.rows():
             if isinstance(cells, Rejected):
@@ -115,7 +105,8 @@ class LinesPart:
     """A file with one message of the source's format on each line."""
 
     def __init__(self, path: Path, layout: Layout) -> None:
-        if format_type(layout.format).binary:
+        self.holds_plain_json = format_type(layout.format).binary  # since no line can hold such a message
+        if self.holds_plain_json:
             layout = layout.model_copy(update={"format": "json"})
         self.path, self.layout = path, layout
         self.memory: dict[str, Any] = {}
@@ -176,3 +167,8 @@ class LinesPart:
             return load_json(content.encode())
         except Rejected:
             return None
+
+
+# Each has `memory`, what is known before its first record is read, as a decoder would remember it; and `keeps_order`,
+# for a change log, whose corrections must follow what they correct.
+Part: TypeAlias = TablePart | LinesPart

@@ -1,6 +1,6 @@
 """A source's file, or all that its pattern matches, as records."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -10,8 +10,8 @@ from plantwatch.connectors.files.grids import GRID_OPENERS, open_grids
 from plantwatch.connectors.files.opening import find_files
 from plantwatch.connectors.files.ordering import Timeline, follow_on, in_time_order, stray_days
 from plantwatch.connectors.files.parts import LINE_SUFFIXES, LinesPart, Part, TablePart
+from plantwatch.connectors.files.sending import sendable, unwrap
 from plantwatch.connectors.files.sheets import open_sheets
-from plantwatch.connectors.formats._published import Publisher
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import DAY, Message, Record, Rejected
@@ -23,22 +23,39 @@ _PATIENCE = 1000  # rejects at the start, after which a file without one good li
 
 def read_records(path: Path, settings: Layout) -> Iterator[Record | Rejected]:
     """Oldest first, each with its line as the offset. A file that cannot be understood raises `UserError`."""
-    parts = open_parts(path, settings)
-    timed = sorted(((Timeline.of(part.times()), part) for part in parts), key=lambda pair: pair[0].first or 0)
-    timelines = [timeline for timeline, _ in timed]
-    for timeline, part in timed:
-        part.memory["newest_first"] = timeline.newest_first
-    strays = stray_days(timelines)
-    items = chain.from_iterable(_checked(part, strays, len(parts) > 1) for _, part in timed)
-    if follow_on(timelines) or any(part.keeps_order for part in parts):
-        yield from items
-    else:
-        yield from in_time_order(items, all(timeline.newest_first for timeline in timelines))
+    timed = _timed_parts(path, settings)
+    strays = stray_days([timeline for timeline, _ in timed])
+    yield from _ordered(timed, lambda part: _checked(part, strays, len(timed) > 1))
 
 
 def read_messages(path: Path, settings: Layout) -> Iterator[Message]:
-    """Messages, headers included, that the same settings decode to the file's records and rejects."""
-    return map(Publisher(settings).message, read_records(path, settings))
+    """The file as messages, headers included, that the same settings decode to the same records.
+
+    Every row is sent, so that other sources can pick other rows from the topic.
+    """
+    timed = _timed_parts(path, settings)
+    for _, part in timed:
+        next(_checked(part, set(), False), None)  # to refuse a file that `read_records` would
+    for item in _ordered(timed, sendable):
+        assert isinstance(item, Record)
+        yield unwrap(item)
+
+
+def _timed_parts(path: Path, settings: Layout) -> list[tuple[Timeline, Part]]:
+    timed = [(Timeline.of(part.times()), part) for part in open_parts(path, settings)]
+    for timeline, part in timed:
+        part.memory["newest_first"] = timeline.newest_first
+    return sorted(timed, key=lambda pair: pair[0].first or 0)
+
+
+def _ordered(
+    timed: list[tuple[Timeline, Part]], read: Callable[[Part], Iterator[Record | Rejected]]
+) -> Iterator[Record | Rejected]:
+    timelines = [timeline for timeline, _ in timed]
+    items = chain.from_iterable(read(part) for _, part in timed)
+    if follow_on(timelines) or any(part.keeps_order for _, part in timed):
+        return items
+    return in_time_order(items, all(timeline.newest_first for timeline in timelines))
 
 
 def count_records(path: Path, settings: Layout) -> int | None:

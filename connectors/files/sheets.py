@@ -18,7 +18,7 @@ from plantwatch.connectors.parsing.numbers import readings_of
 from plantwatch.connectors.records import Rejected, fold
 
 _TOP_ROWS = 200
-_SAMPLE_CELLS = 40_000
+_SAMPLE_CELLS, _SAMPLE_ROWS = 20_000, 2_000
 _SUMMARY = re.compile(
     r"((grand )?totals?|sum(me)?|gesamt|average|avg|mean|mittelwert|median"
     r"|min(imum)?|max(imum)?|count|std\.? ?dev\w*):?",
@@ -77,7 +77,7 @@ class Sheet:
 
     @cached_property
     def sample(self) -> list[Row]:
-        rows = islice(self.rows(pad=True), max(50, _SAMPLE_CELLS // len(self.names)))
+        rows = islice(self.rows(pad=True), min(max(50, _SAMPLE_CELLS // len(self.names)), _SAMPLE_ROWS))
         return [(line, cells) for line, cells in rows if not isinstance(cells, Rejected)]
 
     def kinds(self) -> list[Kind]:

@@ -5,10 +5,10 @@ from importlib import import_module
 from typing import Any
 
 from plantwatch.connectors.formats._base import Format
-from plantwatch.connectors.formats._decoder import Decoder
+from plantwatch.connectors.formats._decoder import TABLE_ROW, Decoder
 from plantwatch.connectors.layout import Layout
 
-__all__ = ["Decoder", "Format", "format_names", "format_type", "open_decoder"]
+__all__ = ["TABLE_ROW", "Decoder", "Format", "format_names", "format_type", "open_decoder"]
 
 
 def format_names() -> list[str]:

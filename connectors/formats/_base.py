@@ -14,6 +14,7 @@ class Format(ABC):
     """Takes one format's messages apart. Names, ranges, times and limits are dealt with afterwards, alike for all."""
 
     binary: ClassVar[bool] = False  # so a file cannot hold one message a line
+    needs_start: ClassVar[bool] = False  # its later messages cannot be read without the first ones
     reads_tombstones: ClassVar[bool] = False  # messages with no value, which the others never see
 
     def __init__(self, layout: Layout, memory: dict[str, Any]) -> None:

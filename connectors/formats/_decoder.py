@@ -3,11 +3,13 @@
 from typing import Any
 
 from plantwatch.connectors.formats._base import Format, header, text_of
-from plantwatch.connectors.formats._published import HEADER, read_published
+from plantwatch.connectors.formats.json import Json
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.addressing import Addresser
 from plantwatch.connectors.records import Message, Record, Rejected
 
+# The header of a table's row that `publish` has sent as plain JSON, to a topic that has another format.
+TABLE_ROW = "plantwatch-table-row"
 # What a message of the wrong shape leads to, in a format's code or in its library.
 _WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError, EOFError)
 
@@ -16,6 +18,7 @@ class Decoder:
     def __init__(self, wire_format: Format, layout: Layout, memory: dict[str, Any]) -> None:
         self._format, self._layout = wire_format, layout
         self._addresser = Addresser(layout, memory)
+        self._table_rows = Json(layout.model_copy(update={"records": None}), memory)
         self._most_bytes = layout.max_message_bytes
         named = (layout.asset, layout.id, layout.quality, layout.known_at, *layout.tag, *layout.time, *layout.where)
         self._wants_envelope = any(name.startswith("kafka.") for name in named if name)
@@ -25,14 +28,14 @@ class Decoder:
         value, _, offset, stamp, headers = message
         try:
             if value is None:
-                return self._decode(message) if self._format.reads_tombstones else []
+                return self._decode(message, self._format) if self._format.reads_tombstones else []
             if len(value) > self._most_bytes:
                 raise Rejected("too_large", f"{len(value)} bytes, and `max_message_bytes` is {self._most_bytes}")
-            if headers and header(message, HEADER) is not None:
-                return [read_published(message)]
+            if headers and header(message, TABLE_ROW) is not None:
+                return self._decode(message, self._table_rows)
             if not self._wants_envelope and (row := self._format.flat_row(value)) is not None:
                 return self._addresser.row(row, offset, stamp)
-            return self._decode(message)
+            return self._decode(message, self._format)
         except Rejected as rejected:
             rejected.offset = offset
             raise
@@ -40,11 +43,11 @@ class Decoder:
             detail = f"not a sound {self._layout.format} message: {error!r:.200}"
             raise Rejected("malformed", detail, offset) from None
 
-    def _decode(self, message: Message) -> list[Record]:
+    def _decode(self, message: Message, wire_format: Format) -> list[Record]:
         envelope = _envelope(message) if self._wants_envelope else None
         records: list[Record] = []
         problem = None
-        for entry in self._format.entries(message):
+        for entry in wire_format.entries(message):
             if isinstance(entry, Rejected):
                 problem = problem or entry
                 continue

@@ -11,11 +11,11 @@ from fastavro.schema import SchemaParseException, UnknownType
 
 from plantwatch.connectors.formats._base import Format, header, text_of
 from plantwatch.connectors.formats._changes import is_change_event, logical_value, row_entries
-from plantwatch.connectors.formats._registry import Registry
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.documents import DEEPEST
 from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.records import Message, Rejected
+from plantwatch.connectors.registry import Registry
 
 _MOST_SCHEMAS = 200
 

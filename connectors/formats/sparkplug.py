@@ -27,6 +27,7 @@ class Sparkplug(Format):
     """`memory["nodes"]` holds each edge node's last reading and death times, and its devices' types and aliases."""
 
     binary = True
+    needs_start = True
 
     @classmethod
     def recognises(cls, message: Message, document: Any) -> bool:

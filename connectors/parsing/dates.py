@@ -9,7 +9,7 @@ from dateutil import parser
 ORDERS = ("dmy", "mdy", "ymd")
 
 _CLOCK = re.compile(
-    r"(?<![\d:+])(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
+    r"(?<![\d+])(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
     r"\s*(?:(?P<half>[ap])\.?m\b\.?)?"
     r"\s*(?:(?:utc|gmt)?(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?(?:\s+[a-z]{3,5}$)?|(?P<zone>z|[a-z]{3,5})\b)?",
     re.IGNORECASE,
@@ -64,7 +64,8 @@ def split_clock(text: str) -> tuple[str, time, str | None]:
     elif name in ("Z", "UTC", "GMT"):
         zone, name = timezone(timedelta()), None
     micro = int((clock["fraction"] or "").ljust(6, "0")[:6])
-    rest = f"{text[: clock.start()].rstrip('T_-, ')} {text[clock.end() :]}".strip(", ")
+    day = re.sub(r"(?<=\d)[Tt_:-]$", "", text[: clock.start()]).rstrip("-, ")
+    rest = f"{day} {text[clock.end() :]}".strip(", ")
     return rest, time(hour, int(clock["minute"]), int(clock["second"] or 0), micro, zone), name
 
 

@@ -166,16 +166,15 @@ class TimeReader:
         if "seen" not in memory or abs(sign * first - memory["seen_at"]) > DAY:
             memory.update(seen={}, seen_at=sign * first, step=0)
         last = sign * memory["last"] if "last" in memory else None
-        repeats = series in memory["seen"]
-        if len(memory["seen"]) < _MOST_SERIES:
-            memory["seen"][series] = True
-        if last is None or last > second + DAY:
-            return first
-        if first > last:
+        seen, time = memory["seen"], first  # each series' last time in this hour
+        if last is not None and first > last:
             memory["step"] = max(memory["step"], min(first - last, second - first))
-            return first
-        due = last + (memory["step"] if repeats else 0)
-        return first if abs(first - due) < abs(second - due) else second
+        elif last is not None and last < second + DAY:
+            due = last + (memory["step"] if series in seen and first <= seen[series] else 0)
+            time = first if abs(first - due) < abs(second - due) else second
+        if series in seen or len(seen) < _MOST_SERIES:
+            seen[series] = time
+        return time
 
 
 def ambiguous_date(text: str, readings: dict[str, date]) -> Rejected:

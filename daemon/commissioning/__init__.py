@@ -1,0 +1,1 @@
+"""Connecting a plant: drafting a config, and showing what its sources hold."""

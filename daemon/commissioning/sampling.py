@@ -1,0 +1,51 @@
+"""A source's records, from its files or its topic, with nothing changed in Kafka."""
+
+import heapq
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+
+from plantwatch.connectors.errors import UserError
+from plantwatch.connectors.files import read_records
+from plantwatch.connectors.formats import format_type, open_decoder
+from plantwatch.connectors.kafka.settings import Connection
+from plantwatch.connectors.records import Message, Record, Rejected, Unavailable
+from plantwatch.daemon.sources.settings import SourceSettings
+
+SAMPLE = 20_000  # of each partition's latest messages
+_FROM_START = 200_000  # for a format that has to be read from there
+
+
+def from_files(source: SourceSettings) -> Iterator[Record | Rejected]:
+    return chain.from_iterable(read_records(path, source) for path in (source.history, source.file) if path)
+
+
+def from_topic(kafka: Connection, source: SourceSettings, sample: bool) -> Iterator[Record | Rejected]:
+    """Up to the topic's present end, merged by time."""
+    from plantwatch.connectors.kafka.history import TopicHistory  # slow to load, and files do not need it
+
+    assert source.topic is not None
+    from_start = format_type(source.format).needs_start
+    with TopicHistory(kafka, source.topic, SAMPLE if sample and not from_start else None) as topic:
+        most = _FROM_START if sample else None
+        lanes = [decode_all(islice(topic.messages(number), most), source, number) for number in topic.partitions]
+        yield from in_time_order(lanes)
+
+
+def in_time_order(lanes: list[Iterator[Record | Rejected]]) -> Iterator[Record | Rejected]:
+    return heapq.merge(*lanes, key=lambda item: item.time if isinstance(item, Record) else 0)
+
+
+def decode_all(messages: Iterable[Message], source: SourceSettings, partition: int) -> Iterator[Record | Rejected]:
+    decode = open_decoder(source, {}).decode
+    for message in messages:
+        try:
+            records = decode(message)
+        except Rejected as rejected:
+            records = rejected.kept
+            rejected.detail = f"partition {partition}, offset {message.offset}: {rejected.detail}"
+            yield rejected
+        except Unavailable as outage:
+            raise UserError(str(outage)) from None
+        for record in records:
+            record.partition = partition
+            yield record

@@ -1,0 +1,19 @@
+"""Times and counts for people to read."""
+
+from plantwatch.connectors.parsing.times import format_time
+from plantwatch.connectors.records import DAY, HOUR, MINUTE, SECOND
+
+
+def about(length: int) -> str:
+    for unit, size in (("d", DAY), ("h", HOUR), ("m", MINUTE), ("s", SECOND)):
+        if length >= size:
+            return f"{round(length / size, 1):g}{unit}"
+    return f"{length / 1000:.3g}ms"
+
+
+def moment(time: int) -> str:
+    return format_time(time - time % SECOND)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,45 @@
+"""Short ways to decode messages and build rows."""
+
+import numpy as np
+import pytest
+
+from plantwatch.connectors.formats import open_decoder
+from plantwatch.connectors.records import Rejected
+from plantwatch.daemon.monitors.settings import MonitorSettings
+from plantwatch.daemon.sources.builder import RowBuilder
+from plantwatch.daemon.sources.settings import SourceSettings
+
+
+def decode(*messages, **settings):
+    decoder = open_decoder(SourceSettings(**settings), {})
+    return [record for message in messages for record in decoder.decode(message)]
+
+
+def values(*messages, **settings):
+    return [record.values for record in decode(*messages, **settings)]
+
+
+def refusal(*messages, **settings):
+    with pytest.raises(Rejected) as caught:
+        decode(*messages, **settings)
+    return caught.value
+
+
+def as_table(*builts, asset=None):
+    """Rows as (time, period, {tag: number}), without the missing readings."""
+    return [
+        (time, rows.period, {tag: value for tag, value in zip(rows.tags, row) if not np.isnan(value)})
+        for built in builts
+        for _, own, rows in built.rows
+        if own == asset
+        for time, row in zip(rows.times.tolist(), rows.values.tolist())
+    ]
+
+
+def one_source(state=None, **settings):
+    return RowBuilder({"dcs": SourceSettings(**settings)}, {"m": MonitorSettings(inputs="dcs")}, state)
+
+
+def build(records, **settings):
+    builder = one_source(**settings)
+    return as_table(builder.push([("dcs", records)]), builder.finish())

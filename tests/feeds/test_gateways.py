@@ -1,0 +1,191 @@
+"""The traps of each gateway's format."""
+
+import pytest
+
+from plantwatch.connectors.records import DAY, HOUR, MINUTE, SECOND, Message
+from tests.feeds.plant import START, iso
+from tests.feeds.reading import build, decode, refusal, values
+from tests.feeds.senders import BAD, message, protobuf, quality_property, sparkplug_message
+
+MS = START // 1000
+
+
+def line(text):
+    return Message(text.encode(), stamp=START)
+
+
+def test_line_protocol_escapes_types_and_comments():
+    text = '# note\nm\\ 1,unit=A\\,1 a\\ b=7i,c=8u,d=t,e=FALSE,f="x, \\"y\\"=z",g=-1.5e3\r\n\nm\\ 1,unit=A\\,1 h=1\n'
+    (record,) = decode(line(text), format="influx", asset="unit")
+    assert (record.time, record.asset) == (START, "A,1")
+    assert record.values == {"a b": 7, "c": 8, "d": 1, "e": 0, "f": 'x, "y"=z', "g": -1500, "h": 1}
+
+
+def test_a_broken_line_does_not_lose_the_others():
+    rejected = refusal(line("m a=1\nm b=\nm c=oops\nm d=4"), format="influx")
+    assert (rejected.reason, rejected.kept[0].values) == ("malformed", {"a": 1, "d": 4})
+
+
+@pytest.mark.parametrize(
+    ("quality", "read"), [("OK (0x0)", 1), ("(0xC0)", 1), (BAD, None), ("Uncertain (0x40000000)", None)]
+)
+def test_telegrafs_quality_is_its_final_code(quality, read):
+    assert values(line(f'opcua a=1,Quality="{quality}",DataType="Double"'), format="influx") == [{"a": read}]
+
+
+def test_a_metric_with_only_a_quality_is_nothing():
+    assert decode(line(f'opcua Quality="{BAD}"'), format="influx") == []
+
+
+def test_a_field_called_value_is_named_by_its_metric():
+    batch = [
+        {"name": "temperature", "fields": {"value": 1}, "timestamp": MS},
+        {"name": "pi", "tags": {"tag": "TI101"}, "fields": {"value": 2}, "timestamp": MS},
+    ]
+    assert values(message({"metrics": batch}), format="telegraf") == [{"temperature": 1, "TI101": 2}]
+
+
+def test_two_devices_with_one_tag_name_are_not_mixed():
+    sent = line("pump,unit=A,host=x flow=1\npump,unit=B,host=x flow=2")
+    assert refusal(sent, format="influx").reason == "ambiguous_tag"
+    assert values(sent, format="influx", tag="unit", value="flow") == [{"A": 1, "B": 2}]
+    assert [record.asset for record in decode(sent, format="influx", asset="tags.unit")] == ["A", "B"]
+    assert len(decode(line("pump,host=main flow=1"), line("pump,host=standby flow=1"), format="influx")) == 2
+
+
+def test_kepware_sends_several_readings_of_a_tag_in_any_order():
+    items = [{"id": "U1.a", "v": 2, "q": True, "t": MS + 1000}, {"id": "U1.a", "v": 1, "q": True, "t": MS}]
+    records = decode(message({"timestamp": MS + 2000, "values": items}), format="kepware", pattern="{asset}.{tag}")
+    assert [(r.time, r.asset, r.values) for r in records] == [(START, "U1", {"a": 1}), (START + SECOND, "U1", {"a": 2})]
+
+
+def test_a_set_point_unchanged_for_months_is_a_present_value():
+    items = [{"id": "a", "v": 1, "q": True, "t": MS}, {"id": "sp", "v": 2, "q": True, "t": MS - 90 * DAY // 1000}]
+    (record,) = decode(message({"values": items}), format="kepware")
+    assert (record.time, record.values) == (START, {"a": 1, "sp": 2})
+
+
+@pytest.mark.parametrize(
+    ("field", "read"),
+    [
+        ({"Value": {"Type": 11, "Body": 81.4}}, 81.4),
+        ({"Value": 81.4, "Status": {"Code": 0x00960000, "Symbol": "GoodLocalOverride"}}, 81.4),
+        ({"UaType": 8, "Value": "81"}, 81),
+        ({"Type": 11, "Body": 81.4}, 81.4),
+        (81.4, 81.4),
+        ({"Value": 81.4, "SourceTimestamp": "0001-01-01T00:00:00Z"}, 81.4),
+        ({"Value": "NaN"}, None),
+        ({"Value": 81.4, "Status": 0x80000000}, None),
+        ({"Value": 81.4, "StatusCode": {"Symbol": "UncertainLastUsableValue"}}, None),
+        ({"Status": {"Code": 0x808C0000}}, None),
+        ({"Type": 19, "Body": 0x808C0000}, None),
+        ({"Code": 0x808C0000, "Symbol": "BadSensorFailure"}, None),
+    ],
+)
+def test_opc_ua_fields_in_each_encoding(field, read):
+    (record,) = decode(message([{"Timestamp": iso(START), "Payload": {"a": field}}]), format="opcua")
+    assert (record.time, record.values) == (START, {"a": read})
+
+
+def test_opc_ua_without_headers_and_as_samples():
+    data = {"Value": 1, "SourceTimestamp": "2026-01-12T20:00:00.1234567Z"}
+    for sent in ({"a": data}, {"NodeId": "ns=2;s=x", "DisplayName": "a", "Value": data}):
+        (record,) = decode(message(sent), format="opcua")
+        assert (record.time, record.values) == (START + 123_456, {"a": 1})
+
+
+@pytest.mark.parametrize("kind", ["ua-keepalive", "ua-metadata", "ua-status"])
+def test_opc_ua_messages_without_readings(kind):
+    assert decode(message({"MessageType": kind, "SequenceNumber": 4, "Status": 2}, stamp=START), format="opcua") == []
+
+
+def test_a_bad_data_set_spoils_its_bare_fields():
+    sent = message({"Timestamp": iso(START), "Status": 0x80000000, "Payload": {"a": 1}})
+    assert values(sent, format="opcua") == [{"a": None}]
+
+
+def test_umh_core_and_classic():
+    core = message({"value": 1, "timestamp_ms": MS}, "umh.v1.acme.unit1._historian.motor.amps")
+    classic = message({"timestamp_ms": MS, "a": 1, "motor": {"rpm": 2}}, "acme.unit1._historian")
+    assert values(core, classic, format="umh") == [{"motor.amps": 1}, {"a": 1, "motor.rpm": 2}]
+    (record,) = decode(core, format="umh", pattern="umh.v1.acme.{asset}._historian.{tag}")
+    assert (record.asset, record.values) == ("unit1", {"motor.amps": 1})
+    assert decode(core, format="umh", asset="location")[0].asset == "acme.unit1"
+    assert refusal(core._replace(key=None), format="umh").reason == "missing_field"
+
+
+def test_umh_status_by_name():
+    sent = message(
+        {"value": 1, "timestamp_ms": MS}, "umh.v1.a._raw.x", [("opcua_attr_statuscode", b"BadNodeIdUnknown")]
+    )
+    assert values(sent, format="umh") == [{"x": None}]
+
+
+def birth(time=START, node="edge1", name="a", datatype=10, value=(13, 1.0)):
+    return sparkplug_message(
+        "NBIRTH", time, [(1, "bdSeq"), (11, 0)], [(1, name), (2, 7), (4, datatype), value], node=node
+    )
+
+
+def data(*fields, time=START + MINUTE, node="edge1"):
+    return sparkplug_message("NDATA", time, [(2, 7), *fields], node=node)
+
+
+@pytest.mark.parametrize(
+    ("datatype", "field", "read"),
+    [
+        *[(2, (10, 65535), -1), (2, (10, 2**32 - 1), -1), (1, (10, 128), -128), (3, (11, 2**64 - 2), -2)],
+        *[(4, (11, 2**64 - 1), -1), (7, (11, 2**32 - 1), 2**32 - 1), (6, (10, 65535), 65535), (11, (14, 1), 1)],
+        (12, (15, "grade A"), "grade A"),
+    ],
+)
+def test_sparkplug_values_take_the_type_of_their_birth(datatype, field, read):
+    assert values(birth(datatype=datatype), data(field), format="sparkplug")[1] == {"a": read}
+
+
+@pytest.mark.parametrize("extra", [(7, 1), quality_property(0), quality_property(500)])
+def test_sparkplug_null_bad_and_stale(extra):
+    assert values(birth(), data((13, 2.0), extra), format="sparkplug")[1] == {"a": None}
+
+
+def test_sparkplug_back_fill_commands_and_host_states_are_not_readings():
+    command = sparkplug_message("NCMD", START, [(2, 7), (13, 5.0)])
+    state = message({"online": True}, "spBv1.0/STATE/scada")
+    assert values(birth(), data((13, 2.0), (5, 1)), command, state, format="sparkplug") == [{"a": 1}]
+
+
+def test_sparkplug_aliases_belong_to_one_node_until_its_next_birth():
+    sent = [birth(), birth(node="edge2", name="b"), data((13, 2.0)), data((13, 3.0), node="edge2")]
+    sent += [birth(START + HOUR, name="c"), data((13, 4.0), time=START + 2 * HOUR)]
+    assert values(*sent, format="sparkplug")[2:] == [{"a": 2}, {"b": 3}, {"c": 1}, {"c": 4}]
+    assert refusal(birth(), data((13, 2.0), node="edge2"), format="sparkplug").reason == "unknown_alias"
+
+
+def test_sparkplug_topic_may_be_in_a_header_but_must_be_somewhere():
+    sent = birth()
+    assert values(sent._replace(key=None, headers=[("mqtt.topic", sent.key)]), format="sparkplug") == [{"a": 1}]
+    assert refusal(sent._replace(key=None), format="sparkplug").reason == "missing_field"
+
+
+def test_a_sparkplug_death_makes_values_stale_until_the_rebirth():
+    # The will was written at connection, and the rebirth repeats the metric's old time.
+    rebirth = sparkplug_message("NBIRTH", START + 4 * MINUTE, [(1, "a"), (3, MS + 60_000), (4, 10), (13, 2.0)])
+    sent = [birth(), data((13, 2.0)), sparkplug_message("NDEATH", START - HOUR), rebirth]
+    rows = build(decode(*sent, format="sparkplug"), period="1m")
+    assert [row.get("a") for _, _, row in rows] == [1, 2, None, None, 2]
+
+
+def test_a_sparkplug_device_dies_alone():
+    births = [sparkplug_message("DBIRTH", START, [(1, "flow"), (13, 1.0)], node=f"edge1/{pump}") for pump in "AB"]
+    death = sparkplug_message("DDEATH", START + MINUTE, node="edge1/B")
+    last = decode(birth(), *births, death, format="sparkplug", pattern="plant/edge1/{asset}/{tag}")[-1]
+    assert (last.asset, last.time, last.values) == ("B", START + MINUTE, {"flow": None})
+
+
+def test_a_sparkplug_template_gives_its_members():
+    member = protobuf((1, "amps"), (4, 2), (10, 65534))
+    definition = [(1, "Motor"), (18, protobuf((2, member), (5, 1)))]
+    instance = [(1, "M1"), (2, 7), (18, protobuf((2, member)))]
+    update = data((18, protobuf((2, protobuf((1, "amps"), (10, 65533))))))
+    found = values(sparkplug_message("NBIRTH", START, definition, instance), update, format="sparkplug")
+    assert found == [{"M1/amps": -2}, {"M1/amps": -3}]
