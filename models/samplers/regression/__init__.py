@@ -18,8 +18,8 @@ class Sampler(Protocol):
     ) -> tuple[Floats, Floats]:
         """`count` virtual rows and their targets, without the real ones.
 
-        `teach` gives a target to any row, for samplers that make only inputs. `near` holds the rows that are to be
-        estimated, where they are known.
+        `teach` gives a target to any row, for samplers that make only inputs. `near` holds rows like those that are
+        to be estimated, where some are known.
         """
 
 

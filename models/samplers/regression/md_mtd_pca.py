@@ -1,4 +1,4 @@
-"""MD-MTD along the principal components of the real rows."""
+"""MD-MTD along the principal components of all the real rows, with or without a target."""
 
 import numpy as np
 
@@ -10,5 +10,5 @@ from plantwatch.models.samplers.regression.md_mtd import draw_along_components
 def enlarge(
     x: Floats, y: Floats, count: int, rng: np.random.Generator, teach: Teach, near: Floats | None = None
 ) -> tuple[Floats, Floats]:
-    virtual = draw_along_components(x, count, rng)
+    virtual = draw_along_components(x if near is None else np.vstack([x, near]), count, rng)
     return virtual, teach(virtual)

@@ -1,0 +1,63 @@
+"""How the plant is being run: its mode, whether it is stopped, and whether it has settled since either changed."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from plantwatch.connectors.records import Value, fold
+from plantwatch.models.arrays import Ints, Mask
+from plantwatch.models.stored import stored
+
+MOST_MODES = 255  # codes are one byte; any further modes share the last
+DEFAULT_SETTLE_ROWS = 20
+_STOPPED_WORDS = {"off", "false", "no", "stop", "stopped", "down", "shutdown", "idle", "standby", "closed"}
+_RUNNING_WORDS = {"on", "true", "yes", "run", "running", "up", "started", "open"}
+_NEVER = -(2**62)
+
+
+@stored("soft_operation")
+@dataclass
+class Operation:
+    codes: dict[str, int] = field(default_factory=dict)  # by folded name; 0 is for rows before any mode is known
+    names: list[str] = field(default_factory=lambda: [""])  # by code
+    mode: int = 0
+    halted: bool = False  # by the running tag
+    unsettled_at: int = _NEVER  # the last row that was stopped, or the first of a new mode
+
+    def modes(self, readings: list[Value]) -> Ints:
+        """A missing reading keeps the last mode."""
+        known = {reading: self._code(reading) for reading in dict.fromkeys(readings) if reading is not None}
+        code, codes = self.mode, []
+        for reading in readings:
+            codes.append(code := code if reading is None else known[reading])
+        return np.array(codes, np.uint8)
+
+    def halts(self, readings: list[Value], above: float) -> Mask:
+        """A reading that is missing, or text that says neither, changes nothing."""
+        halts = []
+        for reading in readings:
+            if isinstance(reading, str):
+                word = fold(reading)
+                self.halted = word in _STOPPED_WORDS or (self.halted and word not in _RUNNING_WORDS)
+            elif reading is not None:
+                self.halted = reading <= above
+            halts.append(self.halted)
+        return np.array(halts)
+
+    def settling(self, times: Ints, modes: Ints, stopped: Mask, settle: int) -> Mask:
+        upset = stopped
+        if self.codes:
+            before = np.concatenate([[self.mode], modes[:-1]])
+            upset, self.mode = stopped | ((modes != before) & (before != 0)), int(modes[-1])
+        if not upset.any():
+            return times < self.unsettled_at + settle
+        since = np.maximum.accumulate(np.where(upset, times, self.unsettled_at))
+        self.unsettled_at = int(since[-1])
+        return (times < since + settle) & ~stopped
+
+    def _code(self, reading: float | str) -> int:
+        name = reading.strip()[:100] if isinstance(reading, str) else f"{reading:.12g}"
+        if fold(name) not in self.codes and len(self.names) <= MOST_MODES:
+            self.codes[fold(name)] = len(self.names)
+            self.names.append(name if len(self.names) < MOST_MODES else "(all others)")
+        return self.codes.get(fold(name), MOST_MODES)

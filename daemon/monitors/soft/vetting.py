@@ -1,0 +1,109 @@
+"""Read a lab result, and decide whether to believe it."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from plantwatch.connectors.parsing.names import shown
+from plantwatch.connectors.records import Rejected, Value
+from plantwatch.daemon.monitors.soft.book import HELD, LEARNED, LabResult
+from plantwatch.models.soft.inputs.screen import LARGEST
+from plantwatch.models.soft.model import NORMAL_90
+
+_BOUND = re.compile(r"\s*([<>≤≥])\s*=?\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*")
+_SLIPS = (10, 100, 1000, 0.1, 0.01, 0.001)
+# Errors in deviations, beyond which a result is held: if it is also outside the range of those learned, and in any case.
+_SLIPPED, _UNHEARD_OF, _WILD = 4.0, 6.0, 12.0
+_FITS = 2.5
+_CONFIRMS = 3.0
+_FEWEST_TO_VET = 8  # samples of its mode
+_FEWEST_TO_COMPARE, _YOUNG = 5, 30  # samples between which the unvetted ones are compared with each other
+_ODD_ONE_OUT = 5.0  # robust deviations
+
+
+class Reading(NamedTuple):
+    number: float
+    side: int  # -1 if the truth is below the number, 1 if above, and 0 if it is the number
+
+
+class Expected(NamedTuple):
+    value: float
+    below: float  # half-widths of a 90 % interval
+    above: float
+
+    def deviations(self, value: float) -> float:
+        error = value - self.value
+        return error / max((self.above if error > 0 else self.below) / NORMAL_90, 1e-300)
+
+
+def read(value: Value, minimum: float | None, maximum: float | None) -> Reading:
+    if isinstance(value, str) and (bound := _BOUND.fullmatch(value)):
+        reading = Reading(float(bound[2]), -1 if bound[1] in "<≤" else 1)
+    elif isinstance(value, float | int):
+        reading = Reading(float(value), 0)
+    else:
+        raise Rejected("not_a_number", f"the result {shown(value)} is neither a number nor a limit such as <0.05")
+    lowest, highest = -LARGEST if minimum is None else minimum, LARGEST if maximum is None else maximum
+    if not lowest <= reading.number <= highest:
+        raise Rejected("out_of_bounds", f"the result {reading.number:g} is not between {lowest:g} and {highest:g}")
+    return reading
+
+
+def beyond_limit(reading: Reading, expected: Expected | None, floor: float | None, ceiling: float | None) -> float:
+    """The likely value of a censored result: the mean of what was expected, given that it lies beyond the limit."""
+    limit, side = reading
+    end = floor if side < 0 else ceiling
+    if expected is None:
+        return limit if end is None or side > 0 else (limit + end) / 2
+    deviation = max((expected.below + expected.above) / (2 * NORMAL_90), 1e-300)
+    z = float(np.clip(side * (expected.value - limit) / deviation, -30, 30))
+    depth = max(
+        deviation * (z + np.exp(-z * z / 2 - log_ndtr(z)) / np.sqrt(2 * np.pi)), side * (expected.value - limit)
+    )
+    if end is not None:  # within a narrow gap every value is about as likely
+        depth = min(depth, max(abs(end - limit) / 2, min(side * (expected.value - limit), abs(end - limit))))
+    return limit + side * float(depth)
+
+
+def vet(result: LabResult, views: list[Expected], novel: bool, peers: list[LabResult]) -> None:
+    """Hold the result if it is wild by every view. `peers` are the samples of its mode."""
+    if not views or len(peers) < _FEWEST_TO_VET:
+        return
+    result.surprise = min((view.deviations(result.value) for view in views), key=abs)
+    result.slipped = any(abs(view.deviations(result.value / slip)) < _FITS for view in views for slip in _SLIPS)
+    values = [peer.value for peer in peers]
+    unheard_of = not min(values) <= result.value <= max(values)
+    limit = _WILD if not unheard_of else _SLIPPED if result.slipped else _UNHEARD_OF
+    # Where the inputs are new, the model is the likelier to be wrong, and most needs the result.
+    if abs(result.surprise) > limit and (result.slipped or not novel):
+        result.state = HELD
+
+
+def confirmed_shift(results: list[LabResult]) -> list[LabResult]:
+    """The run at the end of one mode's results that shows a real shift, or nothing.
+
+    Two in a row must be far off on the same side, and three if each could be a slipped decimal point.
+    """
+    *earlier, newest = (result for result in results if result.state in (LEARNED, HELD))
+    run = [newest]
+    while earlier and earlier[-1].state == HELD and earlier[-1].surprise * newest.surprise > 0:
+        run.insert(0, earlier.pop())
+    # The newest must be nearer to the others than to what the model expected.
+    while len(run) > 1 and abs(newest.surprise) < max(_CONFIRMS, abs(run[0].surprise) / 3):
+        run.pop(0)
+    needed = 3 if all(result.slipped for result in run[:-1]) else 2
+    return run if len(run) >= needed else []
+
+
+def odd_ones_out(peers: list[LabResult]) -> list[LabResult]:
+    """Slipped decimal points among a mode's first results, which came when there was no model to vet them."""
+    if not _FEWEST_TO_COMPARE <= len(peers) <= _YOUNG:
+        return []
+    values = np.array([peer.value for peer in peers])
+    offsets = np.abs(values - np.median(values))
+    deviation = np.quantile(offsets, 0.68, method="lower")
+    slipped = (np.abs(values[:, None] / _SLIPS - np.median(values)) < _FITS * deviation).any(axis=1)
+    odd = slipped & (offsets > _ODD_ONE_OUT * deviation)
+    return [peer for peer, is_odd in zip(peers, odd) if is_odd and peer.state == LEARNED and not peer.surprise]

@@ -1,0 +1,65 @@
+"""Fitted forms that several learners share, and the ridge regression that gives most of them their last layer."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plantwatch.models.arrays import Floats
+from plantwatch.models.stored import stored
+
+_PENALTIES = np.logspace(-5, 2, 15)[:, None]
+
+
+@stored("plane")
+@dataclass
+class Plane:
+    slopes: Floats
+    intercept: float
+
+    def predict(self, x: Floats) -> Floats:
+        return x @ self.slopes + self.intercept
+
+
+@stored("sigmoid_network")
+@dataclass
+class SigmoidNetwork:
+    """One hidden layer, beside direct links from the inputs."""
+
+    weights: Floats  # [input, unit]
+    offsets: Floats
+    output: Floats
+    direct: Plane
+
+    def hidden(self, x: Floats) -> Floats:
+        return (1 + np.tanh((x @ self.weights + self.offsets) / 2)) / 2
+
+    def predict(self, x: Floats) -> Floats:
+        return self.hidden(x) @ self.output + self.direct.predict(x)
+
+
+def squared_distances(x: Floats, centres: Floats) -> Floats:
+    """[row, centre]. Rounding may leave one a hair below zero."""
+    centres = centres.astype(np.float64)
+    squares = x @ (-2 * centres.T)
+    squares += np.einsum("ij,ij->i", x, x)[:, None]
+    squares += np.einsum("ij,ij->i", centres, centres)
+    return squares
+
+
+def ridge(x: Floats, y: Floats) -> Plane:
+    """With the penalty that gives the least leave-one-out error."""
+    centred, level = x - x.mean(axis=0), y.mean()
+    power, axes = np.linalg.eigh(centred.T @ centred)
+    scores = centred @ axes
+    gains = 1 / (np.maximum(power, 0) + _PENALTIES)  # [penalty, axis]
+    candidates = gains * ((y - level) @ scores)
+    leverage = gains @ (scores**2).T + 1 / len(y)
+    errors = (y - level - candidates @ scores.T) / np.maximum(1 - leverage, 1e-9)
+    slopes = axes @ candidates[np.argmin((errors**2).sum(axis=1))]
+    return Plane(slopes, float(level - x.mean(axis=0) @ slopes))
+
+
+def last_layer(x: Floats, hidden: Floats, y: Floats) -> tuple[Floats, Plane]:
+    """Weights on the hidden units, and the direct links."""
+    both = ridge(np.hstack([hidden, x]), y)
+    return both.slopes[: hidden.shape[1]], Plane(both.slopes[hidden.shape[1] :], both.intercept)

@@ -1,0 +1,33 @@
+"""Support vector regression with a Gaussian kernel. Its size is the cost C of an error."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plantwatch.models.arrays import Floats
+from plantwatch.models.learners._shapes import squared_distances
+from plantwatch.models.stored import stored
+
+SIZES = (10, 1, 100)
+_GAMMA = 0.25
+_TUBE = 0.05  # errors below this share of the target's spread cost nothing
+
+
+@stored("support_vectors")
+@dataclass
+class SupportVectors:
+    vectors: Floats
+    weights: Floats
+    intercept: float
+    gamma: float
+
+    def predict(self, x: Floats) -> Floats:
+        return np.exp(-self.gamma * squared_distances(x, self.vectors)) @ self.weights + self.intercept
+
+
+def fit(x: Floats, y: Floats, size: int, rng: np.random.Generator) -> SupportVectors:
+    from sklearn.svm import SVR
+
+    fitted = SVR(C=size, gamma=_GAMMA, epsilon=_TUBE).fit(x, y)
+    vectors = fitted.support_vectors_.astype(np.float32)
+    return SupportVectors(vectors, np.array(fitted.dual_coef_[0]), float(fitted.intercept_[0]), _GAMMA)

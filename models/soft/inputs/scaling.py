@@ -1,0 +1,72 @@
+"""Choose the tags worth fitting on, and put their window means on one scale."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plantwatch.models.arrays import Floats, Ints, Mask
+
+MOST_TAGS = 64  # a fit's cost grows with them, and a few dozen labels cannot tell more apart
+CLIP = 7.0  # spreads; what lies beyond says no more than that it is far
+_DUPLICATE = 0.9999
+
+
+@dataclass
+class Scaling:
+    centre: Floats
+    spread: Floats
+    move_spread: Floats  # of the standardised windows around their own mean
+    windows: int
+
+    @classmethod
+    def of(cls, means: Floats) -> "Scaling":
+        """From [row, window, tag] with NaN before a tag began."""
+        newest = _winsorised(means[:, 0])
+        centre, spread = np.nanmean(newest, axis=0), np.nanstd(newest, axis=0)
+        spread = np.where(spread > 0, spread, np.maximum(np.nanstd(means[:, 0], axis=0), 1e-30))
+        levels = np.nan_to_num(np.clip((means - centre) / spread, -CLIP, CLIP))
+        return cls(centre, spread, np.sqrt(levels.var(axis=1).mean(axis=0) + 0.01), means.shape[1])
+
+    def levels(self, means: Floats) -> Floats:
+        """[row, window and tag]"""
+        return np.nan_to_num(np.clip((means - self.centre) / self.spread, -CLIP, CLIP)).reshape(len(means), -1)
+
+    def with_moves(self, levels: Floats) -> Floats:
+        """The levels, followed by how far each window is from its tag's mean over all windows. This is linear."""
+        by_window = levels.reshape(len(levels), self.windows, -1)
+        moves = (by_window - by_window.mean(axis=1, keepdims=True)) / self.move_spread
+        return np.hstack([levels, moves.reshape(levels.shape)]).astype(np.float32)
+
+    def slopes_on_levels(self, slopes: Floats) -> Floats:
+        """Slopes on what `with_moves` returns, as slopes on what it was given."""
+        on_levels, on_moves = slopes.reshape(len(slopes), 2, self.windows, -1).swapaxes(0, 1)
+        return (on_levels + (on_moves - on_moves.mean(axis=1, keepdims=True)) / self.move_spread).reshape(
+            len(slopes), -1
+        )
+
+
+def _winsorised(values: Floats) -> Floats:
+    """One absurd reading must not set the scale, but a true excursion should, so the limits are wide."""
+    ordered, last = np.sort(values, axis=0), np.maximum((~np.isnan(values)).sum(axis=0) - 1, 0)
+    inward = np.ceil(0.02 * last).astype(int)
+    low, high = np.take_along_axis(ordered, np.stack([inward, last - inward]), axis=0)
+    return np.clip(values, low - 2 * (high - low), high + 2 * (high - low))
+
+
+def choose_tags(labelled: Floats, unlabelled: Floats, y: Floats, usable: Mask, favoured: Mask) -> Ints:
+    """Those that vary and copy no other. Of too many, the `favoured` and then those that best follow the target."""
+    rows = np.concatenate([labelled, unlabelled])
+    tags = np.flatnonzero(usable & (np.fmax.reduce(rows[:, 0]) > np.fmin.reduce(rows[:, 0])))
+    if not len(tags):
+        return tags
+    levels = Scaling.of(rows[:, :, tags]).levels(rows[:, :, tags]).reshape(len(rows), -1, len(tags))
+    strength = np.abs(np.tensordot(_unit(y), _unit(levels[: len(y)]), axes=1)).max(axis=0) + favoured[tags]
+    best = np.sort(np.argsort(-strength, kind="stable")[: 2 * MOST_TAGS])
+    newest = _unit(levels[:, 0, best])
+    best = best[~np.triu(np.abs(newest.T @ newest) > _DUPLICATE, 1).any(axis=0)]
+    return tags[np.sort(best[np.argsort(-strength[best], kind="stable")[:MOST_TAGS]])]
+
+
+def _unit(values: Floats) -> Floats:
+    centred = values - values.mean(axis=0)
+    return centred / (np.sqrt((centred**2).sum(axis=0)) + 1e-12)

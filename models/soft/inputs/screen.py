@@ -1,0 +1,136 @@
+"""Mask missing, frozen and wild readings, stand in for them, and notice a stopped plant.
+
+Each row's result depends only on the rows up to it, and to the last bit not on how they were cut into blocks. The
+teacher's sampling would magnify any difference, so there is no matrix product here.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from plantwatch.models.arrays import Floats, Ints, Mask
+from plantwatch.models.soft.inputs.profile import FILL_AGE_BOUNDS, Profile, last_true
+from plantwatch.models.stored import stored
+
+LARGEST = 1e15  # beyond it lie only the codes that some systems send for "bad"
+_WILD, _ABSURD = 1.5, 50.0  # spreads beyond the usual range
+_COLLAPSED = 0.25  # of its usual level
+_MOSTLY_COLLAPSED, _MOSTLY_DEAD = 0.4, 0.7  # shares of the varying tags that mean a stop
+
+
+class Screened(NamedTuple):
+    values: Floats  # with stand-ins; NaN only before a tag's first reading
+    filled: Mask  # [row, tag]
+    stopped: Mask
+    reasons: dict[str, Mask]  # by row
+
+
+@stored("screen")
+@dataclass
+class Screen:
+    profile: Profile = field(default_factory=lambda: Profile.blank(0))
+    recent: Floats = field(default_factory=lambda: np.zeros((3, 0)))  # the last readings as they came, gaps held
+    still: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # rows since each tag last changed
+    good: Floats = field(default_factory=lambda: np.zeros(0))  # each tag's last reading that passed
+    age: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # rows since then
+
+    def widen(self, tags: int) -> None:
+        more = (0, tags - len(self.good))
+        self.profile, self.recent = (
+            self.profile.widened(tags),
+            np.pad(self.recent, ((0, 0), more), constant_values=np.nan),
+        )
+        self.good = np.pad(self.good, more, constant_values=np.nan)
+        self.still, self.age = np.pad(self.still, more), np.pad(self.age, more)
+
+    def narrowed(self, tags: Ints) -> "Screen":
+        """With a blank profile."""
+        return Screen(Profile.blank(len(tags)), self.recent[:, tags], self.still[tags], self.good[tags], self.age[tags])
+
+    def adopt(self, profile: Profile) -> None:
+        """A tag that is frozen now keeps its limit, or the freeze would come to count as its habit."""
+        frozen = self.still >= self.profile.longest_still
+        profile.longest_still[frozen] = self.profile.longest_still[frozen]
+        self.profile = profile
+
+    def apply(self, readings: Floats, halted: Mask | None = None) -> Screened:
+        """`halted` marks the rows in which the plant is known to be stopped. Without it, that is inferred."""
+        profile, missing = self.profile, ~(np.abs(readings) < LARGEST)
+        series = np.concatenate([self.recent, readings])
+        if gaps := missing.any():
+            series = _held(series, np.concatenate([np.ones(self.recent.shape, bool), ~missing]))
+        self.recent, now = series[-3:].copy(), series[3:]
+        repeated = now == series[2:-1]
+        frozen = self._frozen(now, repeated) & ~missing
+        margin = _WILD * profile.spread
+        outside = (now < profile.low - margin) | (now > profile.high + margin)
+        stopped = np.zeros(len(now), bool) if halted is None else halted
+        if not (gaps or frozen.any() or outside.any() or stopped.any()):
+            self.good, self.age = self.recent[-1].copy(), np.zeros_like(self.age)
+            return Screened(now, missing, stopped, {})
+        wild = self._wild(series, outside & ~missing, repeated)
+        if halted is None:
+            stopped = self._looks_stopped(now, outside, frozen)
+        filled, running = missing | frozen | wild | stopped[:, None], ~stopped
+        values, ages = self._fill(now, filled)
+        reasons = {
+            "missing_input": (missing & (ages > profile.patience) & profile.known).any(axis=1) & running,
+            "frozen_input": (frozen & profile.known).any(axis=1) & running,
+            "wild_input": (wild & ~frozen).any(axis=1) & running,
+            "no_inputs": missing.all(axis=1),
+        }
+        return Screened(values, filled, stopped, reasons)
+
+    def _frozen(self, now: Floats, repeated: Mask) -> Mask:
+        if not repeated.any():
+            self.still = np.zeros_like(self.still)
+            return repeated
+        profile, still = self.profile, _rows_since(~repeated, self.still)
+        self.still, frozen = still[-1].copy(), still >= profile.longest_still
+        if frozen.any():  # resting at the end of its range is a valve shut or a meter at its limit, not a fault
+            margin = _WILD * profile.spread
+            frozen &= ~((now <= profile.low) & (now > profile.low - margin))
+            frozen &= ~((now >= profile.high) & (now < profile.high + margin))
+        return frozen
+
+    def _wild(self, series: Floats, outside: Mask, repeated: Mask) -> Mask:
+        """A leap out of range by a tag on its own. A true step is let through from its third row on."""
+        profile, (rows, tags), wild = self.profile, np.nonzero(outside), np.zeros_like(outside)
+        now, before = series[rows + 3, tags], np.sort(series[rows + np.arange(3)[:, None], tags], axis=0)[1]
+        leapt = np.abs(now - before) > profile.jump[tags]
+        alone = np.bincount(rows[leapt], minlength=len(wild))[rows] <= max(1, wild.shape[1] // 10)
+        absurd = np.abs(now - profile.centre[tags]) > _ABSURD * profile.spread[tags]
+        wild[rows, tags] = (leapt & alone) | (absurd & (leapt | repeated[rows, tags]))
+        return wild
+
+    def _looks_stopped(self, now: Floats, outside: Mask, frozen: Mask) -> Mask:
+        """Many tags have fallen to near zero, as flows and loads do, or nearly all stand still."""
+        profile = self.profile
+        collapsed = outside & (np.abs(now) < _COLLAPSED * np.abs(profile.centre))
+        varying, dead = np.count_nonzero(profile.spread), (collapsed | (frozen & profile.known)).sum(axis=1)
+        return (dead > 1) & ((collapsed.sum(axis=1) > _MOSTLY_COLLAPSED * varying) | (dead > _MOSTLY_DEAD * varying))
+
+    def _fill(self, now: Floats, filled: Mask) -> tuple[Floats, Ints]:
+        profile, ages = self.profile, _rows_since(~filled, self.age)
+        rows, tags = np.nonzero(filled)
+        held, source = now.copy(), rows - ages[rows, tags]
+        held[rows, tags] = np.where(source < 0, self.good[tags], now[np.maximum(source, 0), tags])
+        self.good, self.age = held[-1].copy(), ages[-1].copy()
+        near = profile.neighbours[tags]
+        guides = np.clip(held[rows[:, None], near], profile.low[near], profile.high[near]) - profile.centre[near]
+        suggested = (guides * profile.neighbour_weights[tags]).sum(axis=1)
+        weights = profile.fill_weights[tags, FILL_AGE_BOUNDS.searchsorted(ages[rows, tags])]
+        centre = profile.centre[tags]
+        held[rows, tags] = centre + weights[:, 0] * (held[rows, tags] - centre) + weights[:, 1] * suggested
+        return held, ages
+
+
+def _held(values: Floats, present: Mask) -> Floats:
+    return np.take_along_axis(values, last_true(present), axis=0)
+
+
+def _rows_since(event: Mask, before: Ints) -> Ints:
+    """0 where the event is. `before` is the count at the row before the first."""
+    rows = np.arange(len(event))[:, None]
+    return rows - np.maximum.accumulate(np.where(event, rows, -1 - before), axis=0)

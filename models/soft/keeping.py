@@ -1,0 +1,21 @@
+"""Which sample a full buffer gives up."""
+
+import numpy as np
+
+from plantwatch.models.arrays import Floats, Ints
+
+_RECENT_SHARE = 0.6
+
+
+def most_redundant(means: Floats, y: Floats, modes: Ints) -> int:
+    """Of samples in order of time, the older one whose nearest newer sample of its mode is nearest.
+
+    The newest are always kept. So quiet weeks replace each other, and leave a rare grade or an upset in place.
+    """
+    columns = np.column_stack([np.nan_to_num(means).mean(axis=1), y]).astype(np.float64)
+    columns = (columns - columns.mean(axis=0)) / np.maximum(columns.std(axis=0), 1e-30)
+    columns[:, :-1] /= np.sqrt(max(columns.shape[1] - 1, 1))  # the target counts as much as all the tags together
+    older, sizes = max(int(len(y) * (1 - _RECENT_SHARE)), 1), (columns**2).sum(axis=1)
+    distances = sizes[:older, None] + sizes - 2 * columns[:older] @ columns.T
+    distances[np.tri(older, len(y), dtype=bool) | (modes[:older, None] != modes)] = np.inf
+    return int(distances.min(axis=1).argmin())

@@ -1,0 +1,149 @@
+"""Carry a teacher's knowledge into small networks, through the samples that it labels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from plantwatch.models.arrays import Floats
+from plantwatch.models.learners import Predictor, learners
+from plantwatch.models.samplers.regression import sampler
+from plantwatch.models.soft.inputs.scaling import CLIP, Scaling
+from plantwatch.models.soft.lessons import NO_REGIME, Lessons
+from plantwatch.models.soft.model import AGES, Lens, Range, SoftModel, distances
+from plantwatch.models.soft.recipes import Recipe
+from plantwatch.models.soft.teacher.experts import Teacher
+from plantwatch.models.soft.teacher.kernel import Points
+from plantwatch.models.soft.warp import Warp
+
+DIRECTIONS = 20
+_REFERENCE_AGE = 1.0  # spacings; about the middle of the time for which a version serves
+_ANCHORS = 3  # recent rows at which the drift is read off
+_PROBES = 48  # rows at which the teacher's variance is read off
+_TAG_TOLERANCE, _LENS_TOLERANCE = 3.0, 1.0  # spreads beyond the real samples' range
+_MISFIT = 1.0  # deviations by which a real target may differ from the teacher's; more is noise that it has seen through
+
+
+class Classroom:
+    """What all students of one teacher share. Levels are standardised window means, flattened."""
+
+    def __init__(self, teacher: Teacher, lessons: Lessons, scaling: Scaling, points: Points, scale: Warp) -> None:
+        """`scale` is what turned the target into the teacher's."""
+        self.teacher, self.lessons, self.scaling, self.points, self.scale = teacher, lessons, scaling, points, scale
+        self.warp = Warp(scale.centre, scale.scale, teacher.skew)
+        self.real, self.unlabelled = scaling.levels(lessons.means), scaling.levels(lessons.unlabelled)
+        self.rows = np.vstack([self.real, self.unlabelled])
+        self.slopes = scaling.slopes_on_levels(teacher.slopes(points.features.shape[1]))
+        self.projection = _active_directions(self.slopes, self.rows)
+        self.relevance = teacher.relevance(points.features.shape[1]).reshape(-1, len(lessons.tags)).sum(axis=0)
+        self._read_drift()
+        self._read_variance()
+        # A real target is moved to the reference time and regime, so that drift is not mistaken for the tags' doing.
+        misfit = self.warp.forward(lessons.y) - self._warped(teacher.mean(points))
+        limit = _MISFIT * np.sqrt(self.variance[0])
+        self.real_targets = self.teach(self.real) + np.clip(misfit, -limit, limit)
+        self.virtual: dict[str, tuple[Floats, Floats]] = {}
+
+    def teach(self, levels: Floats) -> Floats:
+        return self._warped(self.teacher.mean(self._at(levels, _REFERENCE_AGE, self.lessons.regime)))
+
+    def see(self, levels: Floats) -> Floats:
+        return levels @ self.projection
+
+    def train(self, recipes: Sequence[Recipe], rng: np.random.Generator) -> dict[str, Predictor]:
+        for name in dict.fromkeys(recipe.sampler for recipe in recipes if recipe.count):
+            self.virtual[name] = self._enlarge(name, max(recipe.count for recipe in recipes), rng)
+        networks, order = {}, rng.permutation(len(self.real))
+        for recipe in recipes:
+            x, y = self.real[order], self.real_targets[order]
+            if recipe.count:
+                virtual_x, virtual_y = self.virtual[recipe.sampler]
+                x, y = np.vstack([x, virtual_x[: recipe.count]]), np.append(y, virtual_y[: recipe.count])
+            networks[recipe.name] = learners()[recipe.learner].fit(self.see(x), y, recipe.size, rng)
+        return networks
+
+    def model(self, network: Predictor) -> SoftModel:
+        lessons, scaling = self.lessons, self.scaling
+        centre, spread = np.tile(scaling.centre, scaling.windows), np.tile(scaling.spread, scaling.windows)
+        # Kept in single precision for its size. The offset is worked out from the rounded numbers, so they still cancel.
+        projection = (self.projection / spread[:, None]).astype(np.float32)
+        lens = Lens(centre - CLIP * spread, centre + CLIP * spread, projection, centre @ projection)
+        seen = self.see(self.real)
+        return SoftModel(
+            tags=lessons.tags,
+            edges=lessons.edges,
+            lens=lens,
+            network=network,
+            warp=self.warp,
+            latest=int(lessons.times[-1]),
+            last_serial=int(lessons.serials.max()),
+            spacing=lessons.spacing,
+            drift=self.drift,
+            drift_variance=self.drift_variance,
+            drift_share=self.teacher.drift_share(),
+            variance=self.variance,
+            tag_range=self._tag_range(),
+            tag_weights=self.relevance / scaling.spread**2,
+            lens_range=_range_of(seen, np.full(seen.shape[1], _LENS_TOLERANCE)),
+        )
+
+    def _enlarge(self, name: str, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        def teach(levels: Floats) -> Floats:
+            return self.teach(np.clip(levels, -CLIP, CLIP))
+
+        virtual, targets = sampler(name)(self.real, self.real_targets, count, rng, teach, self.unlabelled)
+        return np.clip(virtual, -CLIP, CLIP), targets
+
+    def _warped(self, taught: Floats) -> Floats:
+        return self.warp.forward(self.scale.back(taught))
+
+    def _at(self, levels: Floats, ages: Floats | float, regimes: object) -> Points:
+        clock, regime = np.broadcast_to(ages, len(levels)), np.broadcast_to(np.asarray(regimes), len(levels))
+        return Points(self.scaling.with_moves(levels), clock, regime)
+
+    def _read_drift(self) -> None:
+        regimes = {-1: NO_REGIME, **self.lessons.mode_regimes}
+        anchors = np.vstack([self.real[-2:], self.rows[-1:]])[:_ANCHORS]
+        regime, age, anchor = np.meshgrid(list(regimes.values()), AGES, range(len(anchors)), indexing="ij")
+        mean, variance = self.teacher.mean_and_variance(self._at(anchors[anchor.ravel()], age.ravel(), regime.ravel()))
+        means, variances = (each.reshape(age.shape).mean(axis=2) for each in (self._warped(mean), variance))
+        reference = list(regimes.values()).index(self.lessons.regime), AGES.searchsorted(_REFERENCE_AGE)
+        self.drift = dict(zip(regimes, means - means[reference]))
+        self.drift_variance = dict(zip(regimes, variances - variances[reference]))
+
+    def _read_variance(self) -> None:
+        from scipy.optimize import nnls
+
+        rows = self.unlabelled if len(self.unlabelled) >= _PROBES else self.rows
+        probes = rows[np.linspace(0, len(rows) - 1, _PROBES).astype(int)]
+        variance = self.teacher.mean_and_variance(self._at(probes, _REFERENCE_AGE, self.lessons.regime))[1]
+        tags = len(self.relevance)
+        middle = (self._tag_range().middle - self.scaling.centre) / self.scaling.spread
+        terms = distances(self.see(probes), probes[:, :tags], middle, self.relevance)
+        self.variance = nnls(terms.T / variance[:, None], np.ones(len(probes)))[0]
+        self.variance[0] = max(self.variance[0], variance.min() / 2)
+
+    def _tag_range(self) -> Range:
+        scaling = self.scaling
+        newest = scaling.centre + scaling.spread * self.real[:, : len(scaling.centre)]
+        return _range_of(newest, _TAG_TOLERANCE * scaling.spread)
+
+
+def _range_of(values: Floats, tolerance: Floats) -> Range:
+    low, high = values.min(axis=0), values.max(axis=0)
+    return Range((low + high) / 2, (high - low) / 2, tolerance)
+
+
+def _active_directions(slopes: Floats, rows: Floats) -> Floats:
+    """The directions that account for most of the prediction's change over these rows (its active subspace).
+
+    The first is nearly always the linear part and dwarfs the rest, so their spreads are evened out by a square root.
+    Together they have a variance of 1.
+    """
+    changes = (rows - rows.mean(axis=0)) @ slopes.T
+    power, mixes = np.linalg.eigh(changes.T @ changes / len(rows))
+    power, mixes = power[::-1][:DIRECTIONS], mixes[:, ::-1][:, :DIRECTIONS]
+    if power[0] < 1e-18:
+        return np.zeros((rows.shape[1], 1))
+    kept = power > 1e-7 * power[0]
+    wanted = np.sqrt(power[kept]) / np.sqrt(power[kept]).sum()
+    return slopes.T @ mixes[:, kept] * np.sqrt(wanted / power[kept])

@@ -1,0 +1,1 @@
+"""The teacher: Gaussian processes whose settings are sampled rather than optimised."""

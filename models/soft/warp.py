@@ -1,0 +1,27 @@
+"""A transform that evens out a skewed target."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plantwatch.models.arrays import Floats
+from plantwatch.models.stored import stored
+
+
+def unskew(y: Floats, skew: Floats | float) -> Floats:
+    """sinh(asinh(y) - skew). Both tails stay straight, so its inverse cannot blow up as that of a logarithm does."""
+    return np.cosh(skew) * y - np.sinh(skew) * np.sqrt(1 + y * y)
+
+
+@stored("warp")
+@dataclass(frozen=True)
+class Warp:
+    centre: float
+    scale: float
+    skew: float = 0.0
+
+    def forward(self, y: Floats) -> Floats:
+        return unskew((y - self.centre) / self.scale, self.skew)
+
+    def back(self, warped: Floats) -> Floats:
+        return self.centre + self.scale * unskew(warped, -self.skew)
