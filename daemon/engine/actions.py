@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.records import Record, Rejected
 from plantwatch.daemon.engine.slot import Shelf, Slot
+from plantwatch.daemon.monitors.versions import Versions
 from plantwatch.models.stored import stored
 
 OPERATOR = "operator"  # the source of labels that come by an action
@@ -42,7 +43,8 @@ def apply(action: Action, slot: Slot) -> None:
         case Action(name="retrain"):
             memory.fit_due = True
         case Action(name="rollback"):
-            _roll_back(slot, action.version, action.pin)
+            number = earlier_version(memory.versions) if action.version is None else action.version
+            _roll_back(memory.versions, number, action.pin)
         case Action(name="unpin"):
             memory.versions.pinned = False
             memory.fit_due = True
@@ -50,12 +52,21 @@ def apply(action: Action, slot: Slot) -> None:
             raise UserError(f"{action.name!r} is not a complete action")
 
 
-def _roll_back(slot: Slot, number: int | None, pin: bool) -> None:
-    versions = slot.monitor.memory.versions
-    kept = [version.number for version in versions.history if version.model is not None]
-    wanted = "no earlier version" if number is None else f"version {number} no longer"
-    if number is None:
-        number = max((other for other in kept if other < (versions.serving_number or 0)), default=None)
-    if number not in kept:
-        raise UserError(f"{wanted} has its model; these do: {', '.join(map(str, kept)) or 'none'}")
+def earlier_version(versions: Versions) -> int:
+    """The latest version that served before the serving one and still has its model."""
+    served = (version.number for version in versions.history if version.promoted and version.model is not None)
+    if (number := max((other for other in served if other < (versions.serving_number or 0)), default=None)) is None:
+        raise UserError(f"there is no earlier version to go back to; {_choices(versions)}")
+    return number
+
+
+def _roll_back(versions: Versions, number: int, pin: bool) -> None:
+    version = versions.find(number)
+    if version is None or version.model is None:
+        raise UserError(f"the model of version {number} is not kept; {_choices(versions)}")
     versions.serving_number, versions.pinned = number, pin
+
+
+def _choices(versions: Versions) -> str:
+    kept = [str(version.number) for version in versions.history if version.model is not None]
+    return f"these can serve: {', '.join(kept)}" if kept else "there is no model yet"

@@ -1,33 +1,73 @@
 """Serve the web application on threads of its own."""
 
+import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from flask import Flask
+from waitress import wasyncore
 from waitress.server import create_server
 
 from plantwatch.connectors.errors import UserError
 from plantwatch.daemon.service.hub import Hub
+from plantwatch.daemon.web.access import announce_token, guard
+from plantwatch.daemon.web.api import MOST_AT_ONCE, api
+from plantwatch.daemon.web.page import page
 from plantwatch.daemon.web.probes import probes
+from plantwatch.daemon.web.rates import Rates
+
+LARGEST_REQUEST = 1 << 16  # bytes
+SPARE_THREADS = 3  # that the API can never take from the probes
 
 
-def create_app(hub: Hub) -> Flask:
-    app = Flask(__name__)
-    app.register_blueprint(probes(hub))
+def create_app(hub: Hub, rates: Rates) -> Flask:
+    app = Flask(__name__, static_folder=None)
+    guard(app, hub.config.http)
+    for routes in (probes(hub), page(), api(hub, rates)):
+        app.register_blueprint(routes)
     return app
 
 
 @contextmanager
 def serving(hub: Hub) -> Iterator[str]:
     """Yields the address, as a URL."""
-    listen = hub.config.http.listen
-    host, _, port = listen.rpartition(":")
+    host, _, port = hub.config.http.listen.rpartition(":")
+    listener = _listen(host, int(port))
+    announce_token(hub.config)
+    rates, stop = Rates(hub.sources), threading.Event()
+    channels: dict[int, Any] = {}
+    server = create_server(
+        create_app(hub, rates),
+        map=channels,
+        sockets=[listener],
+        threads=MOST_AT_ONCE + SPARE_THREADS,
+        max_request_body_size=LARGEST_REQUEST,
+        connection_limit=500,  # a browser keeps up to six open
+        ident="",
+    )
+
+    def serve() -> None:
+        while not stop.is_set():
+            wasyncore.loop(timeout=1, use_poll=True, map=channels, count=1)
+            rates.sample()
+
+    thread = threading.Thread(target=serve, name="http", daemon=True)
+    thread.start()
     try:
-        server = create_server(
-            create_app(hub), host=host.strip("[]"), port=int(port), threads=6, max_request_body_size=1 << 16, ident=""
-        )
-    except (OSError, ValueError) as error:
-        raise UserError(f"cannot listen on {listen} ({error}); set another http.listen") from None
-    threading.Thread(target=server.run, name="http", daemon=True).start()
-    yield f"http://{host}:{getattr(server, 'effective_port', port)}"
+        yield f"http://{host}:{listener.getsockname()[1]}"
+    finally:
+        server.task_dispatcher.shutdown(timeout=2)  # answers under way are still sent
+        stop.set()
+        server.pull_trigger()
+        thread.join()
+        wasyncore.close_all(channels)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host.strip("[]"), port), family=family)
+    except (OSError, TypeError) as error:
+        raise UserError(f"cannot listen on {host}:{port} ({error}); set another http.listen") from None

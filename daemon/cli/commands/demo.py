@@ -3,7 +3,6 @@
 import os
 import tempfile
 import threading
-import tomllib
 from pathlib import Path
 
 import click
@@ -11,7 +10,7 @@ import click
 from plantwatch.connectors.records import SECOND
 from plantwatch.daemon.cli.arguments import DurationType
 from plantwatch.daemon.cli.stopping import stop_event
-from plantwatch.daemon.config.loading import make_config
+from plantwatch.daemon.config.loading import load_config
 from plantwatch.daemon.service.hub import Hub
 from plantwatch.daemon.simulation.demo import SPEED, run_demo
 from plantwatch.daemon.simulation.plant import CONFIG
@@ -27,10 +26,13 @@ def command(duration: int | None, speed: float) -> None:
     stop = stop_event()
     with tempfile.TemporaryDirectory() as folder:
         environment = {name: text for name, text in os.environ.items() if name.startswith("PLANTWATCH_HTTP__")}
-        config = make_config(tomllib.loads(CONFIG), Path(folder), environment)
+        config_path = Path(folder) / "plantwatch.toml"
+        config_path.write_text(CONFIG)
+        config = load_config(config_path, environment)
         with FitQueue(config.training) as fits, serving(hub := Hub(config, fits)) as url:
             click.echo(f"A simulated distillation column at {speed:g} times real time. Ctrl-C stops it.", err=True)
             click.echo(f"Status page: {url}/   Metrics: {url}/metrics", err=True)
+            click.echo(f"Commands take its config, as in: plantwatch models {config_path}", err=True)
             if duration is not None:
                 timer = threading.Timer(duration / SECOND, stop.set)
                 timer.daemon = True

@@ -11,8 +11,12 @@ from plantwatch.connectors.files import count_records
 from plantwatch.daemon.cli.arguments import config_argument
 from plantwatch.daemon.config.loading import load_config
 from plantwatch.daemon.config.settings import Config
+from plantwatch.daemon.engine.output import Output
 from plantwatch.daemon.replay.replay import replay
 from plantwatch.daemon.replay.summary import summary
+from plantwatch.daemon.report.chronicle import Chronicle
+from plantwatch.daemon.report.content import report_content
+from plantwatch.daemon.report.writing import write_report
 
 
 @click.command("replay")
@@ -20,17 +24,23 @@ from plantwatch.daemon.replay.summary import summary
 @click.option("--out", type=click.Path(path_type=Path), default="out", show_default=True, help="Folder for the output.")
 def command(config_path: Path, out: Path) -> None:
     """Run the monitors over history, as the plant would have seen them."""
-    config = load_config(config_path)
+    config, chronicle = load_config(config_path), Chronicle()
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=2) as progress:
         bar = progress.add_task("Replaying", total=_expected_records(config))
-        replayed = replay(config, out, lambda output: progress.advance(bar, output.records.total()))
+
+        def watch(output: Output) -> None:
+            progress.advance(bar, output.records.total())
+            chronicle.note(output)
+
+        replayed = replay(config, out, watch)
+    write_report(report_content(replayed, chronicle), config_path.name, out / "report.html")
     console = Console()
     for part in summary(replayed):
         console.print(part)
     if not replayed.predictions:
         raise UserError(f"no row could be used; see {out / 'rejected.jsonl'}, or try `plantwatch check`")
-    click.echo(f"The output is in {out}.", err=True)
+    click.echo(f"The output is in {out}. Open {out / 'report.html'} to see it.", err=True)
 
 
 def _expected_records(config: Config) -> int | None:

@@ -1,0 +1,64 @@
+"""Collect a whole replay for its report. A monitor itself remembers only the latest stretch."""
+
+from collections import defaultdict, deque
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from plantwatch.connectors.records import Record
+from plantwatch.daemon.engine.output import Output, Reject
+from plantwatch.daemon.engine.slot import SlotKey
+from plantwatch.daemon.engine.trail import Trail
+from plantwatch.daemon.monitors.outputs import Alert
+from plantwatch.models.arrays import Floats, Ints
+
+# Bytes of chart points: for all monitors together, and the most and the least for one.
+ALL_ROOM, MOST_ROOM, LEAST_ROOM = 4_000_000, 800_000, 6_000
+MOST_EVENTS = 2000  # labels, and alerts, of one monitor; the latest are kept
+MOST_REJECTS = 50  # of one source; the first are kept
+
+
+class WholeTrail(Trail):
+    """It forgets nothing old, and thins all ages alike."""
+
+    room = MOST_ROOM
+
+    def _first_kept(self) -> int:
+        return 0
+
+    def _ages(self, times: Ints) -> Floats:
+        return np.full(len(times), float(times[-1] - times[0]))
+
+
+@dataclass
+class Story:
+    """Of one monitor."""
+
+    trail: WholeTrail = field(default_factory=WholeTrail)
+    alerts: dict[str, Alert] = field(default_factory=dict)  # the latest state of each, by id
+    labels: deque[Record] = field(default_factory=lambda: deque(maxlen=MOST_EVENTS))
+
+
+class Chronicle:
+    def __init__(self) -> None:
+        self.stories: defaultdict[SlotKey, Story] = defaultdict(Story)
+        self.rejects: defaultdict[str, list[Reject]] = defaultdict(list)  # by source
+
+    def note(self, output: Output) -> None:
+        for block in output.predictions:
+            trail = self.stories[block.monitor, block.asset].trail
+            trail.room = self._room()
+            trail.add(block.answers)
+        for alert in output.alerts:
+            alerts = self.stories[alert.monitor, alert.asset].alerts
+            alerts[alert.id] = alert
+            if len(alerts) > MOST_EVENTS:
+                del alerts[next(iter(alerts))]
+        for monitor, asset, record in output.labels:
+            self.stories[monitor, asset].labels.append(record)
+        for reject in output.rejects:
+            if len(self.rejects[reject.source]) < MOST_REJECTS:
+                self.rejects[reject.source].append(reject)
+
+    def _room(self) -> int:
+        return max(LEAST_ROOM, min(MOST_ROOM, ALL_ROOM // len(self.stories)))

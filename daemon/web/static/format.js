@@ -1,0 +1,36 @@
+// Numbers and durations in words.
+
+export const NONE = "–";
+
+export function number(value, digits = 4) {
+  if (value == null) return NONE;
+  if (typeof value !== "number") return String(value);
+  const size = Math.abs(value);
+  if (size && (size < 1e-4 || size >= 1e12)) return value.toExponential(digits - 1);
+  return value.toLocaleString("en", size >= 10 ** digits ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits });
+}
+
+/** Formats numbers to as many decimals as an interval this wide justifies, so that a reading does not jitter. */
+export function toPrecisionOf({ low, high }) {
+  const decimals = 1 - Math.floor(Math.log10(high - low));
+  if (!Number.isFinite(decimals) || decimals > 6) return number;
+  const places = Math.max(decimals, 0);
+  return (value) => value.toLocaleString("en", { minimumFractionDigits: places, maximumFractionDigits: places });
+}
+
+export const whole = (value) => (value == null ? NONE : value.toLocaleString("en"));
+export const percent = (share) => (share == null ? NONE : `${Math.round(100 * share)} %`);
+export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const withUnit = (text, unit) => (unit && text !== NONE ? `${text} ${unit}` : text);
+export const words = (name) => name.replaceAll("_", " ");
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+export function duration(seconds) {
+  if (seconds == null) return NONE;
+  const units = [[86400, 2, "d"], [3600, 1, "h"], [60, 1, "min"]];
+  const [length, , unit] = units.find(([size, least]) => seconds >= size * least) ?? [1, 0, "s"];
+  const amount = seconds / length;
+  return `${amount < 1 ? number(amount, 2) : amount < 10 && length > 60 ? +amount.toFixed(1) : Math.round(amount)} ${unit}`;
+}
+
+export const ago = (seconds) => (seconds == null ? "never" : seconds < 5 ? "just now" : `${duration(seconds)} ago`);

@@ -1,0 +1,100 @@
+// Every monitor, those that need attention first.
+
+import { stamp } from "./clock.js";
+import { h } from "./dom.js";
+import { counted, whole, words } from "./format.js";
+import { explanation, reading, shelfText } from "./live.js";
+import { comparison } from "./monitor.js";
+import { KINDS, STATES, badge, button, card, icon, note, nowrap, sparkline, table, title } from "./parts.js";
+import { link, monitorLink } from "./routes.js";
+
+const STEP = 100; // rows that "Show more" adds
+
+export function overview({ counts, matching, monitors }, filter, daemon) {
+  const calm = monitors.filter(({ state }) => state === "good");
+  const troubled = monitors.filter(({ state }) => state !== "good");
+  const isFiltered = Boolean(filter.monitor || filter.state || filter.search);
+  const more = () => location.replace(link("", { ...filter, limit: monitors.length + STEP }));
+  return [
+    h("div.heading", h("h1", "Overview"), h("div.tools", isFiltered && h("a", { href: link("") }, "Clear filters"), searchBox(filter))),
+    tiles(counts, filter),
+    fleets(counts, filter),
+    unreached(counts, daemon),
+    troubled.length > 0 && card("Needs attention", {}, monitorTable(troubled)),
+    calm.length > 0 && card("In order", {}, monitorTable(calm)),
+    !monitors.length && isFiltered && note("No monitor matches."),
+    matching > monitors.length &&
+      h("p.more", `The ${whole(monitors.length)} most urgent of ${whole(matching)}. `, button("Show more", more)),
+  ];
+}
+
+const total = (count) => Object.keys(STATES).reduce((sum, state) => sum + count[state], 0);
+const toggled = (filter, name, value) => link("", { ...filter, limit: null, [name]: filter[name] === value ? null : value });
+
+function searchBox(filter) {
+  const oninput = ({ target }) => location.replace(link("", { ...filter, search: target.value || null }));
+  const attributes = { type: "search", placeholder: "Find a monitor, asset or alert", "aria-label": "Search" };
+  return h("input", { ...attributes, value: filter.search, oninput });
+}
+
+function tiles(counts, filter) {
+  const chosen = Object.entries(counts).filter(([name]) => !filter.monitor || name === filter.monitor);
+  const tile = (state) => {
+    const count = chosen.reduce((sum, [, own]) => sum + own[state], 0);
+    const attributes = { href: toggled(filter, "state", state), "aria-current": filter.state === state && "true" };
+    return h(`a.tile.${count ? state : "none"}`, attributes, h("strong", whole(count)), h("span", icon(state), STATES[state].word));
+  };
+  return h("nav.tiles", { "aria-label": "Monitors by state" }, Object.keys(STATES).map(tile));
+}
+
+/** One line for each monitor that has several assets, so that a shared upset is seen as one. */
+function fleets(counts, filter) {
+  const fleet = ([name, count]) =>
+    h(
+      "a.fleet",
+      { href: toggled(filter, "monitor", name), "aria-current": filter.monitor === name && "true" },
+      h("span", h("strong", name), h("small", `${KINDS[count.kind] ?? words(count.kind)}, ${counted(total(count), "asset")}`)),
+      h("span.chips", Object.keys(STATES).map((state) => count[state] > 0 && badge(state, `${whole(count[state])} ${STATES[state].word.toLowerCase()}`))),
+    );
+  const several = Object.entries(counts).filter(([, count]) => total(count) > 1);
+  return several.length > 0 && h("nav.fleets", { "aria-label": "Monitors with several assets" }, several.map(fleet));
+}
+
+function unreached(counts, daemon) {
+  const names = Object.keys(counts).filter((name) => !total(counts[name]));
+  if (!names.length || daemon.role === "standby") return null;
+  const hint = ["No row has reached ", h("strong", names.join(", ")), " on this instance. See the ", h("a", { href: link("sources") }, "sources"), "."];
+  return h("div.banner.bad", icon("bad"), h("div", hint));
+}
+
+function monitorTable(monitors) {
+  const name = (view) => [h("a", { href: monitorLink(view) }, title(view)), h("small", KINDS[view.kind] ?? words(view.kind))];
+  const latest = (view) => {
+    const [main, under] = reading(view.latest[0], view.unit);
+    return h("div.reading", { class: view.stale && "old" }, h("strong", main), h("small", under));
+  };
+  const columns = [
+    ["State", (view) => badge(view.state), "state"],
+    ["Monitor", name, "name"],
+    ["Now", latest, "now"],
+    ["Trend", (view) => sparkline(view.spark, view.kind === "fault_monitor"), "trend optional"],
+    ["What to know", remarks],
+    ["Error lately", comparison, "judged"],
+  ];
+  const open = (view) => (event) => event.target.closest("a") || getSelection().toString() || location.assign(monitorLink(view));
+  return table(columns, monitors, (view) => ({ class: `row ${view.state}`, "data-key": monitorLink(view), onclick: open(view) }));
+}
+
+function remarks(view) {
+  const alert = ({ summary, priority, started }) => [
+    h("div", summary),
+    h("small", `${priority} priority, since `, nowrap(stamp(started))),
+  ];
+  const said = explanation(view);
+  return [
+    view.alerts.map(alert),
+    view.shelves.map((shelf) => h("small", shelfText(shelf))),
+    said.length > 0 && (!view.alerts.length || view.stale) && h(view.state === "good" ? "small" : "div", said.slice(0, 2).join(" ")),
+    view.pinned && h("small", `Version ${view.model} is pinned.`),
+  ];
+}

@@ -1,0 +1,94 @@
+// Pieces that every view uses. `ui` holds what the reader has chosen in a view: see `choices`.
+
+import { h } from "./dom.js";
+import { whole } from "./format.js";
+
+export const KINDS = { soft_sensor: "Soft sensor", fault_monitor: "Fault monitor", forecast: "Forecast" };
+
+// Each state has a word and a shape of its own, so colour is never the only sign.
+export const STATES = {
+  alarm: { word: "Alarm", shape: "M8 1 15.5 14.5H.5Z", mark: "M8 6v4M8 12.2v.1" },
+  stale: { word: "Stale", shape: "M8 1a7 7 0 1 0 .01 0Z", mark: "M8 4.5V8l2.5 1.5" },
+  bad: { word: "No answer", shape: "M1.5 1.5h13v13h-13Z", mark: "m5.3 5.3 5.4 5.4m0-5.4-5.4 5.4" },
+  uncertain: { word: "Uncertain", shape: "M8 .3 15.7 8 8 15.7.3 8Z", mark: "M6.3 6.4a1.7 1.7 0 1 1 1.7 1.9M8 11v.1" },
+  shelved: { word: "Shelved", shape: "M1.5 3h13v10h-13Z", mark: "M6.3 6v4M9.7 6v4" },
+  good: { word: "Good", shape: "M8 1.5a6.5 6.5 0 1 0 .01 0Z", mark: "m5.2 8.2 2 2 3.6-4" },
+};
+
+export function icon(state) {
+  const { shape, mark } = STATES[state];
+  const paths = [h("path.shape", { d: shape }), h("path.mark", { d: mark })];
+  return h(`svg.icon.${state}`, { viewBox: "0 0 16 16", "aria-hidden": "true" }, paths);
+}
+
+export const badge = (state, word = STATES[state].word) => h(`span.badge.${state}`, icon(state), word);
+export const note = (...text) => h("p.note", text);
+export const nowrap = (...text) => h("span.nowrap", text);
+export const button = (text, onclick, attributes = {}) => h("button", { type: "button", onclick, ...attributes }, text);
+export const title = ({ monitor, asset }) => (asset == null ? monitor : `${monitor} · ${asset}`);
+
+/** A sentence of the daemon's, in which `backticks` mark a setting or command. */
+export const prose = (text) => text.split("`").map((part, place) => (place % 2 ? h("code", part) : part));
+
+export function choices(redraw) {
+  const chosen = new Map();
+  return {
+    get: (name, otherwise) => (chosen.has(name) ? chosen.get(name) : otherwise),
+    set(name, value) {
+      chosen.set(name, value);
+      redraw();
+    },
+  };
+}
+
+export function card(heading, { tools = null, wide = false }, ...content) {
+  const head = h("header", h("h2", heading), h("div.tools", tools));
+  return h("section.card", { class: wide && "wide", "aria-label": heading, "data-key": heading }, head, content);
+}
+
+export function banner(state, ...text) {
+  return h(`div.banner.${state}`, { role: state === "alarm" ? "alert" : "status" }, icon(state), h("div", text));
+}
+
+/** `options` are pairs of a value and its label. */
+export function segments(label, options, current, choose) {
+  const one = ([value, text]) => button(text, () => choose(value), { "aria-pressed": String(value === current) });
+  return h("div.segments", { role: "group", "aria-label": label }, options.map(one));
+}
+
+/** `columns` are [heading, cell of a row, class]; one that is false is left out. */
+export function table(columns, rows, attributesOf = () => ({})) {
+  const shown = columns.filter(Boolean);
+  const head = h("tr", shown.map(([heading, , style]) => h("th", { class: style, scope: "col" }, heading)));
+  const line = (row) => h("tr", attributesOf(row), shown.map(([, cell, style]) => h("td", { class: style }, cell(row))));
+  return h("div.scroll", h("table", h("thead", head), h("tbody", rows.map(line))));
+}
+
+/** A table of the first few rows, with the rest a click away. */
+export function shortTable(ui, name, few, columns, rows, attributesOf) {
+  const all = ui.get(`all ${name}`, false);
+  const toggle = button(all ? "Show fewer" : `Show all ${whole(rows.length)}`, () => ui.set(`all ${name}`, !all));
+  return [table(columns, all ? rows : rows.slice(0, few), attributesOf), rows.length > few && h("p.more", toggle)];
+}
+
+export function facts(pairs) {
+  return h("dl.facts", pairs.filter(Boolean).map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+}
+
+export function bar(share, style) {
+  const width = `${Math.max(0, Math.min(1, share || 0)) * 100}%`;
+  return h("svg.bar", { class: style, "aria-hidden": "true" }, h("rect", { width, height: "100%", rx: 2 }));
+}
+
+export function sparkline(values, fromZero = false) {
+  const known = values.filter((value) => value != null);
+  const low = Math.min(...known, fromZero ? 0 : Infinity);
+  const span = Math.max(...known) - low || 1;
+  const point = (value, place) => {
+    if (value == null) return "";
+    const [x, y] = [(100 * place) / (values.length - 1), 28 - (26 * (value - low)) / span];
+    return `${values[place - 1] == null ? "M" : "L"}${x.toFixed(1)} ${y.toFixed(1)}`;
+  };
+  const line = h("path", { d: known.length > 1 ? values.map(point).join("") : null });
+  return h("svg.spark", { viewBox: "0 0 100 30", preserveAspectRatio: "none", "aria-hidden": "true" }, line);
+}

@@ -1,0 +1,88 @@
+// What is particular to a soft sensor.
+
+import { AMBER, GREY, INK, axis, band, doubtStrip, line, trendCard } from "./charts.js";
+import { millis, onClock, stamp } from "./clock.js";
+import { h } from "./dom.js";
+import { NONE, counted, duration, number, sentence, whole } from "./format.js";
+import { badge, bar, button, card, note, nowrap, shortTable } from "./parts.js";
+
+const LAB_STYLES = {
+  learned: ["Lab result", { symbol: "circle", size: 8, color: INK, line: { color: "#fff", width: 1.2 } }],
+  held: ["Held back", { symbol: "diamond", size: 10, color: AMBER, line: { color: INK, width: 1 } }],
+  dropped: ["Excluded or withdrawn", { symbol: "x-thin", size: 8, line: { color: GREY, width: 2 } }],
+};
+const styleOf = ({ state }) => ({ held: "held", excluded: "dropped", withdrawn: "dropped" })[state] ?? "learned";
+
+export function trend(view, ui) {
+  const { series, details } = view;
+  const [estimate = {}] = series.horizons;
+  const labs = details.labs ?? [];
+  // Wide enough to show a handful of lab results, however rare they are.
+  const usual = Math.max(86_400_000, labs.length ? millis(view.time) - millis((labs.at(-8) ?? labs[0]).time) : 0);
+  const make = (from) => {
+    const results = Object.entries(LAB_STYLES).map(([state, [name, marker]]) => {
+      const own = labs.filter((lab) => styleOf(lab) === state && millis(lab.time) >= Math.max(from, series.times[0]));
+      const points = { x: own.map((lab) => onClock(lab.time)), y: own.map((lab) => lab.value) };
+      const size = labs.length > 150 && from === -Infinity ? 0.7 * marker.size : marker.size;
+      return own.length > 0 && { ...points, name, mode: "markers", marker: { ...marker, size } };
+    });
+    const traces = [
+      band("90 % interval", series, estimate, { from }),
+      line("Estimate", series, estimate.value, { from }, { color: GREY }),
+      ...results,
+      doubtStrip(series, { from }),
+    ];
+    return [traces, { yaxis: axis(view.unit ? `${view.target} (${view.unit})` : view.target) }];
+  };
+  return trendCard("Estimate and lab results", view, ui, make, { usual });
+}
+
+export const cards = (view, ui, act) => ({
+  left: [labsCard(view, ui, act), modesCard(view, ui)],
+  right: [inputsCard(view, ui), recipesCard(view, ui)],
+});
+
+function labsCard(view, ui, act) {
+  const labs = [...(view.details.labs ?? [])].reverse();
+  const unit = view.unit ? ` (${view.unit})` : "";
+  const state = (lab) => (lab.state === "held" ? badge("uncertain", "Held back") : sentence(lab.state ?? NONE));
+  const columns = [
+    ["Sampled", (lab) => nowrap(stamp(lab.time))],
+    [`Result${unit}`, (lab) => number(lab.reported ?? lab.value), "number"],
+    [`Estimate${unit}`, (lab) => number(lab.predicted), "number"],
+    ["State", state],
+    act && ["", (lab) => styleOf(lab) !== "dropped" && button("Exclude", () => act.exclude(view, lab)), "end"],
+  ];
+  const rows = shortTable(ui, "labs", 10, columns, labs, (lab) => ({ "data-key": `${lab.time} ${lab.key}` }));
+  return card("Lab results", {}, labs.length ? rows : note("None has arrived yet."));
+}
+
+function modesCard({ details: { modes = [] } }, ui) {
+  const columns = [
+    ["Mode", ({ mode, current }) => [mode ?? NONE, current && h("span.quiet", " (now)")]],
+    ["Samples", (mode) => whole(mode.samples), "number"],
+    ["MAE", (mode) => number(mode.error, 3), "number"],
+    ["Naive", (mode) => number(mode.naive_error, 3), "number"],
+  ];
+  return modes.some(({ mode }) => mode != null) && card("Modes", {}, shortTable(ui, "modes", 5, columns, modes));
+}
+
+function inputsCard({ details: { inputs = [], dead_tags: dead = [] } }, ui) {
+  const columns = [
+    ["Tag", (input) => input.tag],
+    ["Influence", (input) => bar(input.weight / inputs[0].weight), "bars"],
+    ["Effect", (input) => nowrap(input.raises ? "↑ raises" : "↓ lowers")],
+    ["Delay", (input) => (input.delay ? duration(input.delay) : "none"), "number"],
+  ];
+  const tools = dead.length > 0 && badge("uncertain", counted(dead.length, "dead tag"));
+  const rows = inputs.length ? shortTable(ui, "inputs", 4, columns, inputs) : note("There is no model yet.");
+  return card("Inputs", { tools }, rows, dead.length > 0 && note(`Dead: ${dead.slice(0, 20).join(", ")}`));
+}
+
+function recipesCard({ details: { recipes = [] } }, ui) {
+  const columns = [
+    ["Recipe", ({ name, serving }) => (serving ? h("strong", `${name} (serving)`) : name)],
+    ["RMSE on unseen results", (recipe) => number(recipe.error, 3), "number"],
+  ];
+  return recipes.length > 0 && card("Recipes", {}, shortTable(ui, "recipes", 3, columns, recipes));
+}

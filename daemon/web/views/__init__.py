@@ -1,0 +1,1 @@
+"""What the page, the API and the report show, as JSON values."""

@@ -1,0 +1,59 @@
+"""One monitor, as both the status page and the report show it."""
+
+from dataclasses import asdict
+from typing import Any
+
+from plantwatch.daemon.config.settings import Config
+from plantwatch.daemon.engine.slot import Slot
+from plantwatch.daemon.engine.trail import Trail
+from plantwatch.daemon.monitors.outputs import Alert
+from plantwatch.daemon.monitors.versions import Versions
+from plantwatch.daemon.web.views.plain import moment, plain
+from plantwatch.daemon.web.views.series import series_view
+
+
+def summary_view(slot: Slot) -> dict[str, Any]:
+    """It is cheap to make."""
+    monitor, versions = slot.monitor, slot.monitor.memory.versions
+    return {
+        "monitor": monitor.name,
+        "asset": monitor.asset,
+        "kind": monitor.kind,
+        "target": getattr(monitor.settings, "target", None),
+        "unit": getattr(monitor.settings, "output_unit", monitor.settings.unit),
+        "time": moment(monitor.memory.clock),
+        "model": versions.serving_number,
+        "pinned": versions.pinned,
+        **vars(monitor.readout()),
+    }
+
+
+def depth_view(slot: Slot, trail: Trail) -> dict[str, Any]:
+    monitor = slot.monitor
+    return {
+        "verdict": asdict(monitor.verdict()),
+        "versions": _versions_view(monitor.memory.versions),
+        "series": series_view(trail),
+        "details": plain(monitor.details()),
+    }
+
+
+def alert_view(alert: Alert) -> dict[str, Any]:
+    """As in the alerts topic."""
+    fields = plain(vars(alert))
+    return fields.pop("extra") | fields
+
+
+def plant_zone(config: Config) -> str | None:
+    """The time zone of the first source of rows that names one."""
+    sources = (config.sources[name] for name in config.row_sources)
+    return next((source.timezone for source in sources if "timezone" in source.model_fields_set), None)
+
+
+def _versions_view(versions: Versions) -> list[dict[str, Any]]:
+    """The latest first."""
+    return [
+        {name: value for name, value in plain(vars(version)).items() if name != "model"}
+        | {"serving": version.number == versions.serving_number, "kept": version.model is not None}
+        for version in reversed(versions.history)
+    ]
