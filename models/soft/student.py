@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from plantwatch.models.arrays import Floats
+from plantwatch.models.arrays import Floats, Ints
 from plantwatch.models.learners import Predictor, learners
 from plantwatch.models.samplers.regression import sampler
 from plantwatch.models.soft.inputs.scaling import CLIP, Scaling
@@ -96,9 +96,8 @@ class Classroom:
     def _warped(self, taught: Floats) -> Floats:
         return self.warp.forward(self.scale.back(taught))
 
-    def _at(self, levels: Floats, ages: Floats | float, regimes: object) -> Points:
-        clock, regime = np.broadcast_to(ages, len(levels)), np.broadcast_to(np.asarray(regimes), len(levels))
-        return Points(self.scaling.with_moves(levels), clock, regime)
+    def _at(self, levels: Floats, ages: Floats | float, regimes: Ints | int) -> Points:
+        return Points(self.scaling.with_moves(levels), np.atleast_1d(ages), np.atleast_1d(regimes))
 
     def _read_drift(self) -> None:
         regimes = {-1: NO_REGIME, **self.lessons.mode_regimes}

@@ -40,7 +40,10 @@ def draw_along_components(x: Floats, count: int, rng: np.random.Generator, skew_
     """The same draw on the principal components, so that columns which move together still do. Our addition."""
     centre, spread = x.mean(axis=0), np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 0)
     scaled = np.divide(x - centre, spread, out=np.zeros(x.shape), where=spread > 0)
-    axes = np.linalg.svd(scaled, full_matrices=False)[2]
+    if len(x) > x.shape[1]:  # the quicker way
+        axes = np.linalg.eigh(scaled.T @ scaled)[1].T
+    else:
+        axes = np.linalg.svd(scaled, full_matrices=False)[2]
     return centre + spread * (draw(scaled @ axes.T, count, rng, skew_damping) @ axes)
 
 

@@ -58,7 +58,7 @@ class Expert:
             scales, weights = part.draw.scales, part.draw.weights
             cross = pairs.covariance(scales, weights).total
             before = (scales[LINEAR] + scales[CHANGE]) * (own.squares @ weights) + scales[[CURVED, DRIFT, REGIME]].sum()
-            left = np.maximum(before + 1 - np.einsum("ij,ij->i", cross @ part.inverse, cross), 0)
+            left = np.maximum(before - np.einsum("ij,ij->i", cross @ part.inverse, cross), 0)
             variances.append(part.spread**2 * (left + scales[NOISE] * (1 + 2 / freedom)))
         return np.array(variances, dtype=np.float64)
 
@@ -68,7 +68,7 @@ class Expert:
         slopes = np.zeros(features.shape)
         for part in self.parts:
             scales = part.draw.scales
-            bend = part.decay * (3 / scales[LENGTH] ** 2 * part.pulls)
+            bend = part.decay * (3 * scales[CURVED] / scales[LENGTH] ** 2 * part.pulls)
             towards = (bend + (scales[LINEAR] + scales[CHANGE] * nearness) * part.pulls) @ features
             slopes += (towards - bend.sum(axis=1)[:, None] * features) * (part.spread * part.draw.weights)
         return slopes / len(self.parts)

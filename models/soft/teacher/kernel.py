@@ -17,18 +17,16 @@ from plantwatch.models.soft.teacher.priors import CHANGE, CURVED, DRIFT, DRIFT_L
 
 NOISE_FLOOR = 2e-4
 _MOVES_SD = 2.0
+_FAINTEST = -20  # exponent; products of smaller numbers underflow, which is very slow
 
 
 @dataclass
 class Points:
-    """Places at which the target is known or wanted."""
+    """Places at which the target is known or wanted. If they share one time and regime, each may be given once."""
 
     features: Floats  # [point, feature], standardised
     clock: Floats  # in label spacings
     regimes: Ints
-
-    def __len__(self) -> int:
-        return len(self.clock)
 
     def __getitem__(self, part: object) -> "Points":
         return Points(self.features[part], self.clock[part], self.regimes[part])  # type: ignore[call-overload]
@@ -42,8 +40,8 @@ class Terms(NamedTuple):
     total: Floats
     inner: Floats
     squared_distance: Floats
-    decay: Floats
-    curved: Floats
+    decay: Floats  # exp(-distance)
+    curved: Floats  # this and `drift` are before their scales
     drift: Floats
 
 
@@ -53,21 +51,35 @@ class Pairs:
     def __init__(self, left: Points, right: Points) -> None:
         self.left, self.right = left, right
         self.gaps = np.abs(left.clock[:, None] - right.clock).astype(np.float32)
-        self.same_regime = (left.regimes[:, None] == right.regimes).astype(np.float32)
-        self.nearness = np.exp(-np.minimum(self.gaps / priors.CHANGE_LENGTH, 30))
+        same = left.regimes[:, None] == right.regimes
+        self.same_regime = None if same.all() else same.astype(np.float32)
+        self.nearness = np.exp(np.maximum(self.gaps / -priors.CHANGE_LENGTH, _FAINTEST))
 
     def covariance(self, scales: Floats, weights: Floats) -> Terms:
-        inner = self.left.features @ (self.right.features * weights).T
-        squared = (self.left.squares @ weights)[:, None] + self.right.squares @ weights - 2 * inner
-        squared = np.maximum(squared, 0, out=squared) * (3 / scales[LENGTH] ** 2)
-        distance = np.sqrt(squared)
-        # Exponents are capped, since numbers too small for single precision are very slow.
-        decay = scales[CURVED] * np.exp(-np.minimum(distance, 30))
-        curved = decay * (1 + distance)
-        drift = scales[DRIFT] * np.exp(np.maximum(self.gaps / -scales[DRIFT_LENGTH], -30)) * self.same_regime
-        slopes = scales[LINEAR] + scales[CHANGE] * self.nearness
-        total = slopes * inner + curved + drift + scales[REGIME] * self.same_regime + 1
+        """Most of a fit's time goes here, so arrays are reused where they can be."""
+        left, right, stretch = self.left, self.right, 3 / scales[LENGTH] ** 2
+        inner = left.features @ (right.features * weights).T
+        squared = inner * (-2 * stretch)
+        squared += stretch * (right.squares @ weights)
+        squared += (stretch * (left.squares @ weights))[:, None]
+        curved = np.sqrt(np.abs(squared, out=squared))
+        decay = _fading(-curved)
+        curved *= decay
+        curved += decay
+        drift = _fading(self.gaps * (-1 / scales[DRIFT_LENGTH]))
+        level = scales[DRIFT] * drift
+        level += scales[REGIME]
+        if self.same_regime is not None:
+            drift *= self.same_regime
+            level *= self.same_regime
+        total = inner * (scales[LINEAR] + scales[CHANGE] * self.nearness if scales[CHANGE] else scales[LINEAR])
+        total += level
+        total += scales[CURVED] * curved
         return Terms(total, inner, squared, decay, curved, drift)
+
+
+def _fading(exponents: Floats) -> Floats:
+    return np.exp(exponents.clip(_FAINTEST, 0, out=exponents), out=exponents)
 
 
 def invert(covariance: Floats, noise: Floats) -> tuple[Floats, float] | None:
@@ -103,7 +115,7 @@ class Layout:
         logs = (self._smooth @ rough + self._window_means + prior.tag_sd * by_tag[0]).ravel()
         if prior.moves is not None:
             logs = np.concatenate([logs, logs + (prior.moves + _MOVES_SD * position[priors.SCALES])])
-        weights = np.exp(np.maximum(logs - logs.max(), -25))
+        weights = np.exp(np.maximum(logs - logs.max(), _FAINTEST))
         scales = np.exp(self._log_scales + priors.LOG_SCALE_SD * position[: priors.SCALES])
         return scales.astype(np.float32), (weights / weights.sum()).astype(np.float32)
 
@@ -138,22 +150,28 @@ def posterior(
         return None
     inverse, half_log_determinant = inverted
     pulls = inverse @ y
-    by_entry = (pulls[:, None] * pulls - inverse) / 2
-    by_decay, by_change = by_entry * terms.decay, by_entry * (scales[CHANGE] * pairs.nearness)
-    by_drift = by_entry * terms.drift
-    by_log_scale = np.empty(priors.SCALES)
-    by_log_scale[LINEAR] = scales[LINEAR] * np.vdot(by_entry, terms.inner)
-    by_log_scale[CURVED] = np.vdot(by_entry, terms.curved)
-    by_log_scale[NOISE] = scales[NOISE] * (by_entry.diagonal() @ tails)
-    by_log_scale[LENGTH] = np.vdot(by_decay, terms.squared_distance)
-    by_log_scale[DRIFT] = by_drift.sum()
-    by_log_scale[DRIFT_LENGTH] = np.vdot(by_drift, pairs.gaps) / scales[DRIFT_LENGTH]
-    by_log_scale[CHANGE] = np.vdot(by_change, terms.inner)
-    by_log_scale[REGIME] = scales[REGIME] * np.vdot(by_entry, pairs.same_regime)
-    by_decay *= 3 / scales[LENGTH] ** 2
-    by_inner = scales[LINEAR] * by_entry + by_change + by_decay
+    by_entry = pulls[:, None] * pulls  # this and all that follows from it are twice the slope
+    by_entry -= inverse
+    by_decay, by_inner = by_entry * terms.decay, scales[LINEAR] * by_entry
+    by_scale = np.zeros(priors.SCALES)
+    by_scale[LINEAR] = np.vdot(by_entry, terms.inner)
+    by_scale[CURVED] = np.vdot(by_entry, terms.curved)
+    by_scale[NOISE] = by_entry.diagonal() @ tails
+    by_scale[LENGTH] = scales[CURVED] / scales[LENGTH] * np.vdot(by_decay, terms.squared_distance)
+    by_scale[DRIFT] = np.vdot(by_entry, terms.drift)
+    by_scale[DRIFT_LENGTH] = scales[DRIFT] / scales[DRIFT_LENGTH] ** 2 * np.vdot(by_entry * terms.drift, pairs.gaps)
+    if pairs.same_regime is None:
+        by_scale[REGIME] = pulls.sum() ** 2 - inverse.sum()
+    else:
+        by_scale[REGIME] = np.vdot(by_entry, pairs.same_regime)
+    if scales[CHANGE]:
+        by_entry *= pairs.nearness
+        by_scale[CHANGE] = np.vdot(by_entry, terms.inner)
+        by_inner += scales[CHANGE] * by_entry
+    by_decay *= 3 * scales[CURVED] / scales[LENGTH] ** 2
+    by_inner += by_decay
     features = pairs.left.features
     by_weight = np.einsum("ij,ij->j", features, by_inner @ features) - by_decay.sum(axis=0) @ pairs.left.squares
-    slope = layout.slope(by_log_scale, weights * (by_weight - weights @ by_weight)) - position
+    slope = layout.slope(scales * by_scale, weights * (by_weight - weights @ by_weight)) / 2 - position
     log_density = -(float(y @ pulls) + position @ position) / 2 - half_log_determinant
     return Posterior(log_density, slope, scales, weights, inverse)

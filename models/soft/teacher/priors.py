@@ -11,7 +11,7 @@ LINEAR, CURVED, NOISE, LENGTH, DRIFT, DRIFT_LENGTH, CHANGE, REGIME = range(SCALE
 LOG_SCALE_SD = np.array([1.5, 1.5, 1.5, 0.7, 1.5, 1.5, 1.5, 1.5])
 CHANGE_LENGTH = 40  # label spacings over which the slopes may change
 WINDOW_CORRELATION = 0.7  # between the log weights of neighbouring windows
-ABSENT = -30.0
+ABSENT = -np.inf
 
 # Most targets need no warp, and from a few labels one would be fitted to chance. So "none" has most of the prior.
 SKEWS = np.linspace(-2, 2, 41)

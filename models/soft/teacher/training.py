@@ -14,10 +14,11 @@ from plantwatch.models.soft.teacher.priors import PROCESS_EXPERTS, Prior
 from plantwatch.models.soft.warp import Warp
 from plantwatch.models.stored import stored
 
-_WORK = 0.25  # CPU-seconds of sampling in a fit, by `moves_within`
-_FEWEST_MOVES, _MOST_MOVES = 6, 50
-_DRAWS_KEPT = 3  # of each expert until the next fit, to judge it by
-_FRESH_START = 3  # times the usual moves
+_WORK = 0.13  # CPU-seconds of sampling in a fit, by `moves_within`
+_FEWEST_MOVES, _FRESH_MOVES, _MOST_MOVES = 4, 24, 30
+_DRAWS, _DRAWS_JUDGED = 7, 3  # of each expert
+_FEW_LABELS = 50
+_MOSTLY = 0.8  # of the labels must be old ones for the old draws to stand
 
 
 @stored("teacher_memory")
@@ -32,7 +33,7 @@ class TeacherMemory:
 
 def moves_within(seconds: float, labels: int, features: int) -> int:
     """By a formula for the cost, not by the clock, so that a fit repeats exactly."""
-    evaluation = 9e-5 + labels**2 * (1.2e-8 + 5e-11 * (features + labels))
+    evaluation = 1.5e-4 + labels**2 * (1.2e-8 + 6e-11 * (features + labels))
     return int(np.clip(seconds / (evaluation * (LEAPS + 1)), _FEWEST_MOVES, _MOST_MOVES))
 
 
@@ -45,36 +46,43 @@ def train_teacher(
     memory: TeacherMemory, lessons: Lessons, points: Points, scale: Warp, seed: int
 ) -> tuple[Teacher, TeacherMemory]:
     """`points` hold levels and moves. `scale` standardises the target."""
-    y = scale.forward(lessons.y)
-    windows, known = len(lessons.edges) - 1, np.isin(lessons.serials, memory.serials)
-    place = {serial: index for index, serial in enumerate(memory.serials.tolist())}
-    earlier = np.array([place[serial] for serial in lessons.serials[known].tolist()], dtype=int)
-    fresh = lessons.serials > memory.serials.max(initial=-1)
-    comparable = memory.tags == lessons.tags and memory.windows == windows and known.sum() > 2 and fresh.any()
+    y, windows = scale.forward(lessons.y), len(lessons.edges) - 1
+    known, fresh = np.isin(lessons.serials, memory.serials), lessons.serials > memory.serials.max(initial=-1)
+    order = memory.serials.argsort()
+    earlier = order[memory.serials.searchsorted(lessons.serials[known], sorter=order)]
+
+    def tails_now(tails: Floats) -> Floats:
+        spread = np.ones(len(y), np.float32)
+        spread[known] = tails[earlier]
+        return spread
+
     experts, chains, foretold = {}, {}, {}
     for number, (name, prior) in enumerate(PROCESS_EXPERTS.items()):
         own, layout = own_points(prior, points), Layout(prior, windows, len(lessons.tags))
         moves = moves_within(_WORK / len(PROCESS_EXPERTS), *own.features.shape)
-        start = Chain(np.zeros(layout.size), np.ones(len(y), np.float32))
-        last = memory.chains.get(name) if memory.windows == windows else None
-        if last:
-            start.position, start.skew, start.step = (
-                _carried(last, memory.tags, lessons.tags, layout),
-                last.skew,
-                last.step,
+        start, old = Chain(np.zeros(layout.size), np.ones(len(y), np.float32)), []
+        if memory.windows == windows and (last := memory.chains.get(name)):
+            start = Chain(
+                _carried(last, memory.tags, lessons.tags, layout), tails_now(last.tails), last.skew, last.step
             )
-            start.tails[known] = last.tails[earlier]
-        if not last or known.sum() < len(y) / 2:
-            moves *= _FRESH_START
+            if memory.tags == lessons.tags and known.sum() > len(y) / 2:
+                old = [replace(draw, tails=tails_now(draw.tails)) for draw in last.draws]
         walk = Walk(start, layout, own, y, lessons.filled, np.random.default_rng([seed, number]))
-        if last and comparable:
-            draws = [replace(draw, tails=draw.tails[earlier]) for draw in last.draws]
-            before = Expert(draws, own[known], y[known], walk.blur[known])
-            if before.parts:
+        if old and fresh.any():
+            draws = [replace(draw, tails=draw.tails[known]) for draw in old[-_DRAWS_JUDGED:]]
+            if (before := Expert(draws, own[known], y[known], walk.blur[known])).parts:
                 foretold[name] = scale.back(before.means(own[fresh]).mean(axis=0))
-        chain = walk.run(moves, kept=max(moves // 3, 5) if moves < _MOST_MOVES else _MOST_MOVES // 3)
-        experts[name] = Expert(chain.draws, own, y, walk.blur)
-        chains[name] = replace(chain, draws=chain.draws[::-1][:: max(len(chain.draws) // _DRAWS_KEPT, 1)][:_DRAWS_KEPT])
+        # Among many labels one more hardly moves the settings, so a long buffer's few moves are pooled over fits.
+        pool = _DRAWS if len(y) > _FEW_LABELS else 2 * _DRAWS
+        if not old or known.sum() < _MOSTLY * len(y):
+            chain = walk.run(max(moves, _FRESH_MOVES), pool)
+        else:
+            chain = walk.run(moves, min(max(moves // 2, 2), pool))
+            chain.draws = [*old, *chain.draws][-pool:]
+        experts[name], chains[name] = (
+            Expert(chain.draws, own, y, walk.blur),
+            replace(chain, draws=chain.draws[-_DRAWS:]),
+        )
     record = memory.record.extended(lessons.serials[fresh], foretold if len(foretold) == len(experts) else {})
     shares = dict(zip(experts, blend_shares(record.errors(list(experts), lessons)).tolist()))
     teacher = Teacher(experts, shares, {name: prior.tails for name, prior in PROCESS_EXPERTS.items()})
