@@ -22,7 +22,7 @@ T = TypeVar("T")
 PLANTWATCH = [sys.executable, "-m", "plantwatch.daemon"]
 
 
-def wait_for(condition: Callable[[], T], what: str = "the condition", patience: float = 240) -> T:
+def wait_for(condition: Callable[[], T], what: str = "the condition", patience: float = 150) -> T:
     """The first true value of `condition()`. The patience only ends a hang, and is no measure of speed."""
     deadline = time.monotonic() + patience
     while not (value := condition()):
@@ -82,7 +82,7 @@ class Daemon:
         samples = (s for family in text_string_to_metric_families(self.get("/metrics").text) for s in family.samples)
         return sum(s.value for s in samples if s.name == f"plantwatch_{name}" and labels.items() <= s.labels.items())
 
-    def wait_for(self, condition: Callable[[], T], what: str, patience: float = 240) -> T:
+    def wait_for(self, condition: Callable[[], T], what: str, patience: float = 150) -> T:
         """Fails at once, and with the log, if the daemon ends."""
 
         def alive_and() -> T:
@@ -95,7 +95,7 @@ class Daemon:
         except TimeoutError as error:
             raise TimeoutError(f"{what}: {error}\n{self.get('/readyz').text}\n{self.log[-4000:]}") from None
 
-    def wait_until(self, role: str = "serving", patience: float = 240) -> Self:
+    def wait_until(self, role: str = "serving", patience: float = 150) -> Self:
         self.wait_for(lambda: self.get("/readyz").text.startswith(f"ready: {role}"), role, patience)
         return self
 

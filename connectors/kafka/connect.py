@@ -47,6 +47,8 @@ def connect(client_type: Callable[..., T], connection: Connection, **options: An
 
     def network(**configs: Any) -> KafkaNetClient:
         networks.append(KafkaNetClient(**configs))
+        # The library accepts this option but does not pass it on, and would bring a deleted topic back empty.
+        networks[-1].cluster.config["allow_auto_create_topics"] = False
         return networks[-1]
 
     options |= _security(connection)

@@ -31,7 +31,6 @@ class Lease(ConsumerRebalanceListener):
             connection,
             group_id=connection.group,
             enable_auto_commit=False,
-            allow_auto_create_topics=False,
             session_timeout_ms=int(session_seconds * 1000),
             heartbeat_interval_ms=1000,
             max_poll_interval_ms=int(max(60, session_seconds) * 1000),

@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
 
@@ -44,6 +44,7 @@ class Monitor(ABC, Generic[SettingsT, StateT]):
     section: ClassVar[str]  # in the config, such as "soft_sensors"
     kind: ClassVar[str]  # in the output, such as "soft_sensor"
     settings_type: ClassVar[type[MonitorSettings]]
+    reasons: ClassVar[Mapping[str, str]] = {}  # each reason for a status, in a sentence for an operator
 
     def __init__(self, name: str, asset: str | None, settings: SettingsT, memory: Memory[StateT] | None = None) -> None:
         self.name, self.asset, self.settings = name, asset, settings

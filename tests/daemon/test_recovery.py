@@ -8,16 +8,27 @@ import subprocess
 from collections import Counter
 
 import httpx
+import numpy as np
 import pytest
 from kafka import KafkaAdminClient, TopicPartition
 
 from plantwatch.connectors.kafka.clients import open_writer
 from plantwatch.connectors.kafka.writer import Parcel
+from plantwatch.connectors.records import MINUTE
+from plantwatch.daemon.engine.encoding import iso_time
 from plantwatch.daemon.state import codec
+from tests.support.driving import START
 from tests.support.programs import free_port, require_program, wait_for
 
 pytestmark = pytest.mark.kafka
-IN_THE_FAULT = 780  # rows
+FAULT, IN_THE_FAULT, ROWS = range(600, 640), 630, 700
+
+
+def plain_rows():
+    """Noise around a fixed point, and one fault that no monitor could miss."""
+    readings = np.random.default_rng(0).uniform(-1, 1, (ROWS, 4))
+    readings[FAULT, :2] += 30
+    return [{"time": iso_time(START + i * MINUTE), **dict(zip("abcd", row))} for i, row in enumerate(readings.tolist())]
 
 
 @pytest.fixture
@@ -27,7 +38,8 @@ def halfway(site):
 
 
 def stop_in_the_fault(site, **options):
-    rows = site.keep_only("fault_monitors").messages("dcs")
+    rows = plain_rows()
+    site.keep_only("fault_monitors")
     site.send("events", [])
     site.send("dcs", rows[:IN_THE_FAULT])
     daemon = site.daemon().start(**options)
@@ -41,7 +53,7 @@ def assert_it_carries_on(site, daemon, rest=()):
         site.send("dcs", rest)
     site.wait_until_read(daemon)
     predictions, alerts = site.output("predictions"), site.output("alerts")
-    assert Counter(Counter(prediction["time"] for prediction in predictions).values()) == {1: len(site.messages("dcs"))}
+    assert Counter(Counter(prediction["time"] for prediction in predictions).values()) == {1: ROWS}
     assert predictions[IN_THE_FAULT]["alarm"] is True
     assert [(alert["state"], alert["id"]) for alert in alerts] == [
         ("firing", alerts[0]["id"]),
@@ -111,7 +123,7 @@ def test_with_all_state_lost_rows_are_learned_again_but_not_answered_again(site,
     site.send("dcs", rest)
     site.wait_until_read(daemon.start())
     predictions = site.output("predictions")
-    assert len(predictions) == len({prediction["time"] for prediction in predictions}) == IN_THE_FAULT + len(rest)
+    assert len(predictions) == len({prediction["time"] for prediction in predictions}) == ROWS
     assert predictions[IN_THE_FAULT]["alarm"] is True
     assert len({alert["id"] for alert in site.output("alerts")}) == 1
 
@@ -131,7 +143,7 @@ def test_records_deleted_before_they_were_read_are_reported(site, halfway, admin
     site.send("dcs", rest)
     admin.delete_records({TopicPartition(f"{site.name}.dcs", 0): IN_THE_FAULT + 11})  # one offset is a marker
     site.wait_until_read(daemon.start())
-    assert len(site.output("predictions")) == IN_THE_FAULT + len(rest) - 10
+    assert len(site.output("predictions")) == ROWS - 10
     assert [reject["reason"] for reject in site.output("rejected")] == ["offsets_deleted"]
 
 
@@ -190,14 +202,12 @@ def test_a_broker_outage_shows_and_passes(new_site, new_broker):
 def test_a_new_monitor_learns_from_the_topic_and_answers_only_new_rows(site, halfway):
     daemon, rest = halfway
     daemon.kill()
-    site.path.write_text(
-        site.path.read_text() + '[fault_monitors.pump]\ninputs = "dcs"\ntags = ["pump_*", "reflux_flow"]\n'
-    )
+    site.path.write_text(site.path.read_text() + '[fault_monitors.pump]\ninputs = "dcs"\ntags = ["a", "c"]\n')
     site.send("dcs", rest)
     site.wait_until_read(daemon.start())
     predictions = site.output("predictions")
     assert Counter(prediction["monitor"] for prediction in predictions) == {
-        "column": IN_THE_FAULT + len(rest),
+        "column": ROWS,
         "pump": len(rest),
     }
     assert all(prediction["alarm"] is not None for prediction in predictions[IN_THE_FAULT:])

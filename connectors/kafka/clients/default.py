@@ -24,7 +24,6 @@ class ClientReader(Reader):
             enable_auto_commit=False,
             auto_offset_reset="none",  # skipping to another offset would lose records in silence
             isolation_level="read_committed",
-            allow_auto_create_topics=False,
             fetch_max_wait_ms=int(FETCH_WAIT * 1000),
             fetch_max_bytes=8 << 20,
             max_poll_records=4000,
@@ -62,7 +61,6 @@ class ClientWriter(Writer):
             transactional_id=transactional_id,
             transaction_timeout_ms=TRANSACTION_SECONDS * 1000,
             max_block_ms=int(PATIENCE * 2000),
-            allow_auto_create_topics=False,
             batch_size=BATCH_BYTES,
             linger_ms=1000,  # the commit flushes
             compression_type="lz4",
