@@ -40,9 +40,12 @@ def _one_line(text: str) -> str:
 
 def _read_time(text: object) -> datetime:
     try:
-        return datetime.fromisoformat(text.strip() if isinstance(text, str) else "")
+        moment = datetime.fromisoformat(text.strip() if isinstance(text, str) else "")
     except ValueError:
-        raise ValueError(f'{text!r} is not a time; write it like "2025-03-01T14:30:00Z"') from None
+        moment = None
+    if moment is None or moment.year < _EPOCH.year:
+        raise ValueError(f'{text!r} is not a time; write it like "2025-03-01T14:30:00Z"')
+    return moment
 
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1), AfterValidator(_one_line)]

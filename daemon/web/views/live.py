@@ -103,7 +103,7 @@ def _now_view(hub: Hub, slot: Slot) -> dict[str, Any]:
 
 
 def _meaning(slot: Slot, reason: str) -> str:
-    return getattr(slot.monitor, "reasons", {}).get(reason) or reason.replace("_", " ").capitalize() + "."
+    return slot.monitor.reasons.get(reason) or reason.replace("_", " ").capitalize() + "."
 
 
 def _action_view(action: Action) -> dict[str, Any]:

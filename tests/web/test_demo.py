@@ -1,0 +1,81 @@
+"""The real `plantwatch demo`, as Chromium and a real Prometheus see it."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.programs import require_program, wait_for
+from tools.prometheus import scraping
+
+pytestmark = pytest.mark.xdist_group("demo")
+
+DEPLOY = Path(__file__).parents[2] / "deploy"
+CHARTS = {
+    "impurity": ("Estimate and lab results", {"90 % interval", "Estimate", "Lab result"}),
+    "column": ("Score and alarms", {"Score"}),
+    "site_load": ("Forecast against what came", {"90 % interval", "What came", "Forecast now"}),
+}
+
+
+def token_of(demo):
+    """The way that the demo tells its user."""
+    return Path(re.search(r"token in (\S+)", demo.log.read_text())[1]).read_text().strip()
+
+
+def test_every_view_opens_at_desktop_and_tablet_width(demo, tab):
+    page = tab.open(demo.url + "/")
+    for width in (1280, 768):
+        page.set_viewport_size({"width": width, "height": 900})
+        for monitor, (heading, drawn) in CHARTS.items():
+            page.get_by_role("link", name="Overview").click()
+            page.get_by_role("link", name=monitor, exact=True).click()
+            traces = tab.traces(heading)
+            assert all(traces[name] for name in drawn)
+            assert tab.traces("Real and virtual samples")
+            expect(tab.card("Versions")).to_contain_text("Serving")
+            expect(page.locator(".versus")).to_contain_text("Naive")
+            assert not tab.overflows()
+        page.get_by_role("link", name="Sources").click()
+        expect(tab.card("dcs")).to_contain_text("10 tags")
+        assert not tab.overflows()
+        page.get_by_role("link", name="Actions").click()
+        expect(page.get_by_role("heading", name="Actions")).to_be_visible()
+
+
+def test_an_operator_names_an_episode_and_rolls_a_model_back(demo, tab):
+    page = tab.open(demo.url + "/#/monitor?monitor=column")
+    tab.card("Episodes").get_by_role("button", name="Name").first.click()
+    tab.confirm(token_of(demo), fault="tray flooding")
+    expect(tab.card("Actions taken")).to_contain_text("tray flooding")
+
+    tab.card("Versions").get_by_role("button", name="Roll back").first.click()
+    version = int(page.get_by_role("dialog").get_by_role("heading").inner_text().split()[-1])
+    tab.confirm()
+    expect(tab.card("Versions")).to_contain_text("Serving, pinned")
+    wait_for(lambda: demo.get("monitor", monitor="column")["latest"][0]["model"] == version, "the old version's answer")
+    assert [action["action"] for action in demo.get("actions")["actions"]] == ["rollback", "label"]
+    assert token_of(demo) not in demo.log.read_text() + page.content()
+
+
+def test_every_query_of_the_dashboard_and_every_metric_of_the_rules_has_data(demo, tmp_path):
+    require_program("prometheus")
+    dashboard = json.loads((DEPLOY / "grafana/dashboards/plantwatch.json").read_text())
+    queries = [target["expr"] for panel in dashboard["panels"] for target in panel.get("targets", ())]
+    choices = (re.fullmatch(r"label_values\((.+), \w+\)", one["query"]) for one in dashboard["templating"]["list"])
+    queries += [choice[1] for choice in choices if choice]
+    queries += re.findall(r"plantwatch_\w+", (DEPLOY / "prometheus/rules.yml").read_text())
+    assert len(queries) > 40
+    waiting = {re.sub(r"\$(job|monitor|asset)", ".*", one).replace("$__rate_interval", "1m") for one in queries}
+
+    def all_answered():
+        waiting.difference_update([one for one in waiting if query(one)])
+        return not waiting
+
+    with scraping(demo.address, tmp_path) as query:
+        try:
+            wait_for(all_answered, "data", patience=120)
+        finally:
+            assert waiting == set()
