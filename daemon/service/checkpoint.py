@@ -34,12 +34,15 @@ class Checkpointer:
         self._hub, self._shard, self._layout, self._state = hub, shard, layout, state
         self._station, self._store, self._keeper = station, store, keeper
         self._kafka, self._lanes = hub.config.kafka, layout.lanes(shard)
+        self._committed: dict[tuple[str, int], int] = {}
         self._snapshot_at = self._snapshot_cpu_at = self._snapshot_cost = 0.0
 
     def commit(self, snapshot: bool = False) -> None:
         """Call it only from the shard's own thread."""
         station = self._station
         if snapshot or self._snapshot_due():
+            if not snapshot:
+                self._committed.clear()  # Kafka forgets a quiet partition's offset after a week
             with station.turn, station.drained() as (_, output):
                 self._sort_out(output)
                 parcels, started = self._parcels(output), time.thread_time()
@@ -94,4 +97,6 @@ class Checkpointer:
         for lane in self._lanes if self._shard == 0 else intake.row_lanes():
             at = self._lanes[lane]
             offsets[at] = min(positions[lane], offsets.get(at, positions[lane]))
-        return Progress(self._kafka.group, offsets, self._layout.own_id("predictions"))
+        # Only those that have moved: an offset of a topic that has just been deleted would fail the last snapshot.
+        moved, self._committed = dict(offsets.items() - self._committed.items()), offsets
+        return Progress(self._kafka.group, moved, self._layout.own_id("predictions"))

@@ -60,8 +60,6 @@ class Repeater:
                     engine.act(action)
             case ("retire", asset):
                 engine.retire(asset)
-            case ("caught_up",):
-                self._state.marks = None
             case ("strays_settled", count):
                 del self._state.strays[:count]
 

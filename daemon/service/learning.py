@@ -10,7 +10,7 @@ from plantwatch.connectors.records import Record
 from plantwatch.daemon.config.settings import Config
 from plantwatch.daemon.engine.engine import Engine
 from plantwatch.daemon.engine.merge import LaneKey
-from plantwatch.daemon.engine.output import Reject
+from plantwatch.daemon.engine.output import Output, Reject
 from plantwatch.daemon.engine.pump import learn_history, pump
 from plantwatch.daemon.monitors.base import Job
 from plantwatch.daemon.service.lanes import lane_readers
@@ -64,6 +64,13 @@ class Learner:
         starts = self._cluster.starts(set(lanes.values()))
         self.topics(engine, lanes, {lane: starts[at] for lane, at in lanes.items()}, ends)
         return engine
+
+    def replace_dropped_models(self, engine: Engine) -> None:
+        """Better that rows wait for these fits than that they go unanswered."""
+        with self._waiting_for_fits(engine):
+            for slot in engine.slots.values():
+                if slot.monitor.model is None:
+                    slot.fit_now(engine.fitter, Output())
 
     @contextmanager
     def _waiting_for_fits(self, engine: Engine) -> Iterator[None]:

@@ -47,6 +47,8 @@ class Recovery:
         self._pass_what_was_answered()
         for slot in self.engine.slots.values():
             slot.abandon_fit()
+        if self.state.behaviour != behaviour(self._config):
+            self._learner.replace_dropped_models(self.engine)
         self.state.behaviour = behaviour(self._config)
         self.engine.reconcile_alerts()
         self.engine.report(self._rejects)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from plantwatch.connectors.kafka.clients import open_writer
 from plantwatch.connectors.kafka.cluster import Cluster
 from plantwatch.connectors.kafka.reader import FETCH_WAIT, Partition
+from plantwatch.connectors.kafka.trouble import KafkaTrouble
 from plantwatch.connectors.records import SECOND
 from plantwatch.daemon.engine.merge import LaneKey
 from plantwatch.daemon.service.checkpoint import Checkpointer
@@ -57,9 +58,18 @@ class Shard:
             self._open(stack)
             while not self._stop.is_set():
                 self._beat()
-                self._cycle()
-            self._station.close()
-            self._checkpointer.commit(snapshot=True)
+                began = time.monotonic()
+                try:
+                    self._fetch()
+                except KafkaTrouble:
+                    self._close()  # the input that the journal refers to may be gone, so its state is saved now
+                    raise
+                self._cycle(began)
+            self._close()
+
+    def _close(self) -> None:
+        self._station.close()
+        self._checkpointer.commit(snapshot=True)
 
     def _beat(self) -> None:
         longest_fit = 2 * self._hub.config.training.time_limit / SECOND  # a fit is tried twice
@@ -89,18 +99,16 @@ class Shard:
         hub.health.set("shard", number, None)
         log.info("Shard %d is %s.", number, "reading the topics' history" if station.catching_up else "serving")
 
-    def _cycle(self) -> None:
-        station, began = self._station, time.monotonic()
-        self._fetch()
+    def _cycle(self, began: float) -> None:
+        station = self._station
         with station.turn:
             got_labels = self._receive()
             ended = self._ended()
-            taught = self._keeper is not None and self._keeper.welcome(self._session.cluster)
+            snapshot = self._keeper is not None and self._keeper.welcome(self._session.cluster)
             moved = self._advance(ended)
             drained = len(ended) == len(self._lanes) and station.engine.intake.drained(ended)
             if station.catching_up and drained:
-                station.catching_up, self._state.marks = False, None
-                station.note("caught_up")
+                station.catching_up, self._state.marks, snapshot = False, None, True
                 log.info("Shard %d has caught up.", self._number)
             elif drained and (got_labels or began - self._last_tick >= TICK):
                 self._last_tick = began
@@ -109,7 +117,7 @@ class Shard:
                     self._keeper.review()
             if not station.catching_up:
                 station.request_fits()
-            if taught:
+            if snapshot:
                 self._checkpointer.commit(snapshot=True)
         if station.has_steps or (self._keeper and self._keeper.can_settle_strays):
             self._checkpointer.commit()

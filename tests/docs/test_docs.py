@@ -1,0 +1,100 @@
+"""Every config, command, link and metric that the manual names is real."""
+
+import re
+import shlex
+import subprocess
+import tomllib
+from pathlib import Path
+
+import click
+import pytest
+
+from plantwatch.daemon.cli import cli
+from plantwatch.daemon.config.loading import config_type, make_config
+from plantwatch.daemon.monitors import monitor_kinds
+from plantwatch.daemon.service.health import KINDS
+from plantwatch.daemon.service.hub import Hub
+from plantwatch.daemon.service.metrics import GAUGES
+from plantwatch.daemon.sources.settings import SourceSettings
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = "".join(page.read_text() for page in PAGES)
+
+
+def blocks(language):
+    pattern = re.compile(rf"^ *```{language}\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
+    return [
+        pytest.param(text, id=f"{page.name}:{n}")
+        for page in PAGES
+        for n, text in enumerate(pattern.findall(page.read_text()))
+    ]
+
+
+@pytest.mark.parametrize("text", blocks("toml"))
+def test_a_config_is_valid(text, tmp_path):
+    """A fragment is completed with the sources that it names, and with a monitor if it has none."""
+    for secret in re.findall(r'from_file = "([^"/]+)"', text):
+        (tmp_path / secret).write_text("a secret that is long enough")
+    tables = tomllib.loads(text)
+    sources = tables.setdefault("sources", {})
+    if not any(section in tables for section in monitor_kinds()):
+        tables["fault_monitors"] = {"any": {"inputs": next(iter(sources), "dcs")}}
+    for section, kind in monitor_kinds().items():
+        for table in tables.get(section, {}).values():
+            settings = kind.settings_type.model_validate(table, context={"folder": tmp_path})
+            for name in (*settings.inputs, *settings.label_sources):
+                sources.setdefault(name, {})
+    assert make_config(tables, tmp_path).monitors
+
+
+@pytest.mark.parametrize("text", blocks("sh"))
+def test_commands_exist_and_take_their_options(text):
+    lines = [shlex.split(line, comments=True) for line in text.replace("\\\n", " ").splitlines()]
+    assert subprocess.run(["sh", "-n"], input=text, text=True, check=False).returncode == 0
+    for words in lines:
+        while words and re.match(r"[A-Z_]+=", words[0]):
+            words.pop(0)
+        if words and Path(words[0]).name == "plantwatch":
+            arguments = words[1 : next((i for i, word in enumerate(words) if word in ("|", ">", "&", "2>")), None)]
+            context = click.Context(cli)
+            command = cli.get_command(context, arguments[0])
+            assert command, words
+            # Parsed, but not converted: the files that an example names do not exist here.
+            given, extra, _ = command.make_parser(context).parse_args(arguments[1:])
+            assert not extra, words
+            assert all(isinstance(given.get(p.name), str | tuple | list) for p in command.params if p.required), words
+        elif words and words[0] == "make":
+            assert (
+                subprocess.run(["make", "--dry-run", *words[1:]], cwd=ROOT, capture_output=True, check=False).returncode
+                == 0
+            )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_every_setting_command_and_problem_is_documented():
+    tables = [
+        field.annotation for field in config_type().model_fields.values() if hasattr(field.annotation, "model_fields")
+    ]
+    tables += [SourceSettings, *(kind.settings_type for kind in monitor_kinds().values())]
+    names = {*KINDS, *(name for table in tables for name in table.model_fields)}
+    names |= {reason for kind in monitor_kinds().values() for reason in kind.reasons}
+    assert [name for name in sorted(names) if not re.search(rf"[`.]{name}\b", MANUAL)] == []
+    assert [name for name in cli.list_commands(None) if f"plantwatch {name}" not in MANUAL] == []
+
+
+def test_every_metric_is_documented():
+    hub = Hub(make_config({"sources": {"dcs": {}}, "fault_monitors": {"m": {"inputs": "dcs"}}}), fits=[])
+    families = [family for family in hub.metrics.registry.collect() if not family.name.startswith("plantwatch_process")]
+    names = {f.name.removeprefix("plantwatch_") + ("_total" if f.type == "counter" else "") for f in families}
+    assert names > GAUGES.keys()
+    assert [name for name in sorted(names) if f"`{name}`" not in (ROOT / "docs" / "outputs.md").read_text()] == []
