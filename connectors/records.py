@@ -75,6 +75,9 @@ class Record:
     partition: int | None = None
     offset: int = 0
     stamp: int | None = None
+    # The whole message, if its meaning may depend on other partitions; see `formats.Unsealer`. Only the first of a
+    # message's records holds it, and the rest hold b"".
+    sealed: bytes | None = None
 
     def has(self, name: str) -> bool:
         """Whether it holds this tag, in any letter case."""

@@ -23,7 +23,7 @@ def time_columns(sheet: Sheet, layout: Layout) -> tuple[str, ...]:
             if find_field(name, sheet.names) is None:
                 raise UserError(f"{sheet}: {missing_field('time', name, sheet.names)}")
         return tuple(find_field(name, sheet.names) or name for name in layout.time)
-    kinds = sheet.kinds()
+    kinds = sheet.kinds
     if not usual_time(sheet.names) and kinds[0] == "date" and not sheet.names[0]:
         sheet.names = ["time", *sheet.names[1:]]
     kind_by_name = dict(zip(sheet.names, kinds))

@@ -1,14 +1,18 @@
 """Text files, workbooks and Parquet files, each as numbered rows of cells."""
 
 import csv
+import re
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
+from zipfile import BadZipFile, ZipFile
 
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.files.opening import open_text
@@ -20,6 +24,7 @@ Row: TypeAlias = tuple[int, list[Any]]  # its line, and its cells; an empty cell
 
 _DELIMITERS = "\t;|,"  # on a tie the first wins, since a comma may be a decimal mark
 _LONGEST_LINE = 16 * 1024 * 1024
+_MOST_SHEET_CELLS, _LARGEST_SHEET = 30_000_000, 2 << 30
 _PARQUET_CELLS = 100_000  # converted at a time
 
 
@@ -88,13 +93,14 @@ def _open_workbook(path: Path, layout: Layout) -> list[Grid]:
             raise UserError(f"{path} cannot be read as a workbook: {error}") from None
 
     def rows(name: str) -> Iterator[Row]:
-        sheet = opened(lambda workbook: workbook.get_sheet_by_name(name))
+        has_merges = path.suffix.lower() != ".ods"
+        sheet = opened(lambda workbook: workbook.get_sheet_by_name(name, load_merged_cells=has_merges))
         if not sheet.height:
             return
         # A cell that is merged downwards, such as a date over its day's samples, belongs to each of its rows.
         left = sheet.start[1]
         merges: dict[int, list[tuple[int, int]]] = {}
-        for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+        for (top, column), (bottom, _) in sheet.merged_cell_ranges if has_merges else ():
             merges.setdefault(top, []).append((column - left, bottom))
         carried: dict[int, tuple[int, Any]] = {}
         for index, cells in enumerate(sheet.iter_rows()):
@@ -104,6 +110,7 @@ def _open_workbook(path: Path, layout: Layout) -> list[Grid]:
             carried.update({at: (bottom, cells[at]) for at, bottom in merges.get(index, ()) if 0 <= at < len(cells)})
             yield index + 1, [_to_the_second(cell) if isinstance(cell, datetime) else cell for cell in cells]
 
+    _refuse_vast_sheets(path)
     sheets = [sheet for sheet in opened(lambda book: book.sheets_metadata) if sheet.typ == SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     if layout.sheet is not None:
@@ -112,6 +119,20 @@ def _open_workbook(path: Path, layout: Layout) -> list[Grid]:
             hint = suggest(layout.sheet, every) or f" It has {listed(every)}."
             raise UserError(f"{path} has no sheet {layout.sheet!r}.{hint}")
     return [Grid(path, partial(rows, name), sheet=name) for name in names]
+
+
+def _refuse_vast_sheets(path: Path) -> None:
+    """A sheet is held in memory as a full rectangle, so one stray cell in a far corner would take it all."""
+    with suppress(BadZipFile, OSError, zlib.error), ZipFile(path) as archive:  # the workbook's reader reports these
+        for part in archive.infolist():
+            with archive.open(part) as content:
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', content.read(4096))
+            width = sum((letter - 64) * 26**place for place, letter in enumerate(corner[1][::-1])) if corner else 0
+            if part.file_size > _LARGEST_SHEET or (corner and width * int(corner[2]) > _MOST_SHEET_CELLS):
+                raise UserError(
+                    f"{path} has a sheet of over {_MOST_SHEET_CELLS:,} cells, empty ones included, or of over 2 GB; "
+                    "delete what lies beyond the table, or save it as CSV"
+                )
 
 
 def _to_the_second(moment: datetime) -> datetime:

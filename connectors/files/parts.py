@@ -18,7 +18,7 @@ from plantwatch.connectors.parsing.addressing import Addresser
 from plantwatch.connectors.parsing.documents import load_json
 from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.parsing.roles import Roles, find_field, find_roles, missing_field
-from plantwatch.connectors.parsing.times import TimeReader, join_date_and_clock
+from plantwatch.connectors.parsing.times import TimeReader, join_date_and_clock, utc_time
 from plantwatch.connectors.records import Message, Record, Rejected
 
 LINE_SUFFIXES = (".jsonl", ".ndjson", ".json", ".lp", ".influx")
@@ -33,6 +33,7 @@ class TablePart:
         self.path, self.sheet, self.names_its_time = sheet.grid.path, sheet, bool(layout.time)
         self.layout = layout.model_copy(update={"time": time_columns(sheet, layout)})
         self.memory: dict[str, Any] = {"serial": holds_serial_days(sheet, self.layout.time[0])}
+        self._numeric = {name for name, kind in zip(sheet.names, sheet.kinds) if kind == "number"}
         self.roles = self._roles()
         self.decimals = sheet.decimals()
         if self.roles.quality or self.roles.companions:
@@ -46,7 +47,7 @@ class TablePart:
             if name is not None and not name.startswith("kafka.") and find_field(name, names) is None:
                 raise UserError(f"{self.sheet}: {missing_field(setting, name, names)}")
         try:
-            roles = find_roles(layout, names, (), True)
+            roles = find_roles(layout, names, (), True, self._numeric)
         except Rejected as rejected:
             raise UserError(f"{self.sheet}: {rejected.detail}") from None
         if roles.missing or not roles.readings:
@@ -64,6 +65,9 @@ class TablePart:
     def date_columns(self) -> list[str]:
         return [name for name in (*self.roles.time, self.roles.known_at, self.roles.end) if name]
 
+    def addresser(self) -> Addresser:
+        return Addresser(self.layout, dict(self.memory), self.decimals, self._numeric)
+
     def times(self) -> Iterator[int]:
         reader = TimeReader(self.layout.timezone, self.layout.date_order, dict(self.memory))
         cells_of_time, joined = itemgetter(*map(self.sheet.names.index, self.roles.time)), len(self.roles.time) == 2
@@ -73,12 +77,12 @@ class TablePart:
                 continue
             previous = raw
             try:
-                yield reader.read(join_date_and_clock(*raw) if joined else raw, "")
+                yield utc_time(raw) or reader.read(join_date_and_clock(*raw) if joined else raw, "")
             except Rejected:
                 continue
 
     def records(self) -> Iterator[Record | Rejected]:
-        addresser = Addresser(self.layout, dict(self.memory), self.decimals)
+        addresser = self.addresser()
         names, is_text = self.sheet.names, self.sheet.grid.delimiter is not None
         for line, cells in self.sheet.rows():
             if isinstance(cells, Rejected):
@@ -135,7 +139,7 @@ class LinesPart:
                 yield from rejected.kept
 
     def messages(self) -> Iterator[Message]:
-        if self.path.suffix.lower() == ".json" and (document := self._whole_document()) is not None:
+        if (document := self._whole_document()) is not None:
             for place, item in enumerate(document if isinstance(document, list) else [document], 1):
                 yield Message(orjson.dumps(item), offset=place)
             return
@@ -157,8 +161,10 @@ class LinesPart:
 
     def _whole_document(self) -> Any:
         with open_text(self.path, self.layout) as text:
-            if text.readline(_LARGEST_DOCUMENT).strip().startswith("{") and text.readline(100).startswith("{"):
-                return None
+            first, second = text.readline(_LARGEST_DOCUMENT).strip(), text.readline(100)
+        spread = first in ("[", "{") or (self.path.suffix.lower() == ".json" and not second.startswith("{"))
+        if not spread:
+            return None
         with open_text(self.path, self.layout) as text:
             content = text.read(_LARGEST_DOCUMENT + 1)
         if len(content) > _LARGEST_DOCUMENT:

@@ -9,7 +9,6 @@ import orjson
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.files.parts import LinesPart, Part, TablePart
 from plantwatch.connectors.formats import TABLE_ROW, open_decoder
-from plantwatch.connectors.parsing.addressing import Addresser
 from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.parsing.names import as_text
 from plantwatch.connectors.parsing.numbers import parse_value
@@ -46,7 +45,7 @@ def _lines(part: LinesPart) -> Iterator[Record]:
 def _table_rows(part: TablePart) -> Iterator[Record]:
     """Times and numbers are spelt out plainly, since what the whole file shows about them, one message cannot."""
     layout, roles, time = part.layout, part.roles, 0
-    addresser = Addresser(layout, dict(part.memory), part.decimals)
+    addresser = part.addresser()
     times = TimeReader(layout.timezone, layout.date_order, dict(part.memory))
     marked = layout.format != "json" or layout.records is not None
     for line, cells in part.sheet.rows():

@@ -80,6 +80,7 @@ class Sheet:
         rows = islice(self.rows(pad=True), min(max(50, _SAMPLE_CELLS // len(self.names)), _SAMPLE_ROWS))
         return [(line, cells) for line, cells in rows if not isinstance(cells, Rejected)]
 
+    @cached_property
     def kinds(self) -> list[Kind]:
         """What each column mostly holds."""
         kinds = column_kinds([[kind_of(cell) for cell in cells] for _, cells in self.sample[:20]])
@@ -124,6 +125,8 @@ def _decimal_mark(cell: object) -> str | None:
         return None
     if "." not in cell and "," not in cell:
         return "hundreds" if len(cell) == 3 and cell.isdigit() else None
+    if "," not in cell and cell[-4:-3] != ".":  # no thousands are marked like this
+        return "." if cell.replace(".", "", 1).lstrip("-").isdigit() else None
     point, comma = readings_of(cell[:40])
     if point is not None and comma is not None:
         return ",?" if "," in cell else ".?"

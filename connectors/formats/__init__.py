@@ -5,10 +5,10 @@ from importlib import import_module
 from typing import Any
 
 from plantwatch.connectors.formats._base import Format
-from plantwatch.connectors.formats._decoder import TABLE_ROW, Decoder
+from plantwatch.connectors.formats._decoder import TABLE_ROW, Decoder, Unsealer
 from plantwatch.connectors.layout import Layout
 
-__all__ = ["TABLE_ROW", "Decoder", "Format", "format_names", "format_type", "open_decoder"]
+__all__ = ["TABLE_ROW", "Decoder", "Format", "Unsealer", "format_names", "format_type", "open_decoder", "open_unsealer"]
 
 
 def format_names() -> list[str]:
@@ -23,3 +23,9 @@ def format_type(name: str) -> type[Format]:
 def open_decoder(settings: Layout, memory: dict[str, Any]) -> Decoder:
     """A decoder for one partition of a source. It keeps what it learns in `memory`, as plain values."""
     return Decoder(format_type(settings.format)(settings, memory), settings, memory)
+
+
+def open_unsealer(settings: Layout, memory: dict[str, Any]) -> Unsealer | None:
+    """For the merged records of a source, if its format seals them."""
+    kind = format_type(settings.format)
+    return Unsealer(Decoder(kind(settings, memory), settings, memory, merged=True)) if kind.needs_start else None

@@ -1,7 +1,7 @@
 """The interface of a wire format."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar
 
 from plantwatch.connectors.layout import Layout
@@ -14,7 +14,7 @@ class Format(ABC):
     """Takes one format's messages apart. Names, ranges, times and limits are dealt with afterwards, alike for all."""
 
     binary: ClassVar[bool] = False  # so a file cannot hold one message a line
-    needs_start: ClassVar[bool] = False  # its later messages cannot be read without the first ones
+    needs_start: ClassVar[bool] = False  # its later messages cannot be read without earlier ones, of any partition
     reads_tombstones: ClassVar[bool] = False  # messages with no value, which the others never see
 
     def __init__(self, layout: Layout, memory: dict[str, Any]) -> None:
@@ -29,8 +29,12 @@ class Format(ABC):
     def entries(self, message: Message) -> Iterable[Entry | Rejected]:
         """Raise `Rejected` for a message that is of no use, and yield it for a bad part of one."""
 
-    def flat_row(self, value: bytes) -> dict[str, Any] | None:
-        """A short cut: the message's fields, if it is nothing but a flat row of floats and text."""
+    def seal(self, message: Message) -> tuple[int, Message] | None:
+        """With `needs_start`: a message's time and all that is needed to read it again, unless it says nothing."""
+        return None
+
+    def flat_reader(self) -> Callable[[bytes], dict[str, Any]] | None:
+        """A short cut: it gives a message's fields if they are a flat row of floats and text, or raises ValueError."""
         return None
 
 
@@ -47,7 +51,7 @@ def bring_forward(entries: list[Entry]) -> list[Entry]:
 
     A set point carries the time of its last change, perhaps months ago, and would be refused as badly dated.
     """
-    if len({str(entry.time) for entry in entries}) < 2:
+    if all(entry.time == entries[0].time for entry in entries):
         return entries
     reader, dated = TimeReader("UTC", None, {}), []
     latest: dict[str, int] = {}

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import msgspec
+
 from plantwatch.connectors.formats._base import Format, header, text_of
 from plantwatch.connectors.formats.json import Json
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.addressing import Addresser
-from plantwatch.connectors.records import Message, Record, Rejected
+from plantwatch.connectors.records import DAY, Message, Record, Rejected
 
 # The header of a table's row that `publish` has sent as plain JSON, to a topic that has another format.
 TABLE_ROW = "plantwatch-table-row"
@@ -15,26 +17,34 @@ _WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticEr
 
 
 class Decoder:
-    def __init__(self, wire_format: Format, layout: Layout, memory: dict[str, Any]) -> None:
+    def __init__(self, wire_format: Format, layout: Layout, memory: dict[str, Any], merged: bool = False) -> None:
+        """A `merged` decoder sees all of a source's partitions, in time order."""
+        self._seals = wire_format.needs_start and not merged
         self._format, self._layout = wire_format, layout
         self._addresser = Addresser(layout, memory)
         self._table_rows = Json(layout.model_copy(update={"records": None}), memory)
         self._most_bytes = layout.max_message_bytes
         named = (layout.asset, layout.id, layout.quality, layout.known_at, *layout.tag, *layout.time, *layout.where)
         self._wants_envelope = any(name.startswith("kafka.") for name in named if name)
+        self._flat_row = None if self._wants_envelope else wire_format.flat_reader()
 
     def decode(self, message: Message) -> list[Record]:
         """Raises `Rejected` for a bad message, and `Unavailable` if it should be tried again later."""
-        value, _, offset, stamp, headers = message
+        value, offset = message.value, message.offset
         try:
             if value is None:
                 return self._decode(message, self._format) if self._format.reads_tombstones else []
             if len(value) > self._most_bytes:
                 raise Rejected("too_large", f"{len(value)} bytes, and `max_message_bytes` is {self._most_bytes}")
-            if headers and header(message, TABLE_ROW) is not None:
+            if message.headers and header(message, TABLE_ROW) is not None:
                 return self._decode(message, self._table_rows)
-            if not self._wants_envelope and (row := self._format.flat_row(value)) is not None:
-                return self._addresser.row(row, offset, stamp)
+            if self._flat_row is not None:
+                try:
+                    row = self._flat_row(value)
+                except ValueError:
+                    pass
+                else:
+                    return self._addresser.row(row, offset, message.stamp)
             return self._decode(message, self._format)
         except Rejected as rejected:
             rejected.offset = offset
@@ -63,10 +73,47 @@ class Decoder:
             records = _gather(records)
             if any(len(record.values) > self._layout.max_tags for record in records):
                 raise Rejected("too_many_tags", f"more tags than `max_tags`, which is {self._layout.max_tags}")
+        if self._seals and wire_format is self._format and (sealed := wire_format.seal(message)):
+            if problem and problem.reason == "unknown_alias":  # its birth may be on another partition
+                problem = None
+            time, (value, key, _, _, headers) = sealed
+            records = records or [Record(time, {}, whole=False, offset=message.offset, stamp=message.stamp)]
+            for record in records:
+                record.sealed = b""
+            records[0].sealed = msgspec.msgpack.encode((value, key, headers))
         if problem:
             problem.kept = records
             raise problem
         return records
+
+
+class Unsealer:
+    """Reads sealed messages again, once a source's partitions have been merged.
+
+    A bridge that keys by MQTT topic puts a Sparkplug node's births on one partition, and its data on another.
+    """
+
+    def __init__(self, decoder: Decoder) -> None:
+        self._decoder = decoder
+
+    def open(self, record: Record) -> tuple[list[Record], Rejected | None]:
+        """What stands in this record's place, and any problem that its partition's decoder could not report."""
+        if not record.sealed:
+            return [record] if record.sealed is None else [], None
+        value, key, headers = msgspec.msgpack.decode(record.sealed)
+        problem = None
+        try:
+            records = self._decoder.decode(Message(value, key, record.offset, None, headers))
+        except Rejected as rejected:
+            records = rejected.kept
+            problem = rejected if rejected.reason == "unknown_alias" or not record.values else None
+        # Only the sealed record, the oldest, has been held against the clock.
+        timely = [each for each in records if each.time <= record.time + DAY]
+        if len(timely) < len(records):
+            problem = Rejected("absurd_time", "a reading is dated days after the rest of its message", record.offset)
+        for each in timely:
+            each.partition, each.stamp = record.partition, record.stamp
+        return timely, problem
 
 
 def _envelope(message: Message) -> dict[str, Any]:

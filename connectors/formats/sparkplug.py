@@ -28,13 +28,14 @@ class Sparkplug(Format):
 
     binary = True
     needs_start = True
+    _time = 0  # of the message just read, in milliseconds
 
     @classmethod
     def recognises(cls, message: Message, document: Any) -> bool:
         return _topic(message) is not None
 
     def entries(self, message: Message) -> Iterator[Entry | Rejected]:
-        topic = _topic(message)
+        topic, self._time = _topic(message), 0
         if topic is None:
             raise Rejected("missing_field", "the MQTT topic (spBv1.0/...) is neither in the key nor in a header")
         group, kind, node_name, device = topic.groups("")
@@ -48,8 +49,13 @@ class Sparkplug(Format):
         nodes = self.memory.setdefault("nodes", {})
         node = nodes.get(address) or {"time": 0, "died": 0, "devices": {}}
         if kind.endswith("DEATH"):
-            yield from self._death(node, group, node_name, device, payload)
+            self._time = node["died"] = self._death_time(node, payload, message.stamp)
+            yield from _death(node, group, node_name, device)
             return
+        self._time = payload.timestamp or max((metric.timestamp for metric in payload.metrics), default=0)
+        if message.stamp is not None and from_epoch(self._time):
+            self.memory["lag"] = message.stamp // 1000 - self._time
+        self._time = self._time or (message.stamp or 0) // 1000
         born = kind.endswith("BIRTH")
         if born:
             self._birth(address, node, device, payload)
@@ -73,6 +79,13 @@ class Sparkplug(Format):
         node["time"] = max(times, default=node["time"])
         yield from bring_forward(entries) if born else entries
 
+    def seal(self, message: Message) -> tuple[int, Message] | None:
+        if (time := from_epoch(self._time)) is None:
+            return None
+        # In protobuf the last of two values for a field counts, so this dates the payload.
+        dated = (message.value or b"") + Payload(timestamp=self._time).SerializeToString()
+        return time, message._replace(value=dated)
+
     def _birth(self, address: str, node: dict[str, Any], device: str, payload: Any) -> None:
         """A birth replaces all that was known of its device, and a node's birth that of its devices too."""
         types = {name: metric.datatype for name, metric in _leaves(payload.metrics, "", {}, 1) if name}
@@ -85,14 +98,20 @@ class Sparkplug(Format):
             raise Rejected("too_large", f"a metric's name is longer than {LONGEST_NAME} characters")
         node["devices"], self.memory["nodes"][address], self.memory["metrics"] = devices, node, count
 
-    def _death(self, node: dict[str, Any], group: str, name: str, device: str, payload: Any) -> Iterator[Entry]:
-        # A node's death is written when it connects, so its time is usually older than its last reading.
-        time = max(payload.timestamp if from_epoch(payload.timestamp) else 0, node["time"] + 1)
-        for each, known in node["devices"].items():
-            tags = [tag for tag in known["types"] if not tag.startswith(_HOUSEKEEPING)]
-            if tags and device in ("", each):
-                yield _entry(dict.fromkeys(tags), group, name, each, time if time > 1 else None, Quality.BAD)
-        node["died"] = time
+    def _death_time(self, node: dict[str, Any], payload: Any, stamp: int | None) -> int:
+        """A node writes its death when it connects, so the time in it is usually older than its last reading.
+
+        Kafka's time tells when it came, once the lag behind the senders' clocks is taken off.
+        """
+        arrival = 0 if stamp is None else stamp // 1000 - self.memory.get("lag", 0)
+        return int(max(payload.timestamp if from_epoch(payload.timestamp) else 0, node["time"] + 1, arrival))
+
+
+def _death(node: dict[str, Any], group: str, name: str, device: str) -> Iterator[Entry]:
+    for each, known in node["devices"].items():
+        tags = [tag for tag in known["types"] if not tag.startswith(_HOUSEKEEPING)]
+        if tags and device in ("", each):
+            yield _entry(dict.fromkeys(tags), group, name, each, node["died"], Quality.BAD)
 
 
 def _topic(message: Message) -> re.Match[str] | None:

@@ -8,11 +8,11 @@ from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.corrections import Ledger
 from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.parsing.names import LONGEST_NAME, NameSet, as_text, shown
-from plantwatch.connectors.parsing.numbers import LARGEST, parse_value
+from plantwatch.connectors.parsing.numbers import LARGEST, numeric_fields, parse_value
 from plantwatch.connectors.parsing.quality import Quality, QualityReader
 from plantwatch.connectors.parsing.roles import Roles, find_roles, missing_field
 from plantwatch.connectors.parsing.tags import TagBook
-from plantwatch.connectors.parsing.times import TimeReader, join_date_and_clock
+from plantwatch.connectors.parsing.times import TimeReader, join_date_and_clock, utc_time
 from plantwatch.connectors.records import MINUTE, Record, Rejected, Value
 
 _MOST_CACHED_FIELDS = 200_000
@@ -24,14 +24,22 @@ _BOUNDS = ("<", ">", "<=", ">=", "≤", "≥")
 @dataclass(slots=True)
 class _Plan:
     roles: Roles
-    plain: bool  # a whole row of tags under their own names, with a time and perhaps an asset
+    plain_time: str | None  # the time's field, if the rest are tags under their own names and perhaps an asset
+    bare: bool  # readings alone, with no setting that looks at any other field
 
 
 class Addresser:
     """Applies a layout to the entries of one stream. `memory` holds what must outlast a restart."""
 
-    def __init__(self, layout: Layout, memory: dict[str, Any], decimals: dict[str, str] | None = None) -> None:
-        """`decimals` gives a file's decimal mark for each column."""
+    def __init__(
+        self,
+        layout: Layout,
+        memory: dict[str, Any],
+        decimals: dict[str, str] | None = None,
+        numeric: set[str] | None = None,
+    ) -> None:
+        """A table can say what each column's decimal mark is, and which columns hold numbers."""
+        self._numeric = numeric
         self._layout, self._memory, self._decimals = layout, memory, decimals or {}
         self._times = TimeReader(layout.timezone, layout.date_order, memory)
         self._qualities = QualityReader(layout.good, memory)
@@ -48,36 +56,34 @@ class Addresser:
         Its numbers must be floats or text, not integers.
         """
         plan = self._plans.get(tuple(fields))
-        if plan is None or not plan.plain:
+        if plan is None or plan.plain_time is None:
             return self.address(Entry(fields), offset, stamp)
-        time_field, asset_field = plan.roles.time[0], plan.roles.asset
-        raw_time = fields.pop(time_field)
-        raw_asset = fields.pop(asset_field) if asset_field else None
-        values: dict[str, Value] | None = fields
+        raw_time, asset_field = fields.pop(plan.plain_time), plan.roles.asset
+        asset = None if asset_field is None else _name(fields.pop(asset_field), asset_field)
         try:
             if not hypot(*fields.values()) < LARGEST:
-                values = None
+                fields = self._parsed(fields)
         except TypeError:
-            values = self._from_plain_text(fields)
-        if values is None:
-            decimal = self._layout.decimal
-            values = {name: parse_value(raw, decimal or self._decimals.get(name)) for name, raw in fields.items()}
-        asset = _name(raw_asset, asset_field) if asset_field else None
-        time = self._time(raw_time, asset or "", stamp, False)
-        return [Record(time, values, asset, True, None, None, None, False, None, offset, stamp)]
+            fields = self._parsed(fields)
+        time = utc_time(raw_time) or self._time(raw_time, asset or "", stamp, False)
+        return [Record(time, fields, asset, True, None, None, None, False, None, offset, stamp)]
 
-    def _from_plain_text(self, fields: dict[str, Any]) -> dict[str, Any] | None:
+    def _parsed(self, fields: dict[str, Any]) -> dict[str, Any]:
         try:
             if self._points_only and "_" not in "".join(fields.values()):
                 numbers = list(map(float, fields.values()))
-                return dict(zip(fields, numbers)) if hypot(*numbers) < LARGEST else None
+                if hypot(*numbers) < LARGEST:
+                    return dict(zip(fields, numbers))
         except (TypeError, ValueError):
             pass
-        return None
+        decimal, decimals = self._layout.decimal, self._decimals
+        return {name: parse_value(raw, decimal or decimals.get(name)) for name, raw in fields.items()}
 
     def address(self, entry: Entry, offset: int, stamp: int | None) -> list[Record]:
-        fields = entry.labels | entry.fields if entry.labels else entry.fields
-        roles = self._plan(entry).roles
+        plan = self._plan(entry)
+        if plan.bare and self._book.changes_nothing and entry.fields:
+            return [self._bare_record(entry, offset, stamp)]
+        roles, fields = plan.roles, entry.labels | entry.fields if entry.labels else entry.fields
         key = (as_text(fields[roles.id]) if roles.id else None) or entry.key
         deleted = entry.action == "delete"
         records = []
@@ -95,6 +101,17 @@ class Addresser:
                 # A correction is not known before it is made, whatever the row's own report time says.
                 record.known_at = max(record.known_at or 0, self._times.read(entry.changed_at))
         return records
+
+    def _bare_record(self, entry: Entry, offset: int, stamp: int | None) -> Record:
+        """What `_records` would give, without the steps that have nothing to do."""
+        values = dict.fromkeys(entry.fields)
+        if entry.quality in self._usable:
+            for name, raw in entry.fields.items():
+                values[name] = parse_value(raw, self._layout.decimal)
+        time = self._time(entry.time, next(iter(values)), stamp, False)
+        if entry.sender is not None:
+            self._claim({None: values}, entry.sender, time)
+        return Record(time, values, None, False, None, None, None, False, None, offset, stamp)
 
     def _as_it_was(self, entry: Entry, roles: Roles, fields: dict[str, Any]) -> list[Record]:
         """Withdrawals made from a deleted row's last contents, if it brings them."""
@@ -115,7 +132,8 @@ class Addresser:
         layout = self._layout
         if len(shape) > layout.max_tags + 100:  # the margin is for fields that are not tags
             raise Rejected("too_many_tags", f"{len(shape)} fields, and `max_tags` is {layout.max_tags}")
-        roles = find_roles(layout, list(entry.fields), list(entry.labels or ()), entry.tabular)
+        numeric = numeric_fields(entry.fields) if self._numeric is None else self._numeric
+        roles = find_roles(layout, list(entry.fields), list(entry.labels or ()), entry.tabular, numeric)
         plain = (
             self._book.changes_nothing
             and not (layout.changes or layout.where or roles.missing or roles.companions or roles.tag)
@@ -123,13 +141,16 @@ class Addresser:
             and 0 < len(roles.readings) == len(shape) - 1 - (roles.asset is not None)
             and all(field == tag for field, tag in roles.readings.items())
         )
+        bare = not (entry.tabular or layout.time or layout.id or layout.changes is False) and roles == Roles(
+            readings={name: name for name in entry.fields}
+        )
         if roles.time and layout.time:
             self._memory["has_time"] = True
         self._cached_fields += len(shape) + 10
         if self._cached_fields > _MOST_CACHED_FIELDS:
             self._plans.clear()
             self._cached_fields = 0
-        plan = self._plans[shape] = _Plan(roles, plain)
+        plan = self._plans[shape] = _Plan(roles, roles.time[0] if plain else None, bare)
         return plan
 
     def _records(self, entry: Entry, roles: Roles, fields: dict[str, Any], stamp: int | None) -> list[Record]:
@@ -158,10 +179,8 @@ class Addresser:
             raise Rejected("missing_field", missing_field("time", self._layout.time[0], list(fields)))
         else:
             time = self._time(entry.time, series, stamp, False)
-        known_at, end = (
-            None if field is None or not as_text(fields[field]) else self._times.read(fields[field], local=local)
-            for field in (roles.known_at, roles.end)
-        )
+        known_at = self._other_time(fields[roles.known_at], local) if roles.known_at else None
+        end = self._other_time(fields[roles.end], local) if roles.end else None
         if entry.sender is not None:
             self._claim(by_asset, entry.sender, time)
         return [Record(time, values, asset, whole, known_at, end) for asset, values in by_asset.items()]
@@ -202,6 +221,9 @@ class Addresser:
         if stamp is None:
             raise Rejected("bad_time", "it has no time; `time` names the field that holds it")
         return self._times.read(stamp)
+
+    def _other_time(self, raw: object, local: bool) -> int | None:
+        return self._times.read(raw, local=local) if as_text(raw) else None
 
     def _claim(self, by_asset: dict[str | None, dict[str, Value]], sender: str, time: int) -> None:
         """Refuse to mix the readings of two devices that use one name."""

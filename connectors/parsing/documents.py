@@ -11,6 +11,7 @@ from plantwatch.connectors.records import Rejected, fold
 
 DEEPEST = 32
 LONGEST_LIST = 64  # of plain values that become tags; a longer one is a waveform or a blob
+_NESTING = frozenset((dict, list))
 
 
 def load_json(data: bytes | None) -> Any:
@@ -40,7 +41,9 @@ def objects(value: object, what: str) -> list[dict[str, Any]]:
 
 
 def flatten(document: dict[str, Any]) -> dict[str, Any]:
-    """`{"a": {"b": 1}, "c": [2]}` gives `{"a.b": 1, "c.0": 2}`."""
+    """`{"a": {"b": 1}, "c": [2]}` gives `{"a.b": 1, "c.0": 2}`. A flat document is not copied."""
+    if _NESTING.isdisjoint(map(type, document.values())):
+        return document
     flat: dict[str, Any] = {}
     _flatten(document, "", flat, 1)
     return flat

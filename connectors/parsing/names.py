@@ -65,7 +65,7 @@ def shown(raw: object) -> str:
 def as_text(raw: object) -> str:
     """A field as a name. Unit 3 is "3" whether it came as text, an integer or a float."""
     if isinstance(raw, str):
-        return raw.strip()
+        return raw.rstrip("\0").strip()
     if isinstance(raw, bool):
         return str(raw).lower()
     if isinstance(raw, float) and raw.is_integer():

@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum
+from functools import lru_cache
 from typing import Any
 
 from plantwatch.connectors.parsing.names import NameSet, as_text, shown, squash
@@ -35,11 +36,7 @@ def opc_ua_quality(status: object) -> Quality:
     if isinstance(status, dict):
         return opc_ua_quality(status.get("Code", status.get("Symbol")))
     if isinstance(status, str):
-        if code := _FINAL_HEX.search(status[-16:].strip()):
-            return opc_ua_quality(int(code[1], 16))
-        if status.isdecimal() and len(status) <= 10:
-            return opc_ua_quality(int(status))
-        return _worded(status) or Quality.BAD
+        return _status_text(status) if len(status) <= 500 else Quality.BAD
     if isinstance(status, bool):
         return Quality.GOOD if status else Quality.BAD
     if isinstance(status, int | float) and 0 <= status < 1 << 31:
@@ -47,8 +44,18 @@ def opc_ua_quality(status: object) -> Quality:
     return Quality.GOOD if status is None else Quality.BAD
 
 
+@lru_cache(maxsize=256)
+def _status_text(status: str) -> Quality:
+    if code := _FINAL_HEX.search(status.strip()):
+        return opc_ua_quality(int(code[1], 16))
+    if status.isdecimal():
+        return opc_ua_quality(int(status))
+    return _worded(status[:80]) or Quality.BAD
+
+
+@lru_cache(maxsize=256)
 def _worded(text: str) -> Quality | None:
-    word = squash(text[:80])
+    word = squash(text)
     return next((quality for quality, words in _WORDS if words.match(word)), None)
 
 
@@ -72,7 +79,7 @@ class QualityReader:
             return self._coded(int(text), certain)
         if _FINAL_HEX.search(text[-16:]):
             return opc_ua_quality(text)
-        return _worded(text) or (Quality.BAD if certain else None)
+        return _worded(text[:80]) or (Quality.BAD if certain else None)
 
     def _coded(self, code: int, certain: bool) -> Quality | None:
         if code == 192 or (certain and code in OPC_CLASSIC_GOOD):

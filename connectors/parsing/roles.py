@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.names import LONGEST_NAME, listed, shown, squash, suggest
@@ -28,6 +28,7 @@ QUALITIES = ("quality", "q", "opcquality", "statuscode", "qualität")
 STATUSES = ("status", "state", "flag")
 QUALIFIERS = ("qualifier", "sign", "operator", "resultqualifier", "prefix")
 
+_MOST_NUMBERS_IN_LONG_ROW = 5  # the value, and such as a time, an id and two limits
 _COMPANION = re.compile(r"(.+?)[ ._:/-]+(quality|q|status|statuscode)", re.IGNORECASE)
 
 
@@ -80,7 +81,10 @@ def usual_time(fields: Sequence[str]) -> tuple[str, ...]:
     return found or ((start,) if (start := usual_field(STARTS, fields)) and usual_field(ENDS, fields) else ())
 
 
-def find_roles(layout: Layout, fields: Sequence[str], labels: Sequence[str], tabular: bool) -> Roles:
+def find_roles(
+    layout: Layout, fields: Sequence[str], labels: Sequence[str], tabular: bool, numeric: Set[str] = frozenset()
+) -> Roles:
+    """`numeric` are the fields that are known to hold numbers."""
     every = [*fields, *labels]
     if len(longest := max(every, key=len, default="")) > LONGEST_NAME:
         raise Rejected("too_large", f"the name {shown(longest)} is longer than {LONGEST_NAME} characters")
@@ -107,7 +111,7 @@ def find_roles(layout: Layout, fields: Sequence[str], labels: Sequence[str], tab
         return [name for name in fields if name not in taken]
 
     if tabular and not branch:
-        value = _guess_long_form(layout, roles, value, free())
+        value = _guess_long_form(layout, roles, value, free(), numeric)
     if tabular and not layout.time:
         brief = ("t",) if roles.tag else ()
         roles.time = usual_time(free()) or tuple(filter(None, [usual_field(brief, free())])) or usual_time(labels)
@@ -141,18 +145,21 @@ def _branch(path: str | None, fields: Sequence[str]) -> dict[str, str]:
     return {name: name[len(prefix) :] for name in fields if path and name.lower().startswith(prefix)}
 
 
-def _guess_long_form(layout: Layout, roles: Roles, value: str | None, free: list[str]) -> str | None:
+def _guess_long_form(layout: Layout, roles: Roles, value: str | None, free: list[str], numeric: Set[str]) -> str | None:
     """Fill in the parts of a record that holds one reading, and return the value's field."""
     usual_value = value or (usual_field(VALUES, free) if layout.value is None else None)
     if usual_value is None:
         return None
     if not layout.tag:
-        # A column that `where` pins, such as the analyte, only picks the rows.
-        unpinned = [name for name in free if name not in roles.where.values()]
+        # A wide table may well have a tag called "v" or "signal". A column that `where` pins only picks the rows.
+        worded = [name for name in free if name not in numeric]
+        unpinned = [name for name in worded if name not in roles.where.values()]
         brief = ("id",) if squash(usual_value) == "v" else ()
-        tag = usual_field(TAGS, free) or usual_field((*LOOSE_TAGS, *brief), unpinned)
+        tag = usual_field(TAGS[:3], free) or usual_field(TAGS, worded)
+        if tag is None and len(free) - len(worded) <= _MOST_NUMBERS_IN_LONG_ROW:
+            tag = usual_field((*LOOSE_TAGS, *brief), unpinned)
         roles.tag = (tag,) if tag else ()
-    alone = len(free) <= 4 and usual_field(QUALITIES, free) is not None
+    alone = len(free) <= 3 and squash(usual_value) == "value" and usual_field(QUALITIES[:1], free) is not None
     if not roles.tag and value is None and not alone and layout.qualifier is None:
         roles.qualifier = usual_field(QUALIFIERS[:1], free)
         return usual_value if roles.qualifier else None

@@ -19,18 +19,28 @@ _MICROSECOND = timedelta(microseconds=1)
 _NUMBER = re.compile(r"-?\d{1,20}(?:[.,]\d+)?(?:[eE]\+?\d\d?)?")
 _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _MOST_SERIES = 50_000
+_from_iso = datetime.fromisoformat
 
 
 def format_time(time: int) -> str:
     return (EPOCH + timedelta(microseconds=time)).isoformat() + "Z"
 
 
+def utc_time(raw: Any) -> int | None:
+    """A short cut for the commonest spelling: ISO 8601 with a Z. None for anything else, a bad time included."""
+    try:
+        time = round(_from_iso(raw).timestamp() * SECOND) if raw[-1] == "Z" and raw[4] == "-" else 0
+    except (ValueError, TypeError, LookupError):
+        return None
+    return time if EARLIEST <= time < LATEST else None
+
+
 def from_epoch(number: float) -> int | None:
     """Seconds, milli-, micro- or nanoseconds. Between 1980 and 2200 no number can be two of them."""
-    for scale in (SECOND, 1000, 1):
-        if EARLIEST <= number * scale < LATEST:
-            return round(number * scale)
-    return int(number + 500) // 1000 if EARLIEST * 1000 <= number < LATEST * 1000 else None
+    if not number < LATEST:
+        return int(number + 500) // 1000 if EARLIEST * 1000 <= number < LATEST * 1000 else None
+    time = number * SECOND if number < 1e10 else number * 1000 if number < 1e13 else number
+    return round(time) if EARLIEST <= time < LATEST else None
 
 
 def join_date_and_clock(day: object, clock: object) -> object:
@@ -66,6 +76,8 @@ class TimeReader:
 
         `local` says that an epoch number is a local time written as if it were UTC.
         """
+        if type(raw) is int and not local and (epoch := from_epoch(raw)):
+            return epoch
         try:
             moment = self._from_text(raw) if isinstance(raw, str) else self._from_other(raw, local)
             if isinstance(moment, int):

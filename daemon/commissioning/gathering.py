@@ -11,6 +11,7 @@ from plantwatch.connectors.files.opening import find_files
 from plantwatch.connectors.files.sheets import open_sheets
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.names import listed, squash
+from plantwatch.connectors.parsing.numbers import numeric_fields
 from plantwatch.connectors.parsing.roles import find_roles
 from plantwatch.connectors.records import DAY
 from plantwatch.daemon.commissioning.guessing import Guess, guess
@@ -58,7 +59,7 @@ def _shape(path: Path, layout: Layout) -> tuple[object, set[str]]:
     if not entries[0].tabular:
         return path.suffix, {name for entry in entries for name in entry.fields}
     columns = list(entries[0].fields)
-    tag = find_roles(layout, columns, (), True).tag
+    tag = find_roles(layout, columns, (), True, numeric_fields(entries[0].fields)).tag
     return (path.suffix, *sorted(map(squash, columns))), {
         str(entry.fields.get(name)) for entry in entries for name in tag
     }

@@ -11,6 +11,7 @@ from plantwatch.connectors.files.reading import open_parts
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.parsing.names import as_text, squash
+from plantwatch.connectors.parsing.numbers import numeric_fields
 from plantwatch.connectors.parsing.quality import QualityReader
 from plantwatch.connectors.parsing.roles import QUALITIES, REPORT_TIMES, STATUSES, Roles, find_roles, usual_field
 from plantwatch.connectors.parsing.times import TimeReader, join_date_and_clock
@@ -67,7 +68,9 @@ def guess(specimen: Specimen, given: dict[str, Any]) -> Guess:
         labels = list(dict.fromkeys(name for entry in entries[:200] for name in entry.labels or ()))
         if entries[0].tabular:
             _guess_fields(made, entries, fields, layout)
-        roles = find_roles(Layout(**made.settings), fields, labels, entries[0].tabular)
+        roles = find_roles(
+            Layout(**made.settings), fields, labels, entries[0].tabular, numeric_fields(entries[0].fields)
+        )
         if specimen.path is not None and specimen.is_table:
             part = open_parts(specimen.path, Layout(**made.settings))[0]
             assert isinstance(part, TablePart)
@@ -93,7 +96,7 @@ def _mostly(entries: list[Entry], name: str) -> str:
 
 def _guess_fields(made: Guess, entries: list[Entry], fields: list[str], layout: Layout) -> None:
     """What the reader would not take for granted, since a wrong guess there would go unseen."""
-    settings, roles = made.settings, find_roles(layout, fields, (), True)
+    settings, roles = made.settings, find_roles(layout, fields, (), True, numeric_fields(entries[0].fields))
     kinds = {name: _mostly(entries, name) for name in fields}
     reported = usual_field(REPORT_TIMES, fields)
     dates = [name for name in fields if kinds[name] == "date" and name not in (*roles.time, roles.end, reported)]

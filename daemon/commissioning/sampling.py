@@ -6,7 +6,7 @@ from itertools import chain, islice
 
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.files import read_records
-from plantwatch.connectors.formats import format_type, open_decoder
+from plantwatch.connectors.formats import format_type, open_decoder, open_unsealer
 from plantwatch.connectors.kafka.settings import Connection
 from plantwatch.connectors.records import Message, Record, Rejected, Unavailable
 from plantwatch.daemon.sources.settings import SourceSettings
@@ -28,11 +28,20 @@ def from_topic(kafka: Connection, source: SourceSettings, sample: bool) -> Itera
     with TopicHistory(kafka, source.topic, SAMPLE if sample and not from_start else None) as topic:
         most = _FROM_START if sample else None
         lanes = [decode_all(islice(topic.messages(number), most), source, number) for number in topic.partitions]
-        yield from in_time_order(lanes)
+        yield from merged(lanes, source)
 
 
-def in_time_order(lanes: list[Iterator[Record | Rejected]]) -> Iterator[Record | Rejected]:
-    return heapq.merge(*lanes, key=lambda item: item.time if isinstance(item, Record) else 0)
+def merged(lanes: list[Iterator[Record | Rejected]], source: SourceSettings) -> Iterator[Record | Rejected]:
+    unsealer = open_unsealer(source, {})
+    for item in heapq.merge(*lanes, key=lambda item: item.time if isinstance(item, Record) else 0):
+        if unsealer is None or isinstance(item, Rejected):
+            yield item
+            continue
+        records, problem = unsealer.open(item)
+        yield from records
+        if problem:
+            problem.detail = f"partition {item.partition}, offset {item.offset}: {problem.detail}"
+            yield problem
 
 
 def decode_all(messages: Iterable[Message], source: SourceSettings, partition: int) -> Iterator[Record | Rejected]:

@@ -17,7 +17,7 @@ from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.documents import load_json
 from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.records import Message, Record, Rejected, Unavailable
-from plantwatch.daemon.commissioning.sampling import SAMPLE, decode_all, in_time_order
+from plantwatch.daemon.commissioning.sampling import SAMPLE, decode_all, merged
 from plantwatch.daemon.sources.settings import SourceSettings
 
 _LOOKED_AT = 2_000  # messages, for their format and fields
@@ -51,7 +51,7 @@ class Specimen:
     def items(self, settings: SourceSettings) -> Iterator[Record | Rejected]:
         if self.path is not None:
             return read_records(self.path, settings)
-        return in_time_order([decode_all(sample, settings, number) for number, sample in enumerate(self.partitions)])
+        return merged([decode_all(sample, settings, n) for n, sample in enumerate(self.partitions)], settings)
 
     def likely_format(self, layout: Layout) -> str:
         votes: Counter[str] = Counter()

@@ -5,14 +5,15 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from plantwatch.connectors.parsing.times import format_time
-from plantwatch.connectors.records import MINUTE, SECOND, Record, Rejected
+from plantwatch.connectors.records import SECOND, Record, Rejected
 from plantwatch.daemon.sources.cadence import infer_grid
 from plantwatch.daemon.sources.holding import Holder, Readings
 from plantwatch.daemon.sources.settings import SourceSettings
 from plantwatch.models.stored import stored
 
 LIVE_GRACE = 2 * SECOND  # until a late reading has shown that more is needed
-_READINGS_TO_INFER = 12  # of the fastest tag
+_READINGS_TO_INFER, _LEAST_READINGS = 12, 4  # of the fastest tag
+_LEAST_TOLERANCE = 20 * SECOND  # gateways commonly send every ten seconds
 _QUIET_STEPS = 10  # with no record at all, that are still taken to mean that nothing changed
 _MOST_QUIET_STEPS = 10_000
 _WAITING_PER_TAG, _WAITING_BESIDES = 64, 2_000  # readings
@@ -67,9 +68,12 @@ class Aligner:
     def close(self, now: int, settings: SourceSettings, rows: list[Readings]) -> None:
         """Live, with nothing unread: close the rows whose grace has passed. With no row it changes nothing."""
         if self.period is None:
-            # The first rows wait for the period, but not for long after the feed has fallen silent.
-            grid = infer_grid(self._times_by_tag())
-            if grid is None or now - self.newest <= 3 * grid[0] + self._live_grace(settings):
+            # The first rows wait for the period, but a slow feed's must not wait for a dozen scans.
+            quiet = now - self.newest - self._live_grace(settings)
+            grid = infer_grid(self._times_by_tag()) if quiet > SECOND else None
+            if grid is None or (max(self.counts.values()) < _LEAST_READINGS and quiet <= 3 * grid[0]):
+                return
+            if self.holder.waiting[0].time + grid[0] > self.newest + quiet:
                 return
             self._infer(settings, True)
         count = len(rows)
@@ -90,7 +94,7 @@ class Aligner:
     def _tolerance(self, settings: SourceSettings) -> int:
         """How far behind the newest record another may be, and still count."""
         assert self.period is not None
-        return max(3 * self.period, MINUTE) if settings.grace is None else settings.grace
+        return max(3 * self.period, _LEAST_TOLERANCE) if settings.grace is None else settings.grace
 
     def _times_by_tag(self) -> list[list[int]]:
         times: dict[str, list[int]] = {}

@@ -79,11 +79,11 @@ class Leader:
         stream = state.streams.get(asset) or state.streams.setdefault(asset, Stream())
         if record.whole and not stream.split_rows:
             has_number = any(isinstance(value, float | int) for value in record.values.values())
-            if stream.tags and not any(tag in record.values for tag in stream.tags):
-                if not has_number:
+            if not any(tag in record.values for tag in stream.tags):
+                if not has_number and (stream.tags or record.time == record.stamp):
                     return Rejected("no_readings", "it holds no number, and none of the tags seen so far")
                 # Such as {"time": ..., "TI101": 81.4}, followed by the same for PI102.
-                stream.split_rows = self._settings.changes is None and stream.count < _FIRST_ROWS
+                stream.split_rows = bool(stream.tags) and self._settings.changes is None and stream.count < _FIRST_ROWS
         if record.whole and not stream.split_rows:
             rejected = self._add_whole(record, stream)
         else:

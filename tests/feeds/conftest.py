@@ -9,7 +9,7 @@ from plantwatch.connectors.records import Record
 from plantwatch.daemon.cli import cli
 from tests.feeds.plant import simulate
 from tests.feeds.reading import build
-from tests.feeds.senders import READING
+from tests.feeds.senders import READING_JSON
 
 
 @pytest.fixture(scope="session")
@@ -37,7 +37,7 @@ def registry():
             pass
 
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    server.answers, server.status, server.requests = {"/schemas/ids/42": {"schema": json.dumps(READING)}}, None, []
+    server.answers, server.status, server.requests = {"/schemas/ids/42": {"schema": READING_JSON}}, None, []
     server.url = f"http://127.0.0.1:{server.server_port}"
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     yield server

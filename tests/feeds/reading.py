@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from plantwatch.connectors.formats import open_decoder
+from plantwatch.connectors.formats import open_decoder, open_unsealer
 from plantwatch.connectors.records import Rejected
 from plantwatch.daemon.monitors.settings import MonitorSettings
 from plantwatch.daemon.sources.builder import RowBuilder
@@ -11,8 +11,19 @@ from plantwatch.daemon.sources.settings import SourceSettings
 
 
 def decode(*messages, **settings):
+    """As one partition's decoder and then the row builder would."""
     decoder = open_decoder(SourceSettings(**settings), {})
-    return [record for message in messages for record in decoder.decode(message)]
+    return unsealed([record for message in messages for record in decoder.decode(message)], **settings)
+
+
+def unsealed(records, /, **settings):
+    if (unsealer := open_unsealer(SourceSettings(**settings), {})) is None:
+        return records
+    opened = list(map(unsealer.open, records))
+    for _, problem in opened:
+        if problem:
+            raise problem
+    return [record for contents, _ in opened for record in contents]
 
 
 def values(*messages, **settings):

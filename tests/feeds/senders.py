@@ -176,6 +176,9 @@ READING = {
 }
 
 
+READING_JSON = json.dumps(READING)
+
+
 def avro_body(schema, record):
     body = io.BytesIO()
     fastavro.schemaless_writer(body, schema, record)

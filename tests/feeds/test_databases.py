@@ -10,7 +10,7 @@ from plantwatch.connectors.records import HOUR, Message, Unavailable
 from plantwatch.daemon.sources.settings import SourceSettings
 from tests.feeds.plant import START
 from tests.feeds.reading import decode, refusal, values
-from tests.feeds.senders import READING, avro, avro_body, message
+from tests.feeds.senders import READING_JSON, avro, avro_body, message
 
 MS = START // 1000
 ROW = {"id": 9, "drawn": MS, "point": "top", "c4": 1.5}
@@ -120,7 +120,7 @@ def test_the_registry_gets_the_credentials_and_no_message_shows_them(registry, p
 
 def test_a_schema_id_in_a_header(registry, plant):
     guid, sent = UUID(int=5), avro(plant[0][:1])[0]
-    registry.answers[f"/schemas/guids/{guid}"] = {"schema": json.dumps(READING)}
+    registry.answers[f"/schemas/guids/{guid}"] = {"schema": READING_JSON}
     moved = sent._replace(value=sent.value[5:], headers=[("__value_schema_id", b"\1" + guid.bytes)])
     assert values(moved, **avro_settings(registry)) == values(sent, **avro_settings(registry))
 

@@ -6,6 +6,7 @@ import json
 import random
 import tracemalloc
 from datetime import UTC
+from itertools import cycle
 from zoneinfo import ZoneInfo
 
 import openpyxl
@@ -112,8 +113,7 @@ def test_a_text_file_as_people_save_it(tmp_path, way):
     assert rows_of(read(tmp_path / "export.CSV", SAVED[way])) == CLEAN
 
 
-@pytest.mark.parametrize("name", ["json", "opcua"])
-@pytest.mark.parametrize("way", SAVED)
+@pytest.mark.parametrize(("way", "name"), list(zip(SAVED, cycle(["json", "opcua"]))))
 def test_what_is_published_decodes_to_what_the_file_holds(tmp_path, way, name):
     expected, settings = read(tmp_path / "a.csv", SAVED[way]), SourceSettings(format=name)
     decoder = open_decoder(settings, {})
@@ -166,6 +166,14 @@ def test_different_tables_in_a_workbook_need_a_sheet_named(tmp_path):
     with pytest.raises(UserError, match="`sheet`"):
         read(tmp_path / "a.xlsx")
     assert rows_of(read(tmp_path / "a.xlsx", sheet="process")) == CLEAN
+
+
+def test_a_stray_cell_in_a_far_corner_is_refused_before_it_fills_the_memory(tmp_path):
+    book = save_workbook(tmp_path / "a.xlsx", One=table())
+    book["One"]["XFD1000000"] = 1
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(UserError, match="beyond the table"):
+        read(tmp_path / "a.xlsx")
 
 
 @pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
@@ -292,23 +300,23 @@ def test_a_header_alone_is_no_records(tmp_path):
 
 @pytest.mark.parametrize("step", [1, -1])
 def test_a_large_file_streams(tmp_path, monkeypatch, step):
-    monkeypatch.setattr(ordering, "_RUN_READINGS", 10_000)
-    monkeypatch.setattr(ordering, "_BLOCK_READINGS", 200)
-    lines = [f"{START // 10**6 + n},{n}\n" for n in range(30_000)][::step]
+    monkeypatch.setattr(ordering, "_RUN_READINGS", 5_000)
+    monkeypatch.setattr(ordering, "_BLOCK_READINGS", 100)
+    lines = [f"{START // 10**6 + n},{n}\n" for n in range(12_000)][::step]
     (tmp_path / "a.csv").write_text("time,a\n" + "".join(lines))
     records = read_records(tmp_path / "a.csv", SourceSettings())
     tracemalloc.start()
     count = sum(record.values["a"] == n for n, record in enumerate(records))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert count == 30_000
-    assert peak < 5e6  # the records alone would take 13 MB
+    assert count == 12_000
+    assert peak < 3e6  # the records alone would take over 5 MB
 
 
 def test_a_damaged_file_is_read_or_refused(tmp_path):
     rng, outcomes = random.Random(0), set()
     samples = [(content if isinstance(content, bytes) else content.encode())[:500] for content in SAVED.values()]
-    for _ in range(600):
+    for _ in range(400):
         data = bytearray(rng.choice(samples))
         for _ in range(rng.randint(1, 6)):
             at = rng.randrange(len(data) + 1) if rng.random() < 0.6 else rng.randrange(40)

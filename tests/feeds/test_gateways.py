@@ -2,9 +2,12 @@
 
 import pytest
 
+from plantwatch.connectors.formats import open_decoder
 from plantwatch.connectors.records import DAY, HOUR, MINUTE, SECOND, Message
+from plantwatch.daemon.sources.settings import SourceSettings
+from plantwatch.daemon.state import codec
 from tests.feeds.plant import START, iso
-from tests.feeds.reading import build, decode, refusal, values
+from tests.feeds.reading import as_table, build, decode, one_source, refusal, values
 from tests.feeds.senders import BAD, message, protobuf, quality_property, sparkplug_message
 
 MS = START // 1000
@@ -173,6 +176,24 @@ def test_a_sparkplug_death_makes_values_stale_until_the_rebirth():
     sent = [birth(), data((13, 2.0)), sparkplug_message("NDEATH", START - HOUR), rebirth]
     rows = build(decode(*sent, format="sparkplug"), period="1m")
     assert [row.get("a") for _, _, row in rows] == [1, 2, None, None, 2]
+
+
+def test_sparkplug_births_data_and_deaths_may_each_be_on_another_partition():
+    lanes = [
+        [birth(), birth(START + 5 * MINUTE, name="b")],
+        [data((13, 2.0)), data((13, 3.0), time=START + 6 * MINUTE)],
+        [sparkplug_message("NDEATH", START - SECOND)._replace(stamp=START + 3 * MINUTE)],
+    ]
+    settings, records = {"format": "sparkplug", "period": "1m"}, []
+    for messages in lanes:
+        decoder = open_decoder(SourceSettings(**settings), {})
+        records += [record for sent in messages for record in decoder.decode(sent)]
+    builder, builts = one_source(**settings), []
+    for record in sorted(records, key=lambda record: record.time):
+        builts.append(builder.push([("dcs", [record])]))
+        builder = one_source(codec.loads(codec.dumps(builder.state)), **settings)
+    rows = [row for _, _, row in as_table(*builts, builder.finish())]
+    assert rows == [{"a": 1}, {"a": 2}, {"a": 2}, {}, {}, {"b": 1}, {"b": 3}]
 
 
 def test_a_sparkplug_device_dies_alone():

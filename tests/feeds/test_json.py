@@ -101,6 +101,13 @@ def test_a_pattern_cuts_assets_out_of_names():
     assert found == {"P1": {"flow": 1}, "P2": {"flow": 2, "motor.amps": 3}}
 
 
+@pytest.mark.parametrize(
+    "fields", [{"v": 230, "q": 12}, {"signal": 1, "value": 2}, {"name": "B7", "value": 1} | dict.fromkeys("abcdef", 2)]
+)
+def test_a_wide_row_is_not_taken_for_one_reading_because_of_its_names(fields):
+    assert values(message({"time": NOW} | fields)) == [fields]
+
+
 def test_where_picks_a_labs_rows():
     rows = [("Top", "C4", 1), ("Bottom", "C4", 2), ("top ", "C5", 3)]
     sent = [message({"time": NOW, "point": p, "analyte": a, "result": r}) for p, a, r in rows]

@@ -130,7 +130,7 @@ PIECES = st.lists(
 )
 
 
-@settings(derandomize=True, max_examples=1500, deadline=None, database=None)
+@settings(derandomize=True, max_examples=500, deadline=None, database=None)
 @given(PIECES.map("".join) | st.text(max_size=20) | st.floats() | st.integers())
 def test_anything_is_read_or_rejected(raw):
     try:

@@ -152,6 +152,14 @@ def test_live_rows_close_after_a_grace_that_grows_with_lateness():
     assert minutes(as_table(builder.close(30 * SECOND))) == [1]
 
 
+def test_a_slow_live_feed_is_answered_after_four_scans():
+    builder, counts = one_source(), []
+    for scan in range(5):
+        builder.push([("dcs", [change(10 * scan, a=float(scan))])])
+        counts.append(len(as_table(builder.close(5 * SECOND))))
+    assert counts == [0, 0, 0, 4, 1]
+
+
 def test_a_quiet_assets_row_closes_while_others_keep_sending():
     builder = one_source(period="1m", asset="unit")
     builder.push([("dcs", [change(0, "A", a=0.0), change(0, "B", a=0.0), change(1, "B", a=1.0)])])
@@ -253,8 +261,8 @@ def test_neither_the_cuts_nor_a_restart_change_the_rows(kind, settings, joined):
             for tag in tags
         }
 
-    dcs = [kind(n + (n > 90) * 500, asset, **readings("ab" if n < 50 else "abc")) for n in range(150) for asset in "AB"]
-    runs = merged(dcs, [change(n * 0.7, **readings("z")) for n in range(1000) if joined])
+    dcs = [kind(n + (n > 70) * 40, asset, **readings("ab" if n < 30 else "abc")) for n in range(90) for asset in "AB"]
+    runs = merged(dcs, [change(n * 0.7, **readings("z")) for n in range(190) if joined])
 
     def make(state):
         return joiner(state, settings | {"asset": "unit"}) if joined else one_source(state, **settings)
@@ -263,7 +271,7 @@ def test_neither_the_cuts_nor_a_restart_change_the_rows(kind, settings, joined):
     expected = [at_once.push(runs), at_once.finish()]
     builder, builts = make(None), []
     while runs:
-        cut = rng.choice((1, 2, 30))
+        cut = rng.choice((1, 2, 40))
         builts.append(builder.push(runs[:cut]))
         builder, runs = make(codec.loads(codec.dumps(builder.state))), runs[cut:]
     builts.append(builder.finish())
