@@ -1,6 +1,8 @@
 """A monitor's past predictions: the latest row whole, for metrics, and a thinned history, for charts."""
 
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -67,6 +69,12 @@ class Trail:
         plain = [column.tolist() if isinstance(column, np.ndarray) else column for column in columns.values()]
         return [dict(zip(columns, entry), model=last.model) for entry in zip(*plain)]
 
+    def status(self) -> str:
+        """The latest row's, at its worst horizon."""
+        if self.last is None or not all(self.last.answered.tolist()):
+            return "bad"
+        return "uncertain" if any(any(where.tolist()) for where in self.last.doubts.values()) else "good"
+
     def column(self, name: str, horizon: int = 0) -> NDArray[np.float32] | None:
         """`measured`, `doubted` (1 or 0) or one of `DRAWN`, at the horizon with this place in `horizons`."""
         places = [place for place, own in enumerate(self.names) if own == name]
@@ -111,13 +119,11 @@ class Trail:
             return None
         places = range(width) if width <= MOST_HORIZONS else (0, width // 2, width - 1)
         horizons = (0,) if targets is None else tuple(int(targets[place] - answers.times[0]) for place in places)
-        doubted: Any = False
-        for where in answers.doubts.values():
-            doubted = doubted | where[::width]
+        doubted = reduce(or_, answers.doubts.values(), False) & answers.answered
         # The first column leads the thinning.
         named = [] if answers.measured is None else [("measured", answers.measured[::width])]
         named += [(name, given[name][place::width]) for place in places for name in DRAWN if name in given]
-        names, columns = zip(*named, ("doubted", doubted))
+        names, columns = zip(*named, ("doubted", doubted[::width]))
         if names != self.names or horizons != self.horizons:
             self.names, self.horizons, self.count, self.stretches = names, horizons, 0, 0
             self.times, self.values = np.empty(0, np.int64), np.empty((0, len(names)), np.float32)

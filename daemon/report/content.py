@@ -24,9 +24,7 @@ def report_content(replayed: Replayed, chronicle: Chronicle) -> dict[str, Any]:
     config, slots = replayed.engine.config, replayed.engine.slots
     monitors = [_monitor(slot, chronicle.stories[key], brief=len(slots) > MANY) for key, slot in slots.items()]
     order = {name: place for place, name in enumerate(config.monitors)}
-    monitors.sort(
-        key=lambda one: (order[one["monitor"]], _WORST_FIRST.index(one["verdict"]["better"]), one["asset"] or "")
-    )
+    monitors.sort(key=lambda one: (order[one["monitor"]], _rank(one)))
     trails = [story.trail for story in chronicle.stories.values() if story.trail.count]
     return {
         "start": moment(min((trail.times[0] for trail in trails), default=None)),
@@ -43,7 +41,7 @@ def report_content(replayed: Replayed, chronicle: Chronicle) -> dict[str, Any]:
 
 
 def _monitor(slot: Slot, story: Story, brief: bool) -> dict[str, Any]:
-    view = summary_view(slot) | depth_view(slot, story.trail) | {"replayed": True}
+    view: dict[str, Any] = dict(summary_view(slot), **depth_view(slot, story.trail), replayed=True)
     # An alert that is still open has been revised since it was announced.
     alerts = story.alerts | {alert.id: alert for alert in slot.monitor.memory.open_alerts.values()}
     view["alerts"] = [alert_view(alert) for alert in alerts.values() if alert.kind != "fault"]
@@ -60,6 +58,12 @@ def _monitor(slot: Slot, story: Story, brief: bool) -> dict[str, Any]:
         view["versions"] = [one for place, one in enumerate(view["versions"]) if place < FEW_VERSIONS or one["serving"]]
         details["samples"] = _fewer(details.get("samples") or {})
     return view
+
+
+def _rank(view: dict[str, Any]) -> tuple[int, int, int, str]:
+    """The worst verdict first, and then the most alerts."""
+    alerts, asset = len(view["alerts"]) + len(view["details"].get("episodes", ())), view["asset"] or ""
+    return _WORST_FIRST.index(view["verdict"]["better"]), -alerts, len(asset), asset
 
 
 def _with_earlier(latest: list[dict[str, Any]], every: Iterable[dict[str, Any]], key: str) -> list[dict[str, Any]]:

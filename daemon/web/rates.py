@@ -4,32 +4,46 @@ import time
 from collections import deque
 from collections.abc import Mapping
 from itertools import pairwise
+from typing import NamedTuple
 
 from plantwatch.daemon.service.hub import SourceActivity
 
 STEP = 15  # seconds
-STEPS = 120
+STEPS = 120  # half an hour
 RECENT_STEPS = 20  # that the present rate is taken over
+
+
+class Tally(NamedTuple):
+    time: float
+    records: dict[str, int]  # by source
+    rejected: dict[str, int]
 
 
 class Rates:
     def __init__(self, sources: Mapping[str, SourceActivity]) -> None:
         self._sources = sources
-        self._counts: deque[tuple[float, dict[str, int]]] = deque([self._count()], maxlen=STEPS + 1)
+        self._tallies = deque([self._tally()], maxlen=STEPS + 1)
 
     def sample(self) -> None:
         """Call it often; it notes the counts once a step."""
-        if time.monotonic() - self._counts[-1][0] >= STEP:
-            self._counts.append(self._count())
+        if time.monotonic() - self._tallies[-1].time >= STEP:
+            self._tallies.append(self._tally())
 
     def per_minute(self, source: str) -> float:
-        (then, before), (now, counts) = list(self._counts)[-RECENT_STEPS:][0], self._count()
-        return 60 * (counts[source] - before[source]) / max(now - then, 1)
+        return _rate(source, list(self._tallies)[-RECENT_STEPS:][0], self._tally())
 
     def history(self, source: str) -> list[float]:
         """Records a minute in each step, oldest first."""
-        steps = pairwise(list(self._counts))
-        return [60 * (counts[source] - before[source]) / (now - then) for (then, before), (now, counts) in steps]
+        return [_rate(source, *step) for step in pairwise(list(self._tallies))]
 
-    def _count(self) -> tuple[float, dict[str, int]]:
-        return time.monotonic(), {name: activity.records for name, activity in self._sources.items()}
+    def rejected_lately(self, source: str) -> int:
+        return self._tally().rejected[source] - self._tallies[0].rejected[source]
+
+    def _tally(self) -> Tally:
+        records = {name: activity.records for name, activity in self._sources.items()}
+        rejected = {name: activity.rejected.total() for name, activity in self._sources.items()}
+        return Tally(time.monotonic(), records, rejected)
+
+
+def _rate(source: str, before: Tally, after: Tally) -> float:
+    return 60 * (after.records[source] - before.records[source]) / max(after.time - before.time, 1)

@@ -6,9 +6,11 @@ from dataclasses import replace
 
 import httpx
 import numpy as np
+import orjson
 
 from plantwatch.connectors.records import MINUTE, Record
 from plantwatch.daemon.config.loading import load_config
+from plantwatch.daemon.engine.encoding import iso_time
 from plantwatch.daemon.engine.engine import Engine
 from plantwatch.daemon.engine.output import FILE
 from plantwatch.daemon.engine.pump import pump
@@ -68,6 +70,13 @@ def plant_records(asset=ASSET, seed=0):
     results = {row: round(20 + float(flow[row]) + 0.05 * rng.standard_normal(), 3) for row in LAB_ROWS}
     labs = [Record(row_time(row), {TARGET: value}, asset) for row, value in results.items()]
     return {"dcs": table_records(columns, asset=asset), "lab": labs}
+
+
+def write_files(folder):
+    """Each ends in a line that is no JSON."""
+    for source, records in plant_records().items():
+        messages = ({"time": iso_time(one.time), "asset": one.asset, **one.values} for one in records)
+        (folder / f"{source}.jsonl").write_bytes(b"\n".join([*map(orjson.dumps, messages), TAG.encode()]))
 
 
 def write_config(folder, http=""):

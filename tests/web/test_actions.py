@@ -50,7 +50,7 @@ def test_a_shelf_silences_teaches_nothing_and_expires(site):
     assert codec.dumps(slot.monitor.memory) == before
     site.restart()
     view = site.view("pump")
-    assert view["state"] != "alarm"
+    assert view["state"] == "shelved"
     assert [shelf["reason"] for shelf in view["shelves"]] == ["Work order 17"]
     assert site.hub.unshelved_alerts() == []
 

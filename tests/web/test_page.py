@@ -6,9 +6,8 @@ import orjson
 import pytest
 from playwright.sync_api import expect
 
-from plantwatch.daemon.engine.encoding import iso_time
 from plantwatch.daemon.engine.output import Output, Reject
-from tests.web.plant import ASSET, FAULT, LAB_ROWS, ROWS, TAG, TARGET, plant_records, write_config
+from tests.web.plant import ASSET, FAULT, LAB_ROWS, ROWS, TAG, TARGET, write_config, write_files
 from tools.process import PLANTWATCH
 
 pytestmark = pytest.mark.xdist_group("page")
@@ -112,9 +111,7 @@ def test_the_overview_stays_usable_with_500_assets(site, tab):
 
 
 def test_a_report_opens_from_disk(tmp_path, tab):
-    for source, records in plant_records().items():
-        messages = ({"time": iso_time(one.time), "asset": one.asset, **one.values} for one in records)
-        (tmp_path / f"{source}.jsonl").write_bytes(b"\n".join([*map(orjson.dumps, messages), TAG.encode()]))
+    write_files(tmp_path)
     subprocess.run([*PLANTWATCH, "replay", write_config(tmp_path), "--out", tmp_path / "out"], check=True)
     report = (tmp_path / "out" / "report.html").rename(tmp_path / "mailed.html")
 

@@ -41,7 +41,12 @@ def test_it_stays_small_and_keeps_real_rows_and_every_spike(count, block):
     assert {0, count - 1, *spikes} <= set(rows.tolist())
     np.testing.assert_allclose(trail.column("high"), values[rows] + 1, atol=1e-5)
     assert trail.column("doubted").tolist() == (values[rows] > 2).tolist()
-    assert trail.latest()[0]["value"] == values[-1]
+    assert (trail.latest()[0]["value"], trail.latest()[0]["status"]) == (values[-1], trail.status())
+
+
+@pytest.mark.parametrize(("value", "status"), [(0.0, "good"), (3.0, "uncertain"), (np.nan, "bad")])
+def test_the_status_is_that_of_the_latest_row(value, status):
+    assert filled(Trail(), START + np.arange(3), np.array([np.nan, 3.0, value])).status() == status
 
 
 def test_every_range_of_the_chart_has_detail():

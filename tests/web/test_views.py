@@ -59,6 +59,7 @@ def test_a_source_shows_its_rate_dead_tags_and_rejects(site):
     dcs = site.http.get("/api/sources").json()["sources"][0]
     assert (dcs["period"], dcs["records"], dcs["rejected"]) == (60, 60, {"malformed": 2})
     assert dcs["per_minute"] > 0
+    assert dcs["rejected_lately"] == 2
     assert [reject["offset"] for reject in dcs["rejects"]] == [8, 7]
     assert [(tag["tag"], tag["dead_in"]) for tag in dcs["tags"] if tag["dead"]] == [("spare", [ASSET])]
 

@@ -53,7 +53,9 @@ def _allow(options: dict[str, Any], purpose: str, *allowed: str) -> None:
 
 
 def _latest_episode(remote: Remote) -> str:
-    if not (episodes := remote.view()["details"].get("episodes")):
+    if (episodes := remote.view()["details"].get("episodes")) is None:
+        raise UserError("only a fault monitor has episodes to name")
+    if not episodes:
         raise UserError(f"{remote.monitor!r} has had no episode; name a stretch of time with --start and --end")
     return str(episodes[-1]["id"])
 

@@ -13,6 +13,7 @@ import { currentRoute, link } from "./routes.js";
 import { sources } from "./sources.js";
 
 const PAUSE = 2000; // milliseconds between an answer and the next request
+const HIDDEN_PAUSE = 30_000; // the title of a hidden tab still counts the alarms
 const TOAST_TIME = 8000;
 const CLOCKS_AGREE = 3600; // seconds
 
@@ -39,7 +40,7 @@ async function refresh() {
   const view = Object.hasOwn(VIEWS, name) ? VIEWS[name] : VIEWS[""];
   const [daemon, data] = await Promise.allSettled([read("status"), read(view.path, fields)]);
   if (request !== latestRequest) return;
-  if (!document.hidden) timer = setTimeout(refresh, PAUSE);
+  timer = setTimeout(refresh, document.hidden ? HIDDEN_PAUSE : PAUSE);
 
   // The overview's filters change what it lists, but it stays the same view.
   const key = view.name ?? location.hash;
@@ -47,13 +48,23 @@ async function refresh() {
     Object.assign(page, { key, view, data: null, ui: choices(draw) });
     scrollTo(0, 0);
   }
-  page.refusal = data.reason instanceof Refusal && data.reason.status < 500 ? data.reason.message : null;
+  page.refusal = data.reason instanceof Refusal && data.reason.status !== 503 ? data.reason.message : null;
   page.lost = !daemon.value || (!data.value && !page.refusal);
   if (!page.lost) Object.assign(page, { daemon: daemon.value, data: data.value, fields });
   draw();
 }
 
+/** A view that cannot be drawn must not leave its last picture standing as if it were live. */
 function draw() {
+  try {
+    drawPage();
+  } catch (error) {
+    render(document.getElementById("app"), topBar(), h("main", banner("alarm", `This view cannot be drawn: ${error}`)));
+    throw error;
+  }
+}
+
+function drawPage() {
   const { daemon, view, data, lost } = page;
   setZone(localStorage.getItem("zone") ?? daemon?.timezone ?? undefined);
   document.title = [lost && "NO CONTACT", daemon?.alarms > 0 && counted(daemon.alarms, "alarm"), view.name ?? (data && title(data)), "plantwatch"]
@@ -67,7 +78,7 @@ function draw() {
       "main",
       { class: lost && "lost", "data-key": page.key },
       h("div.stack", daemon && daemonBanners(daemon)),
-      page.refusal ? [h("h1", "Not here"), note(`${sentence(page.refusal)}.`)] : data && view.draw(data, page.fields),
+      page.refusal ? [h("h1", "Nothing to show"), note(`${sentence(page.refusal)}.`)] : data && view.draw(data, page.fields),
     ),
     page.toast?.until > Date.now() && h("div.toast", { role: "status" }, page.toast.message),
   );
@@ -94,7 +105,7 @@ function topBar() {
     daemon?.alarms > 0 && h("a.alarms", { href: link("", { state: "alarm" }) }, badge("alarm", counted(daemon.alarms, "alarm"))),
     h(
       "div.tools",
-      daemon?.time && h("span.plant-time", `Latest row ${stamp(daemon.time)}`, h("small", clockGap(daemon))),
+      daemon?.time && h("span.plant-time", h("span.optional", "Latest row "), stamp(daemon.time), h("small", clockGap(daemon))),
       zonePicker(daemon?.timezone, chooseZone),
       isUnlocked() && button("Lock", forget, { title: "Forget the token" }),
     ),

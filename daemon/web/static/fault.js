@@ -11,7 +11,7 @@ const ARROWS = { high: "↑", low: "↓" };
 
 /** Of an episode or an alert, the most to blame first. */
 export function blamed({ tags = [], directions = [] }) {
-  const chip = (tag, way = "") => h("span.chip", tag, way && h("em", ` ${ARROWS[way] ?? ""} ${way}`));
+  const chip = (tag, way = "") => h("span.chip", tag, way && [" ", h("em", `${ARROWS[way] ?? ""} ${way}`)]);
   return h("span.chips", tags.map((tag, place) => chip(tag, directions[place])));
 }
 

@@ -15,7 +15,8 @@ export function reading(entry, unit) {
   if (!entry || entry.status === "bad") return [NONE, ""];
   if ("alarm" in entry) {
     const idle = entry.score == null && !entry.alarm;
-    return [entry.alarm ? entry.fault : idle ? "Not running" : "Normal", idle ? "" : `score ${number(entry.score, 2)}`];
+    const fault = entry.fault === "unknown" ? "Unknown fault" : entry.fault;
+    return [entry.alarm ? fault : idle ? "Not running" : "Normal", idle ? "" : `score ${number(entry.score, 2)}`];
   }
   const shown = toPrecisionOf(entry);
   const ahead = entry.target_time ? `in ${duration(secondsBetween(entry.time, entry.target_time))}, ` : "";

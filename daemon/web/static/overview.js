@@ -54,7 +54,7 @@ function fleets(counts, filter) {
       "a.fleet",
       { href: toggled(filter, "monitor", name), "aria-current": filter.monitor === name && "true" },
       h("span", h("strong", name), h("small", `${KINDS[count.kind] ?? words(count.kind)}, ${counted(total(count), "asset")}`)),
-      h("span.chips", Object.keys(STATES).map((state) => count[state] > 0 && badge(state, `${whole(count[state])} ${STATES[state].word.toLowerCase()}`))),
+      h("span.chips", Object.keys(STATES).map((state) => count[state] > 0 && badge(state, `${whole(count[state])} ${state === "alarm" ? "in alarm" : STATES[state].word.toLowerCase()}`))),
     );
   const several = Object.entries(counts).filter(([, count]) => total(count) > 1);
   return several.length > 0 && h("nav.fleets", { "aria-label": "Monitors with several assets" }, several.map(fleet));

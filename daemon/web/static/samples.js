@@ -16,7 +16,7 @@ const scatter = (name, points, marker) => ({
 });
 
 export function samplesCard(view) {
-  const { real = [], virtual = [], classes, x, y, x_name = x, y_name = y } = view.details.samples ?? {};
+  const { real = [], virtual = [], classes, x: across, y: up } = view.details.samples ?? {};
   const heading = "Real and virtual samples";
   if (!real.length) return card(heading, {}, note("There is no picture until it has labels to learn from."));
   const picture = chart(heading, () => {
@@ -26,7 +26,7 @@ export function samplesCard(view) {
       return scatter(name, points, { ...marker, line: { color: "#fff", width: 0.7 } });
     });
     const made = virtual.length > 0 && scatter("Virtual", virtual, { size: 6, symbol: "circle-open", color: PALE });
-    return [[made, ...groups], { xaxis: axis(x_name), yaxis: axis(y_name), hovermode: "closest" }];
+    return [[made, ...groups], { xaxis: axis(across), yaxis: axis(up), hovermode: "closest" }];
   });
   const serving = view.versions.find((version) => version.serving);
   const use = serving?.virtual_samples

@@ -1,6 +1,6 @@
 // What is particular to a soft sensor.
 
-import { AMBER, GREY, INK, axis, band, doubtStrip, line, trendCard } from "./charts.js";
+import { AMBER, GREY, INK, PALE, axis, band, chart, doubtStrip, line, trendCard } from "./charts.js";
 import { millis, onClock, stamp } from "./clock.js";
 import { h } from "./dom.js";
 import { NONE, counted, duration, number, sentence, whole } from "./format.js";
@@ -11,6 +11,7 @@ const LAB_STYLES = {
   held: ["Held back", { symbol: "diamond", size: 10, color: AMBER, line: { color: INK, width: 1 } }],
   dropped: ["Excluded or withdrawn", { symbol: "x-thin", size: 8, line: { color: GREY, width: 2 } }],
 };
+const FEWEST_JUDGED = 5;
 const styleOf = ({ state }) => ({ held: "held", excluded: "dropped", withdrawn: "dropped" })[state] ?? "learned";
 
 export function trend(view, ui) {
@@ -38,9 +39,25 @@ export function trend(view, ui) {
 }
 
 export const cards = (view, ui, act) => ({
-  left: [labsCard(view, ui, act), modesCard(view, ui)],
+  left: [learningCard(view), labsCard(view, ui, act), modesCard(view, ui)],
   right: [inputsCard(view, ui), recipesCard(view, ui)],
 });
+
+/** The mean error so far beside the naive one, which shows from when on it paid to have the soft sensor. */
+function learningCard(view) {
+  const judged = (view.details.labs ?? []).filter((lab) => lab.state === "learned" && lab.predicted != null && lab.naive != null);
+  const curve = (name, guess, style) => {
+    let sum = 0;
+    const y = judged.map((lab, place) => (sum += Math.abs(lab[guess] - lab.value)) / (place + 1));
+    return { name, x: judged.map((lab) => onClock(lab.time)), y, mode: "lines", line: style, yhoverformat: ".3~r" };
+  };
+  const heading = `Mean error as the last ${judged.length} results came`;
+  const make = () => [
+    [curve("plantwatch", "predicted", { color: INK, width: 2 }), curve("Naive", "naive", { color: PALE, width: 2, dash: "dash" })],
+    { xaxis: axis("", { type: "date" }), yaxis: axis(view.unit ? `MAE (${view.unit})` : "MAE", { rangemode: "tozero" }), hovermode: "x" },
+  ];
+  return judged.length >= FEWEST_JUDGED && card("Mean error as results came", {}, chart(heading, make, "low"));
+}
 
 function labsCard(view, ui, act) {
   const labs = [...(view.details.labs ?? [])].reverse();
@@ -53,7 +70,7 @@ function labsCard(view, ui, act) {
     ["State", state],
     act && ["", (lab) => styleOf(lab) !== "dropped" && button("Exclude", () => act.exclude(view, lab)), "end"],
   ];
-  const rows = shortTable(ui, "labs", 10, columns, labs, (lab) => ({ "data-key": `${lab.time} ${lab.key}` }));
+  const rows = shortTable(ui, "labs", 5, columns, labs, (lab) => ({ "data-key": `${lab.time} ${lab.key}` }));
   return card("Lab results", {}, labs.length ? rows : note("None has arrived yet."));
 }
 
@@ -75,7 +92,7 @@ function inputsCard({ details: { inputs = [], dead_tags: dead = [] } }, ui) {
     ["Delay", (input) => (input.delay ? duration(input.delay) : "none"), "number"],
   ];
   const tools = dead.length > 0 && badge("uncertain", counted(dead.length, "dead tag"));
-  const rows = inputs.length ? shortTable(ui, "inputs", 4, columns, inputs) : note("There is no model yet.");
+  const rows = inputs.length ? shortTable(ui, "inputs", 6, columns, inputs) : note("There is no model yet.");
   return card("Inputs", { tools }, rows, dead.length > 0 && note(`Dead: ${dead.slice(0, 20).join(", ")}`));
 }
 
@@ -84,5 +101,5 @@ function recipesCard({ details: { recipes = [] } }, ui) {
     ["Recipe", ({ name, serving }) => (serving ? h("strong", `${name} (serving)`) : name)],
     ["RMSE on unseen results", (recipe) => number(recipe.error, 3), "number"],
   ];
-  return recipes.length > 0 && card("Recipes", {}, shortTable(ui, "recipes", 3, columns, recipes));
+  return recipes.length > 0 && card("Recipes", {}, shortTable(ui, "recipes", 5, columns, recipes));
 }

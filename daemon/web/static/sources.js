@@ -2,20 +2,20 @@
 
 import { stamp } from "./clock.js";
 import { h } from "./dom.js";
-import { NONE, ago, counted, duration, number, whole, words } from "./format.js";
-import { badge, card, facts, note, nowrap, shortTable, sparkline } from "./parts.js";
+import { NONE, ago, counted, duration, number, sentence, whole, words } from "./format.js";
+import { badge, card, facts, nowrap, shortTable, sparkline } from "./parts.js";
 
 export function sources({ sources: all }, ui) {
-  const trouble = (source) => 4 * source.silent + 2 * (source.dead_count > 0) + (source.rejects.length > 0);
+  const trouble = (source) => 4 * source.silent + 2 * (source.dead_count > 0) + (source.rejected_lately > 0);
   return [h("h1", "Sources"), [...all].sort((a, b) => trouble(b) - trouble(a)).map((source) => sourceCard(source, ui))];
 }
 
 function sourceCard(source, ui) {
-  const rejected = Object.values(source.rejected).reduce((sum, count) => sum + count, 0);
+  const rejected = source.rejected_lately;
   const state = [
     source.silent && badge("stale", "Silent"),
     source.dead_count > 0 && badge("bad", counted(source.dead_count, "dead tag")),
-    rejected > 0 && badge("uncertain", `${whole(rejected)} rejected`),
+    rejected > 0 && badge("uncertain", `${whole(rejected)} rejected lately`),
     !source.silent && !source.dead_count && !rejected && (source.records ? badge("good") : h("span.quiet", "Nothing yet")),
   ];
   const figures = facts([
@@ -27,8 +27,8 @@ function sourceCard(source, ui) {
     source.period && ["Period", duration(source.period)],
     source.assets > 0 && ["Assets", whole(source.assets)],
   ]);
-  const what = `${source.role === "rows" ? "Rows" : "Labels"} as ${source.format}${source.topic ? ` from ${source.topic}` : ""}`;
-  return card(source.source, { tools: state }, note(what), figures, tagsPart(source, ui), rejectsPart(source, ui));
+  const what = `${sentence(source.role)} as ${source.format}${source.topic ? ` from ${source.topic}` : ""}`;
+  return card(source.source, { tools: [h("span.quiet", what), state] }, figures, tagsPart(source, ui), rejectsPart(source, ui));
 }
 
 export function tagsPart({ source, tags, tag_count: count, dead_count: dead }, ui) {
@@ -42,7 +42,7 @@ export function tagsPart({ source, tags, tag_count: count, dead_count: dead }, u
     ["Interval", (tag) => duration(tag.interval), "number"],
   ];
   const heading = h("h3", counted(count, "tag"), count > tags.length && `, of which ${whole(tags.length)} are listed`);
-  return h("div", heading, shortTable(ui, `tags of ${source}`, Math.min(Math.max(dead, 3), 20), columns, tags));
+  return h("div.stack", heading, shortTable(ui, `tags of ${source}`, Math.min(Math.max(dead, 3), 20), columns, tags));
 }
 
 export function rejectsPart({ source, rejects, rejected }, ui) {
@@ -56,5 +56,5 @@ export function rejectsPart({ source, rejects, rejected }, ui) {
     ["Where", place],
   ];
   const tally = Object.entries(rejected).map(([reason, count]) => `${whole(count)} ${words(reason)}`);
-  return h("div", h("h3", `Rejects: ${tally.join(", ")}`), shortTable(ui, `rejects of ${source}`, 4, columns, rejects));
+  return h("div.stack", h("h3", `Rejects: ${tally.join(", ")}`), shortTable(ui, `rejects of ${source}`, 4, columns, rejects));
 }

@@ -1,14 +1,13 @@
 """How much attention a running monitor needs now."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 from plantwatch.connectors.records import SECOND
-from plantwatch.daemon.engine.encoding import STATUSES
 from plantwatch.daemon.engine.slot import LIFETIME_PERIODS, Shelf, Slot
 from plantwatch.daemon.monitors.outputs import Alert
 
-STATES = ("alarm", "stale", "bad", "uncertain", "shelved", "good")  # the most urgent first
+STATES = ("alarm", "stale", "bad", "shelved", "uncertain", "good")  # the most urgent first
 PRIORITIES = ("critical", "high", "medium", "low")
 SOONEST_STALE = 30  # seconds; gateways send in bursts
 
@@ -20,7 +19,7 @@ def is_stale(age: float, period: int | None) -> bool:
 
 @dataclass(frozen=True)
 class Condition:
-    latest: list[dict[str, Any]]
+    status: str  # of the latest row, at its worst horizon
     alerts: list[Alert]  # open; those not shelved first, and then by priority
     shelves: dict[str, Shelf]  # in force, by kind of alert
     age: float  # seconds since the latest row
@@ -33,15 +32,7 @@ class Condition:
         memory = slot.monitor.memory
         alerts = sorted(memory.open_alerts.values(), key=lambda alert: (alert.kind in shelves, _priority(alert)))
         age = max(0.0, now - (answered_at or (memory.clock or 0) / SECOND))
-        return cls(slot.state.trail.latest(), alerts, shelves, age, is_stale(age, slot.state.period))
-
-    @property
-    def status(self) -> str:
-        return str(max((entry["status"] for entry in self.latest), key=STATUSES.index, default="bad"))
-
-    @property
-    def reasons(self) -> list[str]:
-        return list(dict.fromkeys(reason for entry in self.latest for reason in entry["reasons"]))
+        return cls(slot.state.trail.status(), alerts, shelves, age, is_stale(age, slot.state.period))
 
     @property
     def state(self) -> str:
@@ -49,7 +40,7 @@ class Condition:
             return "alarm"
         if self.stale:
             return "stale"
-        return "shelved" if self.alerts and self.status == "good" else self.status
+        return "shelved" if self.shelves and self.status != "bad" else self.status
 
     @property
     def urgency(self) -> tuple[int, int]:

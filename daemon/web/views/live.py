@@ -88,15 +88,16 @@ def _row_view(hub: Hub, slot: Slot) -> dict[str, Any]:
 
 
 def _now_view(hub: Hub, slot: Slot) -> dict[str, Any]:
-    condition = _condition(hub, slot)
+    condition, latest = _condition(hub, slot), slot.state.trail.latest()
+    reasons = dict.fromkeys(reason for entry in latest for reason in entry["reasons"])
     return {
         **summary_view(slot),
         "state": condition.state,
         "status": condition.status,
-        "reasons": [{"reason": reason, "meaning": _meaning(slot, reason)} for reason in condition.reasons],
+        "reasons": [{"reason": reason, "meaning": _meaning(slot, reason)} for reason in reasons],
         "age": condition.age,
         "stale": condition.stale,
-        "latest": [plain(entry) for entry in condition.latest],
+        "latest": [plain(entry) for entry in latest],
         "alerts": [alert_view(alert) for alert in condition.alerts],
         "shelves": [plain({"kind": kind, **vars(shelf)}) for kind, shelf in condition.shelves.items()],
     }

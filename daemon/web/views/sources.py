@@ -45,6 +45,7 @@ def _source(hub: Hub, rates: Rates, name: str) -> dict[str, Any]:
         "silent": bool(stations) and leads and is_stale(quiet, period),
         **tags_view(described),
         "rejected": dict(activity.rejected),
+        "rejected_lately": rates.rejected_lately(name),
         "rejects": [orjson.loads(line) for line in rejects],
     }
 
