@@ -8,7 +8,7 @@ from plantwatch.models.arrays import Floats
 from plantwatch.models.learners._shapes import Plane, last_layer, squared_distances
 from plantwatch.models.stored import stored
 
-SIZES = (112, 32)
+SIZES = (48, 16)
 _WIDTH = 2.0  # squared; about the squared distance between two rows taken at random
 
 

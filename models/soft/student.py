@@ -15,7 +15,7 @@ from plantwatch.models.soft.teacher.experts import Teacher
 from plantwatch.models.soft.teacher.kernel import Points
 from plantwatch.models.soft.warp import Warp
 
-DIRECTIONS = 20
+DIRECTIONS = 12
 _REFERENCE_AGE = 1.0  # spacings; about the middle of the time for which a version serves
 _ANCHORS = 3  # recent rows at which the drift is read off
 _PROBES = 48  # rows at which the teacher's variance is read off

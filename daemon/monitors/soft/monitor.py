@@ -30,6 +30,7 @@ _LABELS_A_ROW, _LONGEST_WAIT = 16, 1000
 
 class SoftSensor(Monitor[SoftSensorSettings, SoftState]):
     section, kind, settings_type = "soft_sensors", "soft_sensor", SoftSensorSettings
+    reasons = reporting.REASONS
 
     def __init__(
         self, name: str, asset: str | None, settings: SoftSensorSettings, memory: Memory[SoftState] | None = None
@@ -119,7 +120,6 @@ class SoftSensor(Monitor[SoftSensorSettings, SoftState]):
         - `modes`: `mode` (null without one), `samples`, `error`, `naive_error` and `current`.
         - `dead_tags`: names.
         - `samples`: `real` and `virtual` as lists of [x, y], and the axes' names as `x` and `y`.
-        - `reasons`: a sentence for each status reason.
         """
         return reporting.details(self.state, self.settings, self.memory.versions.serving) | {
             "dead_tags": list(self._dead_tags())

@@ -44,7 +44,7 @@ def held_back(result: LabResult, record: Record) -> tuple[Record, Rejected]:
     detail = (
         f"the result {result.value:g} is far from {against}{hint} It is held back, and learned if the next confirm it"
     )
-    return replace(record, time=result.time), Rejected("suspect_result", detail)
+    return replace(record, time=result.time), Rejected("wild_result", detail)
 
 
 def readout(state: SoftState) -> Readout:
@@ -118,7 +118,6 @@ def details(state: SoftState, settings: SoftSensorSettings, version: Version | N
             "x": "Main direction of the tags",
             "y": settings.target,
         },
-        "reasons": REASONS,
     }
 
 

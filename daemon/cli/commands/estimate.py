@@ -1,0 +1,110 @@
+"""`plantwatch estimate`."""
+
+import sys
+from pathlib import Path
+
+import click
+import numpy as np
+from pydantic import ValidationError
+from rich.console import Console
+from rich.progress import Progress
+
+from plantwatch.connectors.errors import UserError
+from plantwatch.connectors.files import read_table
+from plantwatch.connectors.layout import Layout
+from plantwatch.daemon.estimating.columns import Attributes, attributes, numbers
+from plantwatch.daemon.estimating.prices import PriceIndex
+from plantwatch.daemon.estimating.printing import error_lines, write_csv
+from plantwatch.models.arrays import Floats, Mask
+from plantwatch.models.learners import learners
+from plantwatch.models.samplers.regression import sampler_names
+from plantwatch.models.soft.recipes import AUTO, NONE
+from plantwatch.models.tables.estimation import estimate
+from plantwatch.models.tables.methods import TEACHER, methods
+
+FEWEST_ROWS, MOST_ROWS = 5, 1000  # with a target
+_FAR = 0.5  # of an attribute's range, beyond either end
+
+
+@click.command("estimate")
+@click.argument("path", metavar="TABLE", type=click.Path(path_type=Path))
+@click.option("--target", required=True, metavar="COLUMN", help="The column whose empty cells are to be estimated.")
+@click.option("--ignore", multiple=True, metavar="COLUMN", help="A column not to estimate from. May be repeated.")
+@click.option("--price-index", type=click.Path(path_type=Path), help="A table of year and index, to convert money by.")
+@click.option(
+    "--year-column", default="year", show_default=True, metavar="COLUMN", help="The year of each row's money."
+)
+@click.option("--to-year", type=int, help="The year to convert money to. By default, the latest in the index.")
+@click.option("--money", multiple=True, metavar="COLUMN", help="A column of money besides the target. May be repeated.")
+@click.option("--model", type=click.Choice([AUTO, TEACHER, *learners()]), default=AUTO, help="Use only this learner.")
+@click.option(
+    "--augment", type=click.Choice([AUTO, NONE, *sampler_names()]), default=AUTO, help="Use only this sampler."
+)
+@click.option("--all-methods", is_flag=True, help="Also try the BP network and the CNN, which take minutes.")
+@click.option("--delimiter", help="Between cells, if it is not found by itself.")
+@click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, where the numbers leave it open.")
+@click.option("--encoding", help="Of a text file that is neither UTF-8 nor UTF-16.")
+@click.option("--sheet", help="Of a workbook.")
+def command(
+    path: Path,
+    target: str,
+    ignore: tuple[str, ...],
+    price_index: Path | None,
+    year_column: str,
+    to_year: int | None,
+    money: tuple[str, ...],
+    model: str,
+    augment: str,
+    all_methods: bool,
+    **layout: str | None,
+) -> None:
+    """Estimate a small table's empty target cells, with 90 % intervals.
+
+    Prints the table as CSV with the columns estimate, low and high, and each method's error on standard error.
+    """
+    if model == TEACHER and augment not in (AUTO, NONE):
+        raise UserError(f"{TEACHER} is the teacher, which learns from real rows only; leave --augment out")
+    table = read_table(path, _layout(layout))
+    place, remarks, converted = table.index(target), [], {}
+    skipped = {place, *map(table.index, ignore)}
+    if price_index:
+        index, year_place = PriceIndex.of(read_table(price_index), to_year), table.index(year_column)
+        converted = {own: index.convert(table, own, year_place) for own in (place, *map(table.index, money))}
+        skipped.add(year_place)
+        remarks.append(f"Estimates and errors are in money of {index.year:g}.")
+    elif money or to_year is not None:
+        raise UserError("--money and --to-year need --price-index")
+    y = converted[place] if converted else numbers(table, place)
+    known = ~np.isnan(y)
+    if not FEWEST_ROWS <= known.sum() <= MOST_ROWS:
+        raise UserError(
+            f"{path} has {known.sum()} rows with a {target!r}, and estimate takes {FEWEST_ROWS} to {MOST_ROWS:,}"
+        )
+    found = attributes(table, [own for own in range(len(table.columns)) if own not in skipped], known, converted)
+    x, chosen = np.column_stack(found.columns), methods(augment, model, bool((y[known] > 0).all()), all_methods)
+    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
+        bar = progress.add_task("Leaving rows out", total=1)
+        estimation = estimate(x[known], y[known], x[~known], chosen, lambda share: progress.advance(bar, share))
+    if (y[known] >= 0).all() and (estimation.value >= 0).all():
+        estimation.low = np.maximum(estimation.low, 0)
+    write_csv(table, known, estimation, sys.stdout)
+    remarks += found.remarks + _far_rows(found, x, known, table.lines)
+    if known.all():
+        remarks.append(f"No cell of {target!r} is empty, so there was nothing to estimate.")
+    click.echo("\n".join([*error_lines(estimation, int(known.sum())), *remarks]), err=True)
+
+
+def _layout(options: dict[str, str | None]) -> Layout:
+    try:
+        return Layout.model_validate(options | ({"delimiter": "\t"} if options["delimiter"] == "\\t" else {}))
+    except ValidationError as error:
+        raise UserError("; ".join(f"--{each['loc'][0]}: {each['msg']}" for each in error.errors())) from None
+
+
+def _far_rows(found: Attributes, x: Floats, known: Mask, lines: list[int]) -> list[str]:
+    low, high = np.fmin.reduce(x[known]), np.fmax.reduce(x[known])
+    far = (x < low - _FAR * (high - low)) | (x > high + _FAR * (high - low))
+    return [
+        f"Line {lines[row]} is far outside the known rows in {found.names[far[row].argmax()]!r}, so trust it less."
+        for row in np.flatnonzero(far.any(axis=1))[:10]
+    ]

@@ -1,0 +1,1 @@
+"""`plantwatch estimate`: from a table as someone saved it to numbers, and back."""

@@ -1,0 +1,1 @@
+"""Estimates for a small table with no clock, such as past projects and their costs."""
