@@ -72,6 +72,11 @@ class Layout(BaseModel):
         return self.asset is not None or "{asset}" in (self.pattern or "")
 
     @property
+    def has_tables(self) -> bool:
+        """Whether the source also reads a table, so that `time`, `tag` and `value` may be meant for that alone."""
+        return False
+
+    @property
     def says_when_known(self) -> bool:
         """Whether the settings say when a label becomes known, so that the format's own word is not needed."""
         return self.known_at is not None

@@ -6,7 +6,7 @@ from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.parsing.names import as_text
 from plantwatch.connectors.parsing.quality import Quality, opc_ua_quality
-from plantwatch.connectors.parsing.roles import TAGS, usual_field
+from plantwatch.connectors.parsing.roles import TAGS, find_field, usual_field
 
 _NOT_OF_THE_DEVICE = ("host", "Quality", "DataType")  # a standby gateway sends the same tags from another host
 
@@ -17,7 +17,7 @@ def metric_entry(layout: Layout, name: str, tags: dict[str, Any], fields: dict[s
     fields.pop("DataType", None)
     labels = {"name": name, "measurement": name} | tags | {"Quality": status}
     quality = Quality.GOOD if layout.quality else opc_ua_quality(status)
-    if list(fields) == ["value"] and not layout.tag and layout.value is None:
+    if list(fields) == ["value"] and not any(find_field(each, list(labels)) for each in layout.tag):
         holder = usual_field((*TAGS, "name", "sensor", "id"), tags)
         fields = {as_text(tags[holder]) if holder else name: fields["value"]}
     device = sorted(f"{key}={value}" for key, value in tags.items() if key not in _NOT_OF_THE_DEVICE)

@@ -11,9 +11,9 @@ from plantwatch.connectors.parsing.names import shown
 from plantwatch.connectors.records import Message, Rejected
 
 # The quantifiers are possessive, so that a broken line is refused in linear time.
-_KEY = r"(?:[^\\,= \n]|\\.)++"
-_TAG_VALUE = r"(?:[^\\, \n]|\\.)++"
-_FIELD_VALUE = r'"(?:[^\\"]|\\[\s\S])*+"|[^", \r\n]++'
+_KEY = r"(?:[^\\,= \n]++|\\.)++"
+_TAG_VALUE = r"(?:[^\\, \n]++|\\.)++"
+_FIELD_VALUE = r'"(?:[^\\"]++|\\[\s\S])*+"|[^", \r\n]++'
 _FIELD = rf"{_KEY}=(?:{_FIELD_VALUE})"
 _LINE = re.compile(
     rf"(?P<name>{_TAG_VALUE})(?P<tags>(?:,{_KEY}={_TAG_VALUE})*+) ++(?P<fields>{_FIELD}(?:,{_FIELD})*+)"
@@ -57,12 +57,12 @@ def _end_of(pattern: re.Pattern[str], text: str, position: int) -> int:
 
 
 def _unescape(text: str) -> str:
-    return re.sub(r"\\([,= ])", r"\1", text) if "\\" in text else text
+    return text.replace("\\,", ",").replace("\\=", "=").replace("\\ ", " ")
 
 
 def _field_value(text: str) -> float | str:
     if text[0] == '"':
-        return re.sub(r'\\(["\\])', r"\1", text[1:-1])
+        return re.sub(r'\\(["\\])', r"\1", text[1:-1]) if "\\" in text else text[1:-1]
     if text.lower() in _BOOLEANS:
         return _BOOLEANS[text.lower()]
     return float(text[:-1] if text[-1] in "iu" else text)

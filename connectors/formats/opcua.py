@@ -46,18 +46,18 @@ def _data_set_entries(data_set: dict[str, Any], around: dict[str, Any]) -> list[
     labels = around | _plain_fields(head)
     writer = labels.get("DataSetWriterId", labels.get("DataSetWriterName"))
     sender = None if writer is None else f"{as_text(labels.get('PublisherId'))}/{as_text(writer)}"[:512]
-    shared = _header_quality(head.get("Status"))
     entries = []
     for name, field in payload.items():
         data = field if isinstance(field, dict) and not _DATA_VALUE.isdisjoint(field) else {"Value": field}
         value, status = _unwrap(data)
-        quality = opc_ua_quality(status)
-        # The header's status is the worst of its fields'. It decides only for a field that cannot have its own.
-        if data is not field or shared is Quality.BAD:
-            quality = quality if shared is Quality.GOOD or quality is Quality.BAD else shared
         times = (data.get("SourceTimestamp"), data.get("ServerTimestamp"), labels.get("Timestamp"))
         time = next((time for time in times if time and not as_text(time).startswith(("0001", "1601"))), None)
-        entries.append(Entry(flatten({name: value}), labels, False, time, quality, sender=sender))
+        entries.append(Entry(flatten({name: value}), labels, False, time, opc_ua_quality(status), sender=sender))
+    # The header's status applies to every field, unless it only repeats the worst of the fields' own.
+    shared = _header_quality(head.get("Status"))
+    if shared is not Quality.GOOD and all(entry.quality is not shared for entry in entries):
+        for entry in entries:
+            entry.quality = Quality.BAD if entry.quality is Quality.BAD else shared
     return entries if head.get("MessageType") == "ua-deltaframe" else bring_forward(entries)
 
 

@@ -29,7 +29,7 @@ class Umh(Format):
         parts = match.groupdict("") if match else {"prefix": "", "location": "", "contract": "", "tag": ""}
         if list(fields) == ["value"]:
             tag = parts["tag"] if match else address
-            if not tag and not self.layout.tag:
+            if not tag and not any(name.startswith("kafka.") for name in self.layout.tag):
                 raise Rejected("missing_field", "the tag's name is in the message's key, and this one has none")
             fields = {tag or "value": fields["value"]}
         elif parts["tag"]:

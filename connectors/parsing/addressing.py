@@ -10,7 +10,7 @@ from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.parsing.names import LONGEST_NAME, NameSet, as_text, shown
 from plantwatch.connectors.parsing.numbers import LARGEST, numeric_fields, parse_value
 from plantwatch.connectors.parsing.quality import Quality, QualityReader
-from plantwatch.connectors.parsing.roles import Roles, find_roles, missing_field
+from plantwatch.connectors.parsing.roles import Roles, find_roles, missing_field, without_table_columns
 from plantwatch.connectors.parsing.tags import TagBook
 from plantwatch.connectors.parsing.times import TimeReader, join_date_and_clock, utc_time
 from plantwatch.connectors.records import MINUTE, Record, Rejected, Value
@@ -47,6 +47,7 @@ class Addresser:
         self._where = {name: NameSet(values) for name, values in layout.where.items()}
         self._usable = (None, Quality.GOOD, Quality.UNCERTAIN) if layout.uncertain == "use" else (None, Quality.GOOD)
         self._points_only = "," not in (layout.decimal, *self._decimals.values())
+        self._insists_on_time = bool(layout.time) and not layout.has_tables  # a table shows up a misspelt name
         self._plans: dict[tuple[Any, ...], _Plan] = {}
         self._cached_fields = 0
 
@@ -132,6 +133,8 @@ class Addresser:
         layout = self._layout
         if len(shape) > layout.max_tags + 100:  # the margin is for fields that are not tags
             raise Rejected("too_many_tags", f"{len(shape)} fields, and `max_tags` is {layout.max_tags}")
+        if layout.has_tables and self._numeric is None:
+            layout = without_table_columns(layout, [*entry.fields, *(entry.labels or ())])
         numeric = numeric_fields(entry.fields) if self._numeric is None else self._numeric
         roles = find_roles(layout, list(entry.fields), list(entry.labels or ()), entry.tabular, numeric)
         plain = (
@@ -175,7 +178,7 @@ class Addresser:
             time = self._time(join_date_and_clock(*(fields[field] for field in roles.time)), series, stamp, local)
         elif roles.time:
             time = self._time(fields[roles.time[0]], series, stamp, local)
-        elif self._layout.time and entry.time is None and not self._memory.get("has_time"):
+        elif self._insists_on_time and entry.time is None and not self._memory.get("has_time"):
             raise Rejected("missing_field", missing_field("time", self._layout.time[0], list(fields)))
         else:
             time = self._time(entry.time, series, stamp, False)

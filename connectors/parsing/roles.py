@@ -134,6 +134,16 @@ def find_roles(
     return roles
 
 
+def without_table_columns(layout: Layout, fields: Sequence[str]) -> Layout:
+    """For messages: the layout without those names of a table's columns that the messages do not have."""
+    absent: dict[str, object] = {}
+    if not all(find_field(name, fields) for name in layout.time):
+        absent["time"] = ()
+    if not all(find_field(name, fields) for name in layout.tag):
+        absent |= {"tag": (), "value": None}
+    return layout.model_copy(update=absent)
+
+
 def missing_field(setting: str, name: str, fields: Sequence[str]) -> str:
     hint = suggest(name, fields[:1000]) or f" There are {listed(fields)}."
     return f"there is no field {name!r}, which `{setting}` names.{hint}"

@@ -50,7 +50,7 @@ def draft(guesses: list[Guess], target: str | None) -> Draft:
         if made not in labs:
             _leave_out_counters(made)
             drafted.row_sources.append(drafted.add_source("dcs", made))
-    if not labs and (sparse := _sparse_columns(leader)):
+    if not labs and (target or not events) and (sparse := _sparse_columns(leader)):
         labs.append(_split_off_lab(leader, sparse))
     inputs = drafted.row_sources[0] if len(drafted.row_sources) == 1 else drafted.row_sources
     for made in (*labs, *events):
@@ -158,7 +158,7 @@ def _match_assets(labels: Guess, rows: Guess) -> None:
 def _results(drafted: Draft, source: str) -> list[str]:
     found = drafted.sources[source].found
     tags = [tag for tag in found.numeric_tags if not _IDS.fullmatch(squash(tag.rpartition(".")[2]))]
-    return sorted(tags or found.numeric_tags, key=found.numbers, reverse=True)
+    return sorted(tags or found.numeric_tags, key=lambda tag: (-found.numbers(tag), fold(tag)))
 
 
 def _resolve(target: str, names: list[str]) -> str:

@@ -118,7 +118,7 @@ def _guess_fields(made: Guess, entries: list[Entry], fields: list[str], layout: 
     time = settings.get("time") or (roles.time[0] if len(roles.time) == 1 else None)
     reported = reported or next((name for name in dates if time and later_than(name, time)), None)
     if reported and kinds[reported] in ("date", "number") and "clock" not in map(kinds.get, _beside(fields, reported)):
-        settings["known_at"], made.notes["known_at"] = reported, "when each result became known"
+        settings["known_at"], made.notes["known_at"] = reported, "when each became known"
 
     quality = usual_field((*QUALITIES, *STATUSES), fields)
     cells = _column(entries, quality) if quality and not roles.quality and kinds[quality] == "text" else []

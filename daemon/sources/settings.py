@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from plantwatch.connectors.files.grids import GRID_OPENERS
 from plantwatch.connectors.layout import Layout
 from plantwatch.daemon.config.types import ConfigPath, Duration, PositiveDuration
 
@@ -26,6 +27,10 @@ class SourceSettings(Layout):
     grace: Duration | None = None
     keyed_by_asset: bool = False
     max_assets: Annotated[int, Field(ge=1)] = 5_000
+
+    @property
+    def has_tables(self) -> bool:
+        return any(path.suffix.lower() in GRID_OPENERS for path in (self.file, self.history) if path)
 
     @property
     def says_when_known(self) -> bool:

@@ -49,6 +49,12 @@ def test_tags_are_chosen_renamed_and_held_to_their_ranges(name, settings, plant)
     assert found == {"TI101": first["TI101"], "pressure": first["PI102"], "SP104": None}
 
 
+def test_the_names_of_a_historys_columns_do_not_disturb_the_topic(name, settings, plant):
+    messages = SENDERS[name](plant[0][:3])
+    columns = {"history": "export.csv", "time": ["Day", "Hour"], "tag": "PI Point", "value": "Archived"}
+    assert decode(*messages, **settings, **columns) == decode(*messages, **settings)
+
+
 def test_records_say_where_they_came_from(name, settings, plant):
     message = SENDERS[name](plant[0][:1])[0]._replace(offset=17, stamp=START + 5)
     assert {(record.offset, record.stamp, record.time) for record in decode(message, **settings)} == {

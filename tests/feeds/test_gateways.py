@@ -102,9 +102,12 @@ def test_opc_ua_messages_without_readings(kind):
     assert decode(message({"MessageType": kind, "SequenceNumber": 4, "Status": 2}, stamp=START), format="opcua") == []
 
 
-def test_a_bad_data_set_spoils_its_bare_fields():
-    sent = message({"Timestamp": iso(START), "Status": 0x80000000, "Payload": {"a": 1}})
-    assert values(sent, format="opcua") == [{"a": None}]
+@pytest.mark.parametrize("code", [0x80000000, 0x40000000])
+def test_a_data_sets_status_applies_to_all_unless_one_field_explains_it(code):
+    head = {"Timestamp": iso(START), "Status": code}
+    assert values(message(head | {"Payload": {"a": 1, "b": {"Value": 2}}}), format="opcua") == [{"a": None, "b": None}]
+    explained = message(head | {"Payload": {"a": {"Value": 1, "Status": code}, "b": {"Value": 2}}})
+    assert values(explained, format="opcua") == [{"a": None, "b": 2}]
 
 
 def test_umh_core_and_classic():
