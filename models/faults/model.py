@@ -17,8 +17,7 @@ from plantwatch.models.stored import stored
 
 LIMIT = 1.0  # of the score
 RELEASE = 0.9  # an alarm holds until the score is below this
-MOST_GAIN = 0.7  # from one row, so that it takes two to cross the limit
-CEILING = 1.3  # on each channel, so that an alarm clears within a few rows of even a huge fault
+CEILING = 1.2  # on each channel, so that an alarm clears within a few rows of even a huge fault
 
 
 @stored("fault_tracker")
@@ -71,7 +70,7 @@ class FaultModel:
     tags: tuple[str, ...]  # those that it watches, in the order of its columns
     detector: Detector
     symptoms: Symptoms
-    lookouts: Floats  # [symptom, lookout]
+    lookouts: Floats  # [channel and tag, lookout]
     looked_for: Ints  # [lookout]: which of the namer's faults
     namer: Namer | None = None
     normal_rows: int = 0
@@ -86,7 +85,10 @@ class FaultModel:
     def _bounds(self) -> tuple[Floats, Floats, Floats]:
         """Each channel's largest gain, its lowest state, and 1 where a negative state counts too."""
         two_sided = np.append(self.detector.two_sided, np.zeros(len(self.looked_for)))
-        return np.where(self._rates < 1, MOST_GAIN, np.inf), np.full(len(two_sided), -CEILING), two_sided
+        rows = np.append(self.detector.rows_to_cross, np.full(len(self.looked_for), self.detector.rows_to_cross.max()))
+        rates = self._rates
+        most = np.where(rates < 1, rates / (1 - (1 - rates) ** (rows - 0.6)), np.inf)
+        return most, np.full(len(two_sided), -CEILING), two_sided
 
     def new_tracker(self) -> Tracker:
         tags, channels = len(self.tags), len(self._rates)
@@ -95,15 +97,18 @@ class FaultModel:
 
     def signs(self, tracker: Tracker, values: Floats, follows: Mask) -> Signs:
         values, follows = np.vstack([tracker.tail, values]), np.append(tracker.tail_follows, follows)
-        signs = self.detector.scales.signs(self.detector.normal.residuals(values, follows)[2:], tracker.still)
-        tracker.tail, tracker.tail_follows, tracker.still = values[-2:].copy(), follows[-2:], signs.still[-1].copy()
+        residuals = self.detector.normal.residuals(values, follows)[2:]
+        signs = self.detector.scales.signs(residuals, tracker.still)
+        tracker.tail, tracker.tail_follows = values[-2:].copy(), follows[-2:].copy()
+        tracker.still = signs.still[-1].copy()
         return signs
 
     def assess(self, tracker: Tracker, values: Floats, follows: Mask) -> Assessment:
         """Moves the tracker on. A new tracker's first row must not claim to follow another."""
         signs = self.signs(tracker, values, follows)
         symptoms = self.symptoms.of(signs)
-        gains = self._rates * np.hstack([self.detector.pressures(signs), symptoms @ self.lookouts])
+        pressures = self.detector.pressures(signs)
+        gains = self._rates * np.hstack([pressures, lookouts.capped(pressures) @ self.lookouts])
         (most, lowest, two_sided), keep = self._bounds, 1 - self._rates
         channels = smooth_within(np.clip(gains, -most, most), keep, follows, tracker.channels, lowest, -lowest)
         sizes = smooth(gains, keep, follows, tracker.sizes)

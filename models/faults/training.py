@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from plantwatch.models.arrays import Floats, Ints, Mask
+from plantwatch.models.faults.detection.detector import Signs
 from plantwatch.models.faults.detection.fitting import usable_columns
 from plantwatch.models.faults.detection.limits import fit_detector
 from plantwatch.models.faults.detection.screening import without_glitches
 from plantwatch.models.faults.model import LIMIT, FaultModel
-from plantwatch.models.faults.naming.lookouts import fit_lookout
+from plantwatch.models.faults.naming.lookouts import capped, fit_lookout
 from plantwatch.models.faults.naming.recipes import Example, Naming, Recipe, fit_naming
 from plantwatch.models.faults.naming.symptoms import Symptoms, smoothed
 
@@ -48,36 +49,37 @@ def train(
     values = without_glitches(normal.values, normal.excused)
     if not len(columns := usable_columns(values)):
         return None
-    detector, held_out = fit_detector(values[:, columns], normal.follows, normal.excused)
+    glitchy = float((np.isnan(values) != np.isnan(normal.values)).any(axis=1).mean())
+    detector, held_out = fit_detector(values[:, columns], normal.follows, normal.excused, glitchy)
     symptoms = Symptoms.fit(held_out, detector.limit("still"))
-    watched, no_lookouts = tuple(tags[column] for column in columns), np.empty((len(symptoms.centre), 0))
+    watched, no_lookouts = tuple(tags[column] for column in columns), np.empty((len(detector.rates), 0))
     model = FaultModel(watched, detector, symptoms, no_lookouts, np.empty(0, int), normal_rows=len(values))
     trained = Trained(model, columns)
     if episodes:
         episodes = [episode._replace(values=episode.values[:, columns]) for episode in episodes]
-        _learn_faults(trained, symptoms.of(held_out), episodes, recipes)
+        _learn_faults(trained, held_out, episodes, recipes)
     return trained
 
 
-def _learn_faults(trained: Trained, normal: Floats, episodes: Sequence[FaultRows], recipes: Sequence[Recipe]) -> None:
+def _learn_faults(trained: Trained, normal: Signs, episodes: Sequence[FaultRows], recipes: Sequence[Recipe]) -> None:
     model = trained.model
-    examples, symptoms, missed = [], [], []
+    examples, pressures, missed = [], [], []
     for fault, values, follows, length in episodes:
         assessment = model.assess(model.new_tracker(), values, follows)
         alarmed = assessment.pressure > LIMIT
         shown = np.flatnonzero(alarmed) if alarmed.sum() >= LEAST_ALARMED else np.arange(len(values))
         examples.append(Example(fault, assessment.patterns(shown), length * len(shown) / len(values)))
-        symptoms.append(model.symptoms.of(model.signs(model.new_tracker(), values, follows)))
+        pressures.append(capped(model.detector.pressures(model.signs(model.new_tracker(), values, follows))))
         missed.append(~alarmed)
-    calm = model.symptoms.patterns(smoothed(normal, np.ones(len(normal), bool)))
+    calm = model.symptoms.patterns(smoothed(model.symptoms.of(normal), np.ones(len(normal.level), bool)))
     trained.naming = naming = fit_naming(examples, calm, recipes)
 
-    lookouts = {}
+    lookouts, usual = {}, capped(model.detector.pressures(normal))
     for number, fault in enumerate(naming.namer.names):
         own = [index for index, episode in enumerate(episodes) if episode.fault == fault]
-        rows, misses = np.vstack([symptoms[index] for index in own]), np.concatenate([missed[index] for index in own])
+        rows, misses = np.vstack([pressures[index] for index in own]), np.concatenate([missed[index] for index in own])
         trained.caught[fault] = round(1 - float(misses.mean()), 3)
-        if (weights := fit_lookout(rows, misses, normal, model.symptoms.noise)) is not None:
+        if (weights := fit_lookout(rows, misses, usual, model.detector.margin)) is not None:
             lookouts[number] = weights
     trained.model = FaultModel(
         model.tags,

@@ -54,7 +54,7 @@ class Alarms:
                 columns["alarm"][row] = None
                 continue
             if not follows[row]:
-                episodes.evidence = Evidence()
+                episodes.evidence, episodes.lull = Evidence(), 0
             over[row] = loud = pressure > LIMIT or (pressure >= RELEASE and episodes.over_since is not None)
             if loud and (excused or (repair and (repair.shifted or not repair.checked))):
                 loud = bool(namer and repair and repair.checked and not excused and namer.name(evidence[row]))
@@ -67,7 +67,7 @@ class Alarms:
             elif episodes.has_ended(time, self._settings.off_delay):
                 self.clear(time)
 
-            if (episode := episodes.open) and (loud or self._settings.off_delay is not None):
+            if (episode := episodes.open) and (loud or episodes.holds_alarm(self._settings.off_delay)):
                 tags, directions = episode.tags, episode.directions
                 if loud:
                     tags, directions = _words(blames[row], assessment.model.tags)

@@ -8,8 +8,9 @@ from plantwatch.models.arrays import Floats
 from plantwatch.models.stored import stored
 
 KEPT_EPISODES = 100
-# With no `off_delay`, an episode ends after this many quiet rows. It waits longer while the score keeps coming back.
-PATIENCE, MOST_PATIENCE = 12, 120
+# With no `off_delay`, an episode ends after this many quiet rows. It waits longer while the score keeps coming back,
+# and then the first quiet rows stay in alarm too.
+PATIENCE, MOST_PATIENCE, MOST_HELD = 12, 120, 12
 STEADY_ROWS = 40  # over the limit without a break, after which it is no longer thought to come and go
 
 
@@ -66,7 +67,7 @@ class Episodes:
     evidence: Evidence = field(default_factory=Evidence)
     over_since: int | None = None  # the start of the present run of rows over the limit
     streak: int = 0  # rows since the score last crossed the limit, either way
-    patience: int = PATIENCE
+    lull: int = 0  # the longest run of quiet rows after which the score has lately come back
 
     @property
     def open(self) -> Episode | None:
@@ -76,16 +77,21 @@ class Episodes:
         if over == (self.over_since is not None):
             self.streak += 1
             if over and self.streak == STEADY_ROWS:
-                self.patience = PATIENCE
+                self.lull = 0
             return
-        if over:  # it has come back, so next time allow for a lull of this length
-            lately = self.count and self.streak < MOST_PATIENCE
-            self.patience = min(max(self.patience, 3 * self.streak), MOST_PATIENCE) if lately else PATIENCE
+        if over:
+            self.lull = max(self.lull, self.streak) if self.count and self.streak < MOST_PATIENCE else 0
         self.over_since, self.streak = time if over else None, 1
 
     def has_ended(self, time: int, off_delay: int | None) -> bool:
         """Asked on a quiet row of the open episode."""
-        return self.streak >= self.patience if off_delay is None else time - self.recent[-1].end > off_delay
+        if off_delay is not None:
+            return time - self.recent[-1].end > off_delay
+        return self.streak >= min(PATIENCE + 2 * self.lull, MOST_PATIENCE)
+
+    def holds_alarm(self, off_delay: int | None) -> bool:
+        """Asked likewise."""
+        return off_delay is not None or self.streak <= min(2 * self.lull, MOST_HELD)
 
     def begin(self, episode: Episode) -> None:
         self.recent.append(episode)

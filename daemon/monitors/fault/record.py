@@ -66,7 +66,7 @@ class TrackRecord:
         )
 
     def _beats_chance(self, repeats: list[Outcome], right: int) -> bool:
-        """Chance is how often a name is given when it is wrong; the lead must be clear of the noise and worth having."""
+        """Chance is how often a name is given when it is wrong; the lead must be clear of noise and worth having."""
         chance = 0.0
         for name, count in Counter(one.truth for one in repeats).items():
             others = [one.said == name for one in self.outcomes.values() if one.truth != name]

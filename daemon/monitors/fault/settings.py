@@ -74,7 +74,7 @@ class FaultSettings(MonitorSettings):
         return max(self.learning_time // period, LEAST_ROWS) if self.learning_time else LEARNING_ROWS
 
     def drift_rows(self, period: int) -> int:
-        return max(self.drift_time // period, 1) if self.drift_time else max(2 * DAY // period, 1000)
+        return max(self.drift_time // period, 1) if self.drift_time else max(DAY // period, 1000)
 
     def retrain_rows(self, period: int) -> int:
         return self.retrain_every // period if self.retrain_every else max(DAY // period, 1000)

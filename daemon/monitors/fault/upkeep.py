@@ -12,6 +12,7 @@ from plantwatch.models.faults.model import FaultModel
 GROWN_ROWS = 1000  # of assumed normal; until then it learns quickly, since the first stretch shows so little
 YOUNG_PROBATION = 2 * STRETCH  # rows
 LEAD_ROWS = 48  # before an episode, in which its fault may have begun
+MOST_LAG = 4  # noises; a quiet stretch that is further off than this is in transit, and shows no drift
 SETTLING_ROWS = 16  # after a repair
 
 
@@ -37,7 +38,7 @@ def follow_drift(state: FaultState, settings: FaultSettings, model: FaultModel, 
     values = rows.values[:, columns]
     moves = np.fmax.reduce(values) > np.fmin.reduce(values)  # a frozen tag must stay exactly so
     rate = -np.expm1(-len(rows) / settings.drift_rows(state.period))
-    state.drift[columns] += rate * moves * model.detector.normal.offset(column_means(values))
+    state.drift[columns] += rate * moves * model.detector.normal.offset(column_means(values), MOST_LAG)
 
 
 def keep_schedule(state: FaultState, settings: FaultSettings, model: FaultModel) -> bool:

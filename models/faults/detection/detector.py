@@ -11,7 +11,7 @@ from plantwatch.models.faults.detection.normal import NormalModel, Residuals
 from plantwatch.models.faults.series import run_lengths
 from plantwatch.models.stored import stored
 
-POOLED_CAP = 25  # so that one tag cannot speak for the whole plant
+POOLED_CAP = 25  # or half the number of tags, so that one tag cannot speak for the whole plant
 
 
 @dataclass(slots=True)
@@ -32,19 +32,20 @@ class Signs:
 class Channel(NamedTuple):
     sign: str  # a field of `Signs`
     rate: float  # of the smoothing
+    rows: int  # that it takes to cross the limit, however wild they are; one wild reading is a jolt on three rows
     two_sided: bool = False
 
 
 # Their order is part of the stored format, as the limits follow it.
 CHANNELS = (
-    Channel("relation", 0.3, two_sided=True),  # an offset, however long it lasts
-    Channel("relation", 0.08, two_sided=True),  # a small one
-    Channel("energy", 0.3),  # behaviour that the last rows do not explain
-    Channel("energy", 0.1),
-    Channel("unrest", 0.15),  # oscillation or noise, at any operating point
-    Channel("still", 1.0),  # a frozen reading or a stuck valve
-    Channel("pooled_energy", 0.3),  # a little of it in many tags
-    Channel("pooled_energy", 0.1),
+    Channel("relation", 0.3, 2, two_sided=True),  # an offset, however long it lasts
+    Channel("relation", 0.08, 2, two_sided=True),  # a small one
+    Channel("energy", 0.3, 4),  # behaviour that the last rows do not explain
+    Channel("energy", 0.1, 4),
+    Channel("unrest", 0.15, 4),  # oscillation or noise, at any operating point
+    Channel("still", 1.0, 1),  # a frozen reading or a stuck valve
+    Channel("pooled_energy", 0.3, 4),  # a little of it in many tags
+    Channel("pooled_energy", 0.1, 4),
 )
 
 
@@ -72,7 +73,7 @@ class Scales:
             energy,
             unrest,
             run_lengths(residuals.step == 0, still),
-            np.minimum(energy, POOLED_CAP).sum(axis=1, keepdims=True) / energy.shape[1],
+            np.minimum(energy, min(POOLED_CAP, energy.shape[1] / 2)).mean(axis=1, keepdims=True),
             residuals.distance.sum(axis=1, keepdims=True),
         )
 
@@ -83,16 +84,22 @@ class Detector:
     normal: NormalModel
     scales: Scales
     limits: list[Floats]  # for each of CHANNELS
+    wariness: float  # rows added to each channel's, where normal rows often hold wild readings
+    margin: float  # between the held-out peaks of a relation and its limit
     usual_misfit: Floats  # [tag]: the mean square
     usual_distance: float  # the most that normal rows reach
 
     @cached_property
     def rates(self) -> Floats:
-        return np.repeat([channel.rate for channel in CHANNELS], [len(limit) for limit in self.limits])
+        return self._for_each_limit([channel.rate for channel in CHANNELS])
+
+    @cached_property
+    def rows_to_cross(self) -> Floats:
+        return self._for_each_limit([channel.rows + self.wariness for channel in CHANNELS])
 
     @cached_property
     def two_sided(self) -> Floats:
-        return np.repeat([channel.two_sided for channel in CHANNELS], [len(limit) for limit in self.limits])
+        return self._for_each_limit([channel.two_sided for channel in CHANNELS])
 
     def limit(self, sign: str) -> Floats:
         """That of the first channel that watches this sign."""
@@ -101,3 +108,6 @@ class Detector:
     def pressures(self, signs: Signs) -> Floats:
         """[row, channel and tag]: each sign as a share of its limit, not yet smoothed."""
         return np.hstack([getattr(signs, channel.sign) / limit for channel, limit in zip(CHANNELS, self.limits)])
+
+    def _for_each_limit(self, by_channel: list[float]) -> Floats:
+        return np.repeat(by_channel, [len(limit) for limit in self.limits])

@@ -105,7 +105,9 @@ def _fit_group(columns: Ints, lagged: Floats, whole: Mask) -> Group:
     # With few rows for its tags, the full covariance holds relations that are mere chance.
     chance = (size / len(lagged)) ** 2 * np.diag(noise**2)
     precision = np.linalg.inv(covariance + chance)
-    return Group(columns, mean, precision, parents, weights, noise, reach, _fit_dynamics(lagged[whole], size))
+    changes = np.abs(lagged[whole, :size] - lagged[whole, -size:])
+    pace = changes.mean(axis=0) + FLOOR if len(changes) >= LEAST_READINGS else np.full(size, np.inf)
+    return Group(columns, mean, precision, parents, weights, noise, reach, pace, _fit_dynamics(lagged[whole], size))
 
 
 def _choose_parents(covariance: Floats, rows: int) -> tuple[Ints, Mask, Floats]:

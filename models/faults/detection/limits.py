@@ -16,11 +16,14 @@ from plantwatch.models.faults.series import runs, smooth
 
 BLOCKS = 8
 PEAK = 0.95  # the quantile of a block that counts as its peak
-YOUTH = 200  # with this many rows, variety counts twice
-MOST_VARIETY, MOST_SURPRISE = 2.5, 4
+YOUTH = 300  # with this many rows, variety counts twice
+CHANCE_VARIETY, MOST_VARIETY, MOST_SURPRISE = 1.15, 2.2, 3
+WARINESS, MOST_WARINESS = 200, 12  # rows
+LEAST_OFFSET = 1.9
+PEAK_RANK = 4
 EXCUSED_MARGIN = 1.5
 LEAST_STILL = 12  # rows
-MOST_FICKLE, EXPLAINED, WANDER = 100, 0.15, 5
+MOST_FICKLE, EXPLAINED, WANDER = 100, 0.15, 3
 
 
 class Margin(NamedTuple):
@@ -30,17 +33,23 @@ class Margin(NamedTuple):
     power: float
     spread: float
 
+    def at(self, variety: float) -> float:
+        return self.base * variety**self.power
+
 
 MARGINS = {
-    "relation": Margin(1.5, 1.7, 1),
-    "energy": Margin(1.0, 6, 2),
-    "unrest": Margin(1.2, 2.3, 0.6),
-    "pooled_energy": Margin(0.9, 4.5, 1.4),
+    "relation": Margin(1.85, 1.3, 1),
+    "energy": Margin(3.2, 4.9, 2),
+    "unrest": Margin(1.8, 2.2, 0.6),
+    "pooled_energy": Margin(1.35, 4.3, 1.4),
 }
 
 
-def fit_detector(values: Floats, follows: Mask, excused: Mask) -> tuple[Detector, Signs]:
-    """From normal rows, of which the `excused` ones raised a false alarm. Also gives their held-out signs."""
+def fit_detector(values: Floats, follows: Mask, excused: Mask, glitchy: float) -> tuple[Detector, Signs]:
+    """From normal rows, of which the `excused` ones raised a false alarm. Also gives their held-out signs.
+
+    `glitchy` is the share of them from which a wild reading has been taken out.
+    """
     blocks = np.array_split(np.arange(len(values)), BLOCKS)
     # A short false alarm is unlike the rest by definition. Held out, it would widen every limit to its own size.
     always = np.zeros(len(values), bool)
@@ -50,7 +59,7 @@ def fit_detector(values: Floats, follows: Mask, excused: Mask) -> tuple[Detector
     scales = _scales(held_out, blocks)
     signs = scales.signs(held_out)
 
-    variety = _variety(signs, blocks) ** (1 + YOUTH / max(len(values), YOUTH))
+    variety = _variety(signs, blocks)
     limits = []
     for channel in CHANNELS:
         if channel.sign == "still":
@@ -61,7 +70,9 @@ def fit_detector(values: Floats, follows: Mask, excused: Mask) -> tuple[Detector
     if excused.any():
         _make_room(limits, scales.signs(normal.residuals(values, follows)), runs(excused, follows))
     distance = float(np.quantile(_smoothed(signs.distance, 0.2), PEAK))
-    return Detector(normal, scales, limits, np.maximum(_typical_square(held_out.misfit, blocks), 1), distance), signs
+    misfit = np.maximum(_typical_square(held_out.misfit, blocks), 1)
+    wariness = min(WARINESS * glitchy, MOST_WARINESS)
+    return Detector(normal, scales, limits, wariness, MARGINS["relation"].at(variety), misfit, distance), signs
 
 
 def _typical_square(residual: Floats, blocks: list[Ints]) -> Floats:
@@ -97,21 +108,29 @@ def _peaks(channel: Channel, signs: Signs, blocks: list[Ints], counted: Mask | N
     # No tag is trusted to be calmer than white noise, which a short history can seem to be by chance.
     pooled = signs.energy.shape[1] / sign.shape[1]
     white = 2.2 * MARGINS[channel.sign].spread * np.sqrt(channel.rate / (2 - channel.rate) / pooled)
-    peaks = np.maximum([np.quantile(states[block], PEAK, axis=0) for block in blocks], white)
+    if channel.two_sided:
+        white = LEAST_OFFSET * channel.rate**0.2
+    peaks = np.maximum(
+        [np.sort(states[block], axis=0)[-min(PEAK_RANK, 1 + len(block) // 16)] for block in blocks], white
+    )
     return peaks if channel.two_sided else np.exp(peaks) if channel.sign == "unrest" else 1 + peaks
 
 
 def _variety(signs: Signs, blocks: list[Ints]) -> float:
-    """How much noisier a typical tag's worst block is than its middling one: about 1.15 in a steady plant."""
+    """How much noisier a typical tag's worst block is than its middling one, beyond what chance makes it.
+
+    With few rows it counts for more, and is never quite 1.
+    """
     peaks = _peaks(next(channel for channel in CHANNELS if channel.sign == "unrest"), signs, blocks)
-    return min(float(np.exp(np.log(peaks.max(axis=0) / np.median(peaks, axis=0)).mean())), MOST_VARIETY)
+    seen = np.exp(np.log(peaks.max(axis=0) / np.median(peaks, axis=0)).mean()) / CHANCE_VARIETY
+    youth = min((YOUTH / len(signs.level)) ** 2, 2)
+    return float(np.clip(seen, 1, MOST_VARIETY) ** (1 + youth) * (1 + 0.05 * youth))
 
 
 def _limit(channel: Channel, peaks: Floats, variety: float) -> Floats:
     second, highest = np.sort(peaks, axis=0)[-2:]
-    margin = MARGINS[channel.sign]
     surprise = min((highest / second).max(), MOST_SURPRISE)
-    limit = highest * max(margin.base * variety**margin.power, 1.1 * surprise)
+    limit = highest * max(MARGINS[channel.sign].at(variety), 1.1 * surprise)
     return limit if channel.two_sided else np.log(limit) if channel.sign == "unrest" else limit - 1
 
 
@@ -137,7 +156,7 @@ def _widening(held_out: Residuals, blocks: list[Ints]) -> Floats:
     resolution = np.where(steps > 0, steps, np.inf).min(axis=0)
     fickle = np.maximum(jolts[-1] / np.maximum(jolts[-3], resolution), 1)
     unexplained = np.minimum(relation.std(axis=0) / (held_out.level.std(axis=0) + FLOOR) / EXPLAINED, 1)
-    return (1 + WANDER * between**4) * np.minimum(fickle ** (0.7 * unexplained**2), MOST_FICKLE)
+    return (1 + WANDER * between**2) * np.minimum(fickle ** (0.7 * unexplained**2), MOST_FICKLE)
 
 
 def _make_room(limits: list[Floats], signs: Signs, false_alarms: list[slice]) -> None:

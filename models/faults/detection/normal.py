@@ -10,6 +10,9 @@ from plantwatch.models.faults.series import previous
 from plantwatch.models.stored import stored
 
 FARTHEST = 1e6  # standard deviations; a wilder reading says no more, and its square must stay finite
+EXTRAPOLATION = 0.003  # the autoregression's added variance for each squared deviation of the row it starts from
+# The plant is on the move when this share of its tags, of at least so many, change at this multiple of their pace.
+MOVERS, LEAST_TAGS, HASTE = 0.4, 5, 2
 BROAD = 5  # a direction in which normal rows spread over this many times the noise runs between operating points
 
 
@@ -50,6 +53,7 @@ class Group:
     weights: Floats  # [tag, place]; zero in an unused place
     noise: Floats  # [tag]: the standard deviation that they leave
     reach: Floats  # [tag, place, place]: whitens the parents, so that their length is 1 on a typical row
+    pace: Floats  # [tag]: its mean change over two rows
     dynamics: Floats  # [lag and tag, tag]: from this row and the last ones to the innovation
 
     @cached_property
@@ -65,6 +69,12 @@ class Group:
         relation = level @ self._relations / np.sqrt(1 + leverage)
         pull = level @ self.precision
         innovation = with_lags(level, before) @ self.dynamics
+        innovation /= np.sqrt(1 + EXTRAPOLATION * np.square(level[before]).sum(axis=1, keepdims=True))
+        if len(self.pace) >= LEAST_TAGS:
+            # Relations hold at rest. While many tags are on the move, each arrives in its own time.
+            paces = np.sort(np.abs(level - level[before[before]]) / self.pace)
+            haste = np.maximum(paces[:, int(len(self.pace) * (1 - MOVERS)), None] / HASTE, 1)
+            relation, innovation = relation / haste, innovation / haste
         if doubt is not None:  # what rests on a guessed reading counts for less
             relation /= np.sqrt(1 + doubt @ np.square(self._relations / self.noise))
             innovation /= np.sqrt(1 + with_lags(doubt, before) @ np.square(self.dynamics))
@@ -103,12 +113,12 @@ class NormalModel:
         innovation[~has_lags(before)] = 0
         return Residuals(level, relation, misfit, innovation, step, np.abs(step - step[before]), distance, present)
 
-    def offset(self, reading: Floats) -> Floats:
-        """How far one typical row is from normal operation, in each tag's own unit."""
+    def offset(self, reading: Floats, most: float = np.inf) -> Floats:
+        """How far one typical row is from normal operation, in each tag's own unit; at `most` so many noises."""
         scaled, offset = standardise(reading, self.centre, self.scale), np.zeros(len(reading))
         for group in self.groups:
             level, _ = fill_missing(scaled[None, group.columns] - group.mean, group.precision)
-            offset[group.columns] = group.tight_part(level[0])
+            offset[group.columns] = np.clip(group.tight_part(level[0]), -most * group.noise, most * group.noise)
         return np.where(np.isnan(reading), 0, offset * self.scale)
 
 

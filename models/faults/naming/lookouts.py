@@ -1,6 +1,7 @@
 """Matched filters for known faults that are too faint for the detector.
 
-A lookout watches one direction instead of all, so it can use a lower limit for no more false alarms.
+A lookout adds up the detector's own signs along one fault's pattern. Noise mostly cancels in the sum and the fault
+does not, so with the detector's margin over held-out normal rows it sees more, for no more false alarms.
 """
 
 import numpy as np
@@ -8,36 +9,31 @@ import numpy as np
 from plantwatch.models.arrays import Floats, Mask
 from plantwatch.models.faults.series import smooth
 
-RATE = 0.1
-MARGIN = 1.5  # over the highest that held-out normal rows reach
+RATE = 0.08
+CAP = 3  # on each sign, in limits
 LEAST_MISSED = 10  # rows
 LEAST_CAUGHT = 0.3  # of the held-out rows that the detector missed
 
 
-def fit_lookout(faulty: Floats, missed: Mask, normal: Floats, noise: Floats) -> Floats | None:
-    """Weights on the symptoms, scaled so that the limit is 1; None unless it catches rows that it was not fitted on."""
-    if missed.sum() < LEAST_MISSED:
+def capped(pressures: Floats) -> Floats:
+    return np.clip(pressures, -CAP, CAP)
+
+
+def fit_lookout(faulty: Floats, missed: Mask, normal: Floats, margin: float) -> Floats | None:
+    """Weights on capped pressures, scaled so that the limit is 1. None unless it catches rows it was not fitted to."""
+    if len(faint := faulty[missed]) < LEAST_MISSED:
         return None
-    caught = np.zeros(len(faulty), bool)
-    middle = np.flatnonzero(missed)[missed.sum() // 2]
-    for held_out in (slice(0, middle), slice(middle, None)):
-        weights = _weights(np.delete(faulty, held_out, axis=0), normal, noise)
-        caught[held_out] = _level(faulty[held_out] @ weights) > 1
-    return _weights(faulty, normal, noise) if caught[missed].mean() >= LEAST_CAUGHT else None
+    halves = np.array_split(faint, 2)
+    caught = [_level(tried @ _weights(fitted, normal, margin)) > 1 for fitted, tried in (halves, halves[::-1])]
+    return _weights(faint, normal, margin) if np.concatenate(caught).mean() >= LEAST_CAUGHT else None
 
 
-def _weights(faulty: Floats, normal: Floats, noise: Floats) -> Floats:
-    variance = noise**2 + np.median(noise) ** 2 + 1e-9
-    mean = faulty.mean(axis=0)
-    weights = np.sign(mean) * np.maximum(np.abs(mean) - DEAD * np.sqrt(variance), 0) / variance
+def _weights(faint: Floats, normal: Floats, margin: float) -> Floats:
+    """The mean of the fault's rows, less what chance could make of so few."""
+    mean, chance = faint.mean(axis=0), 2 * normal.std(axis=0) / np.sqrt(len(faint))
+    weights = np.sign(mean) * np.maximum(np.abs(mean) - chance, 0)
     calm = _level(normal @ weights)
-    # Normal rows yet to come may go further than those seen, so the limit is no nearer to them than it need be.
-    limit = max(MARGIN * max(calm.max(), 3 * calm.std()), SHARE * np.median(faulty @ weights))
-    return weights / limit if limit > 0 else 0 * weights
-
-
-DEAD = 0.5
-SHARE = 0.5
+    return weights / (margin * max(calm.max(), 3 * calm.std(), 1e-12))
 
 
 def _level(projected: Floats) -> Floats:
