@@ -33,6 +33,7 @@ class FaultMonitor(Monitor[FaultSettings, FaultState]):
     section = "fault_monitors"
     kind = "fault_monitor"
     settings_type = FaultSettings
+    reasons = reporting.REASONS
 
     def new_state(self) -> FaultState:
         return FaultState()
@@ -111,8 +112,7 @@ class FaultMonitor(Monitor[FaultSettings, FaultState]):
         - `limit`: the score above which it alarms.
         - `normal_rows`: how many are kept. `unwatched`: the tags that were constant or mostly missing in them.
         - `samples`: None until a fault is known. Then the classifier's samples in two features: `real` and `virtual`
-          as [x, y], `classes` (the name of each real one) and the axes' names `x` and `y`.
-        - `reasons`: a sentence for each reason that a prediction can give.
+          as [x, y], their names in `classes` and `virtual_classes`, and the axes' names `x` and `y`.
         """
         return reporting.details(self.state, self.model)
 

@@ -72,7 +72,6 @@ def details(state: FaultState, model: FaultModel | None) -> dict[str, Any]:
         "normal_rows": len(buffer.normal),
         "unwatched": sorted(set(state.tags) - set(model.tags)) if model else [],
         "samples": model.picture or None if model else None,
-        "reasons": REASONS,
     }
 
 

@@ -131,9 +131,11 @@ class _Lesson:
     def _picture(self, rows: Floats, classes: Ints, shown: Mask, virtual: Mask, recipe: Recipe) -> dict[str, Any]:
         points = np.pad(rows, ((0, 0), (0, 1)))[:, :2].round(3)
         real = spread(np.flatnonzero(~virtual), MOST_PICTURED)
+        made = spread(np.flatnonzero(shown), MOST_PICTURED)
         return {
             "real": points[real].tolist(),
-            "virtual": spread(points[shown], MOST_PICTURED).tolist(),
+            "virtual": points[made].tolist(),
+            "virtual_classes": [self.names[one] for one in classes[made]],
             "classes": [(*self.names, "normal")[one] for one in classes[real]],
             "x": f"{recipe.extraction.upper()} feature 1",
             "y": f"{recipe.extraction.upper()} feature 2",
