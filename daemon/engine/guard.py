@@ -31,6 +31,7 @@ class ClockGuard:
 
     clocks: dict[str | None, int] = field(default_factory=dict)
     held: dict[str | None, list[Record]] = field(default_factory=dict)  # a suspect, then the records after it
+    self_dated: bool = False  # whether records here carry times of their own, rather than going by Kafka's
 
     def admit(self, records: list[Record], passed: list[Record], refused: Refusals) -> None:
         clocks, held = self.clocks, self.held
@@ -56,12 +57,16 @@ class ClockGuard:
         waiting = self.held[asset]
         while waiting:
             clock = self.clocks.get(asset)
-            verdict = _judge_first(waiting, ended) if clock is None else _judge(waiting, clock, ended, for_good)
+            undated = waiting[0].time == waiting[0].stamp
+            # One that has lost its time would leap to the present, past all the history that is still to come.
+            trusted = for_good or (ended and not (undated and self.self_dated))
+            verdict = _judge_first(waiting, ended) if clock is None else _judge(waiting, clock, trusted, for_good)
             if verdict is None:
                 return
             record = waiting.pop(0)
             if verdict is True:
                 self.clocks[asset] = record.time if clock is None else max(clock, record.time)
+                self.self_dated = not undated
                 passed.append(record)
             else:
                 refused.append(absurd(record, str(verdict)))
@@ -86,7 +91,7 @@ def _judge(waiting: list[Record], clock: int, ended: bool, for_good: bool) -> bo
     leap = record.time - clock
     if leap < -YEAR:
         return f"years before the record before it ({iso_time(clock)})"
-    if leap <= LEAP or (record.stamp is not None and abs(record.time - record.stamp) <= LEAP):
+    if leap <= LEAP:
         return True
     if record.stamp is not None and leap > DAY and record.time > record.stamp + DAY:
         return f"long after it was sent ({iso_time(record.stamp)})"

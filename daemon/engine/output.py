@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from plantwatch.connectors.records import Record
 from plantwatch.daemon.monitors.outputs import Alert, Answers
 from plantwatch.daemon.training.outcome import FitOutcome
+from plantwatch.models.stored import stored
 
 FILE, HISTORY = -1, -2  # in place of a partition
 
@@ -19,6 +20,7 @@ class Predictions:
     lifetime: int  # how long after its row a prediction holds
 
 
+@stored("reject")
 @dataclass(frozen=True)
 class Reject:
     source: str

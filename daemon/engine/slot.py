@@ -106,10 +106,10 @@ class Slot:
 
     def finish_fit(self, outcome: FitOutcome, output: Output) -> None:
         self.state.fitting = False
-        if outcome.result is None:
+        if (result := outcome.result) is None:
             self.monitor.propose(None, "none", f"The fit did not finish: {outcome.error}.", 0, 0, {})
         else:
-            self._guarded(output, self.monitor.finish_fit, codec.loads(outcome.result))
+            self._guarded(output, lambda: self.monitor.finish_fit(codec.loads(result)))
         output.fits.append((self.monitor.name, outcome))
         self.collect(output)
 

@@ -43,6 +43,18 @@ def test_a_run_of_records_from_a_wrong_clock_is_rejected_by_kafkas_time():
     assert [record.time for record in passed] == [START, START + 6 * MINUTE]
 
 
+@pytest.mark.parametrize("age", [30 * DAY, 3 * YEAR])
+def test_one_record_without_a_time_does_not_bring_old_data_up_to_the_present(age):
+    times = [START, START + MINUTE, START + age, *(START + i * MINUTE for i in (2, 3, 4))]
+    passed, refused = [], []
+    guard = ClockGuard()
+    for time in times:
+        guard.admit([Record(time, {}, stamp=START + age)], passed, refused)
+        guard.release(passed, refused, for_good=False)
+    assert [record.time for record, _ in refused] == [START + age]
+    assert len(passed) == 5
+
+
 def test_assets_may_have_clocks_of_their_own():
     records = [Record(START + i * MINUTE + a * 30 * DAY, {}, str(a)) for i in range(5) for a in (1, 0, 2)]
     passed, refused = [], []
