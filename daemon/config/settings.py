@@ -114,6 +114,10 @@ class Config(Settings):
                 for source in {*monitor.inputs, *monitor.label_sources} - set(self.sources):
                     hint = did_you_mean(source, self.sources)
                     raise ValueError(f"{section}.{name} reads {source!r}, but there is no [sources.{source}]{hint}")
+                try:
+                    monitor.check_sources(self.sources)
+                except ValueError as error:
+                    raise ValueError(f"{section}.{name}: {error}") from None
         if not sections:
             raise ValueError("there is no monitor; add one of " + ", ".join(f"[{s}.NAME]" for s in monitor_kinds()))
         if self.keyed_by_asset and not all(self.sources[name].keyed_by_asset for name in self.row_sources):

@@ -1,11 +1,13 @@
 """What every kind of monitor can be told."""
 
+from collections.abc import Mapping
 from typing import Annotated, ClassVar
 
 from pydantic import Field
 
 from plantwatch.connectors.records import Record
 from plantwatch.daemon.config.types import Names, Settings
+from plantwatch.daemon.sources.settings import SourceSettings
 
 
 class MonitorSettings(Settings):
@@ -33,6 +35,9 @@ class MonitorSettings(Settings):
     def label_sources(self) -> tuple[str, ...]:
         """Sources whose records go to `Monitor.learn` once they are known."""
         return ()
+
+    def check_sources(self, sources: Mapping[str, SourceSettings]) -> None:
+        """Raise `ValueError` if these settings cannot work with those of the sources."""
 
     def reads(self, source: str, record: Record) -> bool:
         """Whether a record of one of the label sources is meant for this monitor."""
