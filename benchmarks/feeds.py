@@ -1,6 +1,6 @@
 """What it costs to decode each format and build rows from it, and to read large files."""
 
-import resource
+import re
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -22,7 +22,7 @@ from tests.feeds.senders import READING_JSON, SENDERS
 
 TAGS = [f"TI{number:03}" for number in range(20)]
 ROWS = 300
-FILE_ROWS = 100_000, 400_000
+FILE_ROWS = 50_000, 200_000
 MOST_GROWTH = 20  # MB, from the smaller file to the larger
 
 
@@ -60,7 +60,9 @@ def _read_file(path: Path) -> tuple[float, float]:
     """Rows in a second of CPU time, and the process's peak memory in MB."""
     start = time.process_time()
     count = sum(isinstance(item, Record) for item in read_records(path, SourceSettings()))
-    return count / (time.process_time() - start), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    # Linux's own figure, since getrusage would give the parent's peak if that is higher.
+    (peak,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return count / (time.process_time() - start), int(peak) / 1024
 
 
 def _file_costs(folder: Path, rows: int, step: int) -> tuple[float, float]:

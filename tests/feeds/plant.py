@@ -7,6 +7,7 @@ import numpy as np
 from plantwatch.connectors.records import MINUTE, SECOND
 
 START = int(datetime(2026, 1, 12, 20, tzinfo=UTC).timestamp()) * SECOND
+QUICK_RECIPE = {"model": "pls", "augment": "none"}  # of a soft sensor, where only its inputs are under test
 
 
 def moment(time):

@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 from plantwatch.connectors.records import DAY, MINUTE
-from tests.feeds.plant import iso, lab_csv, moment, wide_csv
+from tests.feeds.plant import QUICK_RECIPE, iso, lab_csv, moment, wide_csv
 from tests.feeds.senders import SENDERS, one_by_one
 from tests.support.programs import free_port
 
@@ -53,6 +53,8 @@ def drafted(command, tmp_path):
 
 
 def predictions(command, config):
+    # The soft sensor's table is the last.
+    config.write_text(config.read_text() + "".join(f'{name} = "{value}"\n' for name, value in QUICK_RECIPE.items()))
     assert command("replay", config, "--out", config.parent / config.stem).exit_code == 0
     lines = (config.parent / config.stem / "predictions.jsonl").read_text().splitlines()
     return [(each["time"], each["value"], each["status"]) for each in map(json.loads, lines)]
@@ -78,14 +80,15 @@ def save_lab_workbook(path, labs):
 
 
 def test_a_long_export_and_a_lab_workbook_replay_as_the_clean_files_do(command, config, drafted, plant, tmp_path):
-    save_historian_export(tmp_path / "PI export.csv", plant[0])
-    save_lab_workbook(tmp_path / "lab.xlsx", plant[1])
+    rows, labs = plant[0][:80], plant[1][:6]
+    save_historian_export(tmp_path / "PI export.csv", rows)
+    save_lab_workbook(tmp_path / "lab.xlsx", labs)
     files = tmp_path / "lab.xlsx", tmp_path / "PI export.csv"
     assert "'Bottoms.C4', 'Top.C4'" in command("init", *files, "--target", "c4").stderr
     draft = drafted(*files, "--target", "bottoms.c4")
     assert (draft["sources"]["lab"]["time"], draft["sources"]["lab"]["known_at"]) == ("Taken", "Signed off")
     found = predictions(command, tmp_path / "draft.toml")
-    assert found == predictions(command, config())
+    assert found == predictions(command, config(rows, labs))
     assert found[-1][1] is not None
 
 

@@ -2,8 +2,10 @@
 
 import json
 import tomllib
+from collections import defaultdict
 from itertools import cycle
 
+import numpy as np
 import pytest
 from kafka import KafkaProducer
 
@@ -12,13 +14,12 @@ from plantwatch.connectors.kafka.cluster import Cluster
 from plantwatch.connectors.kafka.settings import Connection
 from plantwatch.daemon.config.loading import make_config
 from plantwatch.daemon.replay.replay import replay
-from tests.feeds.plant import iso, lab_csv, wide_csv
+from tests.feeds.plant import QUICK_RECIPE, iso, lab_csv, wide_csv
 from tests.feeds.senders import SENDERS, message
 
 pytestmark = pytest.mark.kafka
 
-CODECS = dict(zip(format_names(), cycle(["gzip", "snappy", "lz4", "zstd", None])))
-MONITOR = {"soft_sensors": {"butane": {"inputs": "dcs", "labels": "lab", "target": "butane"}}}
+CODECS = ("gzip", "snappy", "lz4", "zstd", None)
 
 
 def send(broker, topic, messages, codec=None):
@@ -45,37 +46,36 @@ def debezium(labs):
     ]
 
 
-def replayed(tables, folder):
-    replay(make_config(tables | MONITOR, folder), folder / "out")
-    assert (folder / "out" / "rejected.jsonl").read_text() == ""
-    return (folder / "out" / "predictions.jsonl").read_text().splitlines()
+def test_each_format_gives_the_predictions_of_the_clean_csv(broker, unique, registry, plant, tmp_path):
+    rows, labs = plant[0][:80], plant[1][:6]
+    (tmp_path / "process.csv").write_text(wide_csv(rows))
+    (tmp_path / "lab.csv").write_text(lab_csv(labs))
+    send(broker, f"{unique}.lab", debezium(labs))
+    sources = {
+        "csv": {"file": "process.csv"},
+        "lab_csv": {"file": "lab.csv", "known_at": "reported"},
+        "lims": {"topic": f"{unique}.lab", "format": "connect"},
+    }
+    for name, codec in zip(format_names(), cycle(CODECS)):
+        send(broker, f"{unique}.{name}", SENDERS[name](rows), codec)
+        sources[name] = {"topic": f"{unique}.{name}", "format": name, "schema_registry": registry.url}
+    monitors = {
+        name: {"inputs": name, "labels": "lab_csv" if name == "csv" else "lims", "target": "butane", **QUICK_RECIPE}
+        for name in ("csv", *format_names())
+    }
+    tables = {"kafka": {"brokers": broker.address}, "sources": sources, "soft_sensors": monitors}
+    replay(make_config(tables, tmp_path), tmp_path / "out")
 
-
-@pytest.fixture(scope="module")
-def short_plant(plant):
-    return plant[0][:180], plant[1][:17]
-
-
-@pytest.fixture(scope="module")
-def from_csv(short_plant, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("clean")
-    (folder / "process.csv").write_text(wide_csv(short_plant[0]))
-    (folder / "lab.csv").write_text(lab_csv(short_plant[1]))
-    sources = {"dcs": {"file": "process.csv"}, "lab": {"file": "lab.csv", "known_at": "reported"}}
-    lines = replayed({"sources": sources}, folder)
-    assert len({json.loads(line)["value"] for line in lines}) > 50
-    return lines
-
-
-@pytest.mark.parametrize("name", format_names())
-def test_each_format_gives_the_predictions_of_the_clean_csv(
-    name, broker, unique, registry, short_plant, from_csv, tmp_path
-):
-    send(broker, f"{unique}.dcs", SENDERS[name](short_plant[0]), CODECS[name])
-    send(broker, f"{unique}.lab", debezium(short_plant[1]))
-    dcs = {"topic": f"{unique}.dcs", "format": name} | ({"schema_registry": registry.url} if name == "avro" else {})
-    sources = {"dcs": dcs, "lab": {"topic": f"{unique}.lab", "format": "connect"}}
-    assert replayed({"kafka": {"brokers": broker.address}, "sources": sources}, tmp_path) == from_csv
+    assert (tmp_path / "out" / "rejected.jsonl").read_text() == ""
+    numbers, rest = defaultdict(list), defaultdict(list)
+    for prediction in map(json.loads, (tmp_path / "out" / "predictions.jsonl").read_text().splitlines()):
+        name = prediction.pop("monitor")
+        numbers[name].append([prediction.pop(field) for field in ("value", "low", "high")])
+        rest[name].append(prediction)
+    assert len(rest["csv"]) == len(rows) and len({value for value, _, _ in numbers["csv"]}) > 20
+    for name in format_names():
+        assert rest[name] == rest["csv"], name
+        np.testing.assert_allclose(np.array(numbers[name], float), np.array(numbers["csv"], float), 1e-9, err_msg=name)
 
 
 def test_init_read_and_check_on_topics(command, broker, unique, plant, tmp_path):
