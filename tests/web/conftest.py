@@ -1,6 +1,7 @@
 import subprocess
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -11,7 +12,7 @@ from tests.support.programs import free_port, require_program, wait_for
 from tests.web.plant import learned_state, running_site, write_config
 from tools.process import PLANTWATCH, environment
 
-PATIENCE = 240_000  # milliseconds; it only ends a hang
+PATIENCE = 120_000  # milliseconds; it only ends a hang
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
@@ -109,8 +110,12 @@ class Tab:
         drawn = chart.evaluate("chart => chart.data.map(trace => [trace.name, trace.y.filter(y => y != null)])")
         return dict(drawn)
 
-    def overflows(self):
-        return self.page.evaluate("document.documentElement.scrollWidth > innerWidth")
+    def check_widths(self):
+        """Once the charts have followed, nothing sticks out, on a tablet or on a desktop."""
+        for width in (768, 1280):
+            self.page.set_viewport_size({"width": width, "height": 900})
+            fits = "document.documentElement.scrollWidth <= innerWidth"
+            wait_for(partial(self.page.evaluate, fits), f"the page to fit {width} pixels", patience=60)
 
 
 @pytest.fixture

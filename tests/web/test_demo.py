@@ -27,22 +27,22 @@ def token_of(demo):
 
 def test_every_view_opens_at_desktop_and_tablet_width(demo, tab):
     page = tab.open(demo.url + "/")
-    for width in (1280, 768):
-        page.set_viewport_size({"width": width, "height": 900})
-        for monitor, (heading, drawn) in CHARTS.items():
-            page.get_by_role("link", name="Overview").click()
-            page.get_by_role("link", name=monitor, exact=True).click()
-            traces = tab.traces(heading)
-            assert all(traces[name] for name in drawn)
-            assert tab.traces("Real and virtual samples")
-            expect(tab.card("Versions")).to_contain_text("Serving")
-            expect(page.locator(".versus")).to_contain_text("Naive")
-            assert not tab.overflows()
-        page.get_by_role("link", name="Sources").click()
-        expect(tab.card("dcs")).to_contain_text("10 tags")
-        assert not tab.overflows()
-        page.get_by_role("link", name="Actions").click()
-        expect(page.get_by_role("heading", name="Actions")).to_be_visible()
+    for monitor, (heading, drawn) in CHARTS.items():
+        page.get_by_role("link", name=monitor, exact=True).click()
+        traces = tab.traces(heading)
+        assert all(traces[name] for name in drawn)
+        assert tab.traces("Real and virtual samples")
+        expect(tab.card("Versions")).to_contain_text("Serving")
+        expect(page.locator(".versus")).to_contain_text("Naive")
+        tab.check_widths()
+        page.get_by_role("link", name="Overview").click()
+    expect(page.locator("td.name")).to_have_count(3)
+    tab.check_widths()
+    page.get_by_role("link", name="Sources").click()
+    expect(tab.card("dcs")).to_contain_text("10 tags")
+    tab.check_widths()
+    page.get_by_role("link", name="Actions").click()
+    expect(page.get_by_role("heading", name="Actions")).to_be_visible()
 
 
 def test_an_operator_names_an_episode_and_rolls_a_model_back(demo, tab):

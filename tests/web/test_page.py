@@ -118,8 +118,8 @@ def test_a_report_opens_from_disk(tmp_path, tab):
     page = tab.open(report.as_uri())
     verdicts = page.locator(".verdict")
     expect(verdicts).to_have_count(2)
-    expect(verdicts.first).to_contain_text(f"quality · {ASSET}")
-    expect(verdicts.last).to_contain_text("What would help")
+    expect(verdicts.filter(has_text=f"quality · {ASSET}")).to_contain_text("✓ Better than the naive method")
+    expect(verdicts.filter(has_text=f"pump · {ASSET}")).to_contain_text("What would help")
     traces = tab.traces("Estimate and lab results")
     predictions = map(orjson.loads, (tmp_path / "out" / "predictions.jsonl").read_bytes().splitlines())
     published = [one["value"] for one in predictions if one.get("value") is not None]
@@ -130,6 +130,4 @@ def test_a_report_opens_from_disk(tmp_path, tab):
     expect(tab.card("Episodes")).to_contain_text(TAG)
     expect(tab.card("dcs")).to_contain_text(f"dcs.jsonl, line {ROWS + 1}")
     expect(page.get_by_role("button", name="Exclude")).to_have_count(0)
-    page.set_viewport_size({"width": 768, "height": 900})
-    page.wait_for_timeout(500)
-    assert not tab.overflows()
+    tab.check_widths()

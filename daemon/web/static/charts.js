@@ -114,6 +114,16 @@ export const spans = (series, flags, window) =>
 
 export const doubtStrip = (series, window) => boxes("Uncertain", spans(series, series.doubted, window), [0, 0.012], AMBER);
 
+/** How far an axis may reach beyond these traces, so that one wild reading elsewhere does not flatten them. */
+export function reach(traces, margin) {
+  const values = traces.flatMap((trace) => trace?.y ?? []).filter((value) => value != null);
+  const low = values.reduce((least, value) => Math.min(least, value), Infinity);
+  const high = values.reduce((most, value) => Math.max(most, value), -Infinity);
+  return high > low ? { clipmin: low - margin * (high - low), clipmax: high + margin * (high - low) } : {};
+}
+
+export const targetAxis = ({ target, unit }, autorangeoptions) => axis(unit ? `${target} (${unit})` : target, { autorangeoptions });
+
 /** A level line across the chart. */
 export function level(name, value) {
   const label = { text: literal(name), textposition: "start", yanchor: "bottom", font: { size: 11, color: GREY } };

@@ -1,6 +1,6 @@
 // What is particular to a forecast.
 
-import { GREY, PALE, axis, band, doubtStrip, level, line, trendCard } from "./charts.js";
+import { GREY, PALE, band, doubtStrip, level, line, reach, targetAxis, trendCard } from "./charts.js";
 import { onClock } from "./clock.js";
 import { NONE, duration, number, percent, whole, words } from "./format.js";
 import { bar, card, note, segments, table } from "./parts.js";
@@ -15,21 +15,22 @@ export function trend(view, ui) {
   const make = (from) => {
     // Each past forecast is drawn at the time that it was for.
     const window = { from, to: now, shift: 1000 * past.horizon };
-    const { curve, actual } = details;
-    const came = series.measured ? [series, series.measured] : [actual, actual?.values];
-    const ahead = curve?.times.length > 0 && !view.replayed;
+    const { curve } = details;
+    const ahead = curve?.times.length > 0 && !view.replayed && now != null;
+    const made = line(`Forecast made ${duration(past.horizon)} before`, series, past.value, window, { color: GREY, width: 1.2, dash: "3px,2px" });
+    const coming = ahead && line("Forecast now", curve, curve.value, {}, { color: GREY, width: 2.5 });
     const traces = [
       band("90 % interval", series, past, window),
       ahead && band(null, curve, curve, {}),
-      line(`Forecast made ${duration(past.horizon)} before`, series, past.value, window, { color: GREY, width: 1.2, dash: "3px,2px" }),
-      line("What came", ...came, { from }),
-      ahead && line("Forecast now", curve, curve.value, {}, { color: GREY, width: 2.5 }),
+      made,
+      line("What came", series, series.measured, { from }),
+      coming,
       doubtStrip(series, { from }),
     ];
-    const limits = (details.limits ?? []).filter(({ value }) => value != null).map(({ name, value }) => level(name, value));
-    const present = ahead && now && { type: "line", x0: onClock(now), x1: onClock(now), yref: "paper", y0: 0, y1: 1, line: { color: PALE, width: 1 } };
-    const yaxis = axis(view.unit ? `${view.target} (${view.unit})` : view.target);
-    return [traces, { yaxis, shapes: [...limits, present].filter(Boolean) }];
+    const limits = (details.limits ?? []).filter(({ value }) => value != null);
+    const shapes = limits.map(({ name, value }) => level(name, value));
+    if (ahead) shapes.push({ type: "line", x0: onClock(now), x1: onClock(now), yref: "paper", y0: 0, y1: 1, line: { color: PALE, width: 1 } });
+    return [traces, { shapes, yaxis: targetAxis(view, reach([made, coming, { y: limits.map(({ value }) => value) }], 1)) }];
   };
   const horizons = series.horizons.map(({ horizon }, at) => [at, `${duration(horizon)} ahead`]);
   const tools = horizons.length > 1 && segments("Horizon", horizons, place, (at) => ui.set("horizon", at));

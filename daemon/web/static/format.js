@@ -10,12 +10,19 @@ export function number(value, digits = 4) {
   return value.toLocaleString("en", size >= 10 ** digits ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits });
 }
 
-/** Formats numbers to as many decimals as an interval this wide justifies, so that a reading does not jitter. */
-export function toPrecisionOf({ low, high }) {
-  const decimals = 1 - Math.floor(Math.log10(high - low));
-  if (!Number.isFinite(decimals) || decimals > 6) return number;
+function fixed(decimals) {
+  if (!Number.isFinite(decimals) || decimals > 8) return number;
   const places = Math.max(decimals, 0);
-  return (value) => value.toLocaleString("en", { minimumFractionDigits: places, maximumFractionDigits: places });
+  return (value) => value?.toLocaleString("en", { minimumFractionDigits: places, maximumFractionDigits: places }) ?? NONE;
+}
+
+/** Formats numbers to as many decimals as an interval this wide justifies, so that a reading does not jitter. */
+export const toPrecisionOf = ({ low, high }) => fixed(1 - Math.floor(Math.log10(high - low)));
+
+/** Formats a column like these to four digits of its middle value, so that the points line up. */
+export function toDecimalsOf(values) {
+  const sizes = values.map(Math.abs).sort((a, b) => a - b);
+  return fixed(3 - Math.floor(Math.log10(sizes[sizes.length >> 1])));
 }
 
 export const whole = (value) => (value == null ? NONE : value.toLocaleString("en"));

@@ -1,9 +1,9 @@
 // What is particular to a soft sensor.
 
-import { AMBER, GREY, INK, PALE, axis, band, chart, doubtStrip, line, trendCard } from "./charts.js";
+import { AMBER, GREY, INK, PALE, axis, band, chart, doubtStrip, line, literal, reach, targetAxis, trendCard } from "./charts.js";
 import { millis, onClock, stamp } from "./clock.js";
 import { h } from "./dom.js";
-import { NONE, counted, duration, number, sentence, whole } from "./format.js";
+import { NONE, counted, duration, number, sentence, toDecimalsOf, whole } from "./format.js";
 import { badge, bar, button, card, note, nowrap, shortTable } from "./parts.js";
 
 const LAB_STYLES = {
@@ -11,6 +11,7 @@ const LAB_STYLES = {
   held: ["Held back", { symbol: "diamond", size: 10, color: AMBER, line: { color: INK, width: 1 } }],
   dropped: ["Excluded or withdrawn", { symbol: "x-thin", size: 8, line: { color: GREY, width: 2 } }],
 };
+const MANY_RESULTS = 150;
 const FEWEST_JUDGED = 5;
 const styleOf = ({ state }) => ({ held: "held", excluded: "dropped", withdrawn: "dropped" })[state] ?? "learned";
 
@@ -21,19 +22,23 @@ export function trend(view, ui) {
   // Wide enough to show a handful of lab results, however rare they are.
   const usual = Math.max(86_400_000, labs.length ? millis(view.time) - millis((labs.at(-8) ?? labs[0]).time) : 0);
   const make = (from) => {
+    const shown = labs.filter((lab) => millis(lab.time) >= Math.max(from, series.times[0]));
+    const middle = line("Estimate", series, estimate.value, { from }, { color: GREY });
+    const learned = { y: shown.filter((lab) => styleOf(lab) === "learned").map((lab) => lab.value) };
+    const limits = reach([middle, learned], 0.5);
+    // A result beyond the axis is drawn at its edge, and tells its value on hover.
+    const inSight = (value) => Math.min(Math.max(value, limits.clipmin ?? value), limits.clipmax ?? value);
     const results = Object.entries(LAB_STYLES).map(([state, [name, marker]]) => {
-      const own = labs.filter((lab) => styleOf(lab) === state && millis(lab.time) >= Math.max(from, series.times[0]));
-      const points = { x: own.map((lab) => onClock(lab.time)), y: own.map((lab) => lab.value) };
-      const size = labs.length > 150 && from === -Infinity ? 0.7 * marker.size : marker.size;
-      return own.length > 0 && { ...points, name, mode: "markers", marker: { ...marker, size } };
+      const own = shown.filter((lab) => styleOf(lab) === state);
+      const points = { x: own.map((lab) => onClock(lab.time)), y: own.map((lab) => inSight(lab.value)) };
+      const hover = { text: own.map((lab) => literal(number(lab.reported ?? lab.value, 6))), hoverinfo: "text+name" };
+      const size = shown.length > MANY_RESULTS ? 0.7 * marker.size : marker.size;
+      return own.length > 0 && { ...points, ...hover, name, mode: "markers", cliponaxis: false, marker: { ...marker, size } };
     });
-    const traces = [
-      band("90 % interval", series, estimate, { from }),
-      line("Estimate", series, estimate.value, { from }, { color: GREY }),
-      ...results,
-      doubtStrip(series, { from }),
-    ];
-    return [traces, { yaxis: axis(view.unit ? `${view.target} (${view.unit})` : view.target) }];
+    const traces = [band("90 % interval", series, estimate, { from }), middle, ...results, doubtStrip(series, { from })];
+    const ends = [Math.max(from, series.times[0]), series.times.at(-1)];
+    const xaxis = ends[1] > ends[0] ? { autorangeoptions: { clipmin: onClock(ends[0]), clipmax: onClock(ends[1]) } } : {};
+    return [traces, { xaxis, yaxis: targetAxis(view, limits) }];
   };
   return trendCard("Estimate and lab results", view, ui, make, { usual });
 }
@@ -62,11 +67,12 @@ function learningCard(view) {
 function labsCard(view, ui, act) {
   const labs = [...(view.details.labs ?? [])].reverse();
   const unit = view.unit ? ` (${view.unit})` : "";
+  const aligned = toDecimalsOf(labs.slice(0, 20).map((lab) => lab.value));
   const state = (lab) => (lab.state === "held" ? badge("uncertain", "Held back") : sentence(lab.state ?? NONE));
   const columns = [
     ["Sampled", (lab) => nowrap(stamp(lab.time))],
-    [`Result${unit}`, (lab) => number(lab.reported ?? lab.value), "number"],
-    [`Estimate${unit}`, (lab) => number(lab.predicted), "number"],
+    [`Result${unit}`, (lab) => (typeof lab.reported === "string" ? lab.reported : aligned(lab.value)), "number"],
+    [`Estimate${unit}`, (lab) => aligned(lab.predicted), "number"],
     ["State", state],
     act && ["", (lab) => styleOf(lab) !== "dropped" && button("Exclude", () => act.exclude(view, lab)), "end"],
   ];
