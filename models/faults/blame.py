@@ -43,7 +43,7 @@ def assign(detector: Detector, smooth_clues: Floats, still: Ints) -> list[Blame]
 
     # A tag far from its usual range is high or low by that. Otherwise it is so for what the other tags imply.
     lean = np.where(np.abs(level) > 3, level, misfit)
-    erratic = (unrest > ERRATIC) & (misfit**2 < 0.3 * square)
+    erratic = (unrest > ERRATIC) & (misfit**2 < 0.6 * square)
     directions = np.select([frozen, erratic, lean > 0], ["frozen", "erratic", "high"], "low")[rows, ranked]
 
     # Leaving a tag out takes its squared misfit off the distance. If leaving out another would do as well, as with

@@ -10,10 +10,9 @@ from plantwatch.daemon.monitors.fault.episodes import Episode, Evidence
 from plantwatch.daemon.monitors.fault.settings import FaultSettings
 from plantwatch.daemon.monitors.fault.state import FaultState
 from plantwatch.daemon.monitors.outputs import Answers
-from plantwatch.models.arrays import Floats, Ints, Mask
+from plantwatch.models.arrays import Ints, Mask
 from plantwatch.models.faults.blame import Blame
 from plantwatch.models.faults.model import LIMIT, RELEASE, Assessment
-from plantwatch.models.faults.naming.namer import Namer
 
 ALERT = "fault"
 
@@ -60,7 +59,7 @@ class Alarms:
                 loud = bool(namer and repair and repair.checked and not excused and namer.name(evidence[row]))
             episodes.note_row(time, loud)
             if loud:
-                fault = self._name(namer, evidence[row]) if namer else UNKNOWN
+                fault = episodes.evidence.name(namer, evidence[row]) if namer else UNKNOWN
                 self._sound(time, float(assessment.score[row]), fault, blames[row], assessment.model.tags)
             elif not episodes.is_open:
                 episodes.evidence = Evidence()
@@ -87,16 +86,6 @@ class Alarms:
         """Bring the open alert up to date with its episode."""
         if (episode := self._state.episodes.open) and ALERT in self._monitor.memory.open_alerts:
             self._monitor.revise(ALERT, summary=episode.summary, **self._fields(episode))
-
-    def _name(self, namer: Namer, evidence: Floats) -> str:
-        summed = self._state.episodes.evidence
-        weight = float(namer.weight(summed.rows))
-        summed.total, summed.weight, summed.rows = (
-            summed.total + weight * evidence,
-            summed.weight + weight,
-            summed.rows + 1,
-        )
-        return namer.name(np.asarray(summed.total) / summed.weight) or UNKNOWN
 
     def _sound(self, time: int, score: float, fault: str, blame: Blame, tags: tuple[str, ...]) -> None:
         episodes = self._state.episodes

@@ -5,9 +5,12 @@ from dataclasses import dataclass, field
 
 from plantwatch.daemon.monitors.fault.buffer import UNKNOWN
 from plantwatch.models.arrays import Floats
+from plantwatch.models.faults.naming.namer import Namer
 from plantwatch.models.stored import stored
 
 KEPT_EPISODES = 100
+RECENT_RATE = 0.05
+PLAINLY = 0.12  # more familiarity than the onset needs
 # With no `off_delay`, an episode ends after this many quiet rows. It waits longer while the score keeps coming back,
 # and then the first quiet rows stay in alarm too.
 PATIENCE, MOST_PATIENCE, MOST_HELD = 12, 120, 12
@@ -56,6 +59,14 @@ class Evidence:
     total: Floats | float = 0
     weight: float = 0
     rows: int = 0
+    recent: Floats | float = 0  # smoothed, from zero
+
+    def name(self, namer: Namer, row: Floats) -> str:
+        """Take one more row. The onset decides, unless it was like nothing known and the last rows plainly are."""
+        weight = float(namer.weight(self.rows))
+        self.total, self.weight, self.rows = self.total + weight * row, self.weight + weight, self.rows + 1
+        self.recent = self.recent + RECENT_RATE * (row - self.recent)
+        return namer.name(self.total / self.weight) or namer.name(self.recent, PLAINLY) or UNKNOWN
 
 
 @stored("fault_episodes")

@@ -54,8 +54,9 @@ def fit(
         for number, label in sorted(labels.items(), key=lambda item: item[1].start)
         if label.fault != UNKNOWN and len(own := faulty[faulty.labels == number])
     ]
-    result = Fit(None, unscreened.serials, upsets, "No tag is read often enough and ever changes.")
+    result = Fit(None, unscreened.serials, unscreened.serials, "No tag is read often enough and ever changes.")
     if trained := train(tags, rows, episodes, recipes):
+        result.upsets = upsets
         trained.model.vouched = bool((vouched & ~normal.over).sum() >= LEAST_ROWS)
         result.real = len(normal) + sum(len(episode.values) for episode in episodes)
         _describe(result, trained, recipes)

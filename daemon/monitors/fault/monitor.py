@@ -73,7 +73,7 @@ class FaultMonitor(Monitor[FaultSettings, FaultState]):
             if self.model and not self.memory.versions.pinned:  # labels have taken away what it was fitted to
                 self.memory.versions.drop_models()
                 Alarms(self).clear(self.memory.clock or 0)
-                state.learning_from, state.repair = state.serial + 1, None
+                state.repair = None
             return None
         wanted, unwanted = NameSet(settings.tags), NameSet(settings.exclude)
         tags = tuple(tag for tag in state.tags if (not wanted or tag in wanted) and tag not in unwanted)
@@ -211,7 +211,9 @@ class FaultMonitor(Monitor[FaultSettings, FaultState]):
         state.history.close_stretch(self.settings.label_window)
         if model is None:
             self.memory.fit_due |= upkeep.take_first_stretch(state, self.settings)
-        elif state.repair:
+            return
+        state.learning_from = state.serial + 1  # should the model go, only rows after it can be taken on trust
+        if state.repair:
             self._relearn()
         else:
             upkeep.follow_drift(state, self.settings, model, _columns(state.tags, model.tags))

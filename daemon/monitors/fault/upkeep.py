@@ -36,7 +36,9 @@ def follow_drift(state: FaultState, settings: FaultSettings, model: FaultModel, 
     if rows.over.any() or state.episodes.is_open:
         return
     values = rows.values[:, columns]
-    moves = np.fmax.reduce(values) > np.fmin.reduce(values)  # a frozen tag must stay exactly so
+    # A tag that may be frozen must stay exactly so. One that seldom repeats a reading may be so after the first repeat.
+    suspect = (values[-1] == values[max(len(values) - 2, 0)]) & (model.detector.limit("still") < STRETCH)
+    moves = (np.fmax.reduce(values) > np.fmin.reduce(values)) & ~suspect
     rate = -np.expm1(-len(rows) / settings.drift_rows(state.period))
     state.drift[columns] += rate * moves * model.detector.normal.offset(column_means(values), MOST_LAG)
 

@@ -116,6 +116,10 @@ def _peaks(channel: Channel, signs: Signs, blocks: list[Ints], counted: Mask | N
     return peaks if channel.two_sided else np.exp(peaks) if channel.sign == "unrest" else 1 + peaks
 
 
+def _youth(rows: int) -> float:
+    return min((YOUTH / rows) ** 2, 2)
+
+
 def _variety(signs: Signs, blocks: list[Ints]) -> float:
     """How much noisier a typical tag's worst block is than its middling one, beyond what chance makes it.
 
@@ -123,7 +127,7 @@ def _variety(signs: Signs, blocks: list[Ints]) -> float:
     """
     peaks = _peaks(next(channel for channel in CHANNELS if channel.sign == "unrest"), signs, blocks)
     seen = np.exp(np.log(peaks.max(axis=0) / np.median(peaks, axis=0)).mean()) / CHANCE_VARIETY
-    youth = min((YOUTH / len(signs.level)) ** 2, 2)
+    youth = _youth(len(signs.level))
     return float(np.clip(seen, 1, MOST_VARIETY) ** (1 + youth) * (1 + 0.05 * youth))
 
 
@@ -156,7 +160,8 @@ def _widening(held_out: Residuals, blocks: list[Ints]) -> Floats:
     resolution = np.where(steps > 0, steps, np.inf).min(axis=0)
     fickle = np.maximum(jolts[-1] / np.maximum(jolts[-3], resolution), 1)
     unexplained = np.minimum(relation.std(axis=0) / (held_out.level.std(axis=0) + FLOOR) / EXPLAINED, 1)
-    return (1 + WANDER * between**2) * np.minimum(fickle ** (0.7 * unexplained**2), MOST_FICKLE)
+    wander = WANDER * (1 + _youth(len(relation)))
+    return (1 + wander * between**2) * np.minimum(fickle ** (0.7 * unexplained**2), MOST_FICKLE)
 
 
 def _make_room(limits: list[Floats], signs: Signs, false_alarms: list[slice]) -> None:

@@ -51,7 +51,7 @@ class Namer:
     examples: Gallery  # real, in the space
     axes: Floats  # from the space to the recipe's features
     samples: Gallery  # real and virtual, in those features
-    onset: float  # rows; examples say little about what a fault does after it has lasted longer than they did
+    onset: float  # rows; a fault is most itself at first, before the controllers have spread it over the plant
     bar: Floats  # [fault]: the familiarity that earns the name
 
     def evidence(self, patterns: Floats) -> Floats:
@@ -63,8 +63,8 @@ class Namer:
         """Of one row's evidence, by how many of the episode came before it."""
         return 1 / (1 + (rows_before / self.onset) ** 2)
 
-    def name(self, mean_evidence: Floats) -> str | None:
+    def name(self, mean_evidence: Floats, stricter: float = 0) -> str | None:
         """None for a fault unlike any known one."""
         preference, familiarity = mean_evidence
         best = preference.argmax()
-        return self.names[best] if familiarity[best] >= self.bar[best] else None
+        return self.names[best] if familiarity[best] >= self.bar[best] + stricter else None

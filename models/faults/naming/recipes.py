@@ -20,9 +20,13 @@ EXTRACTIONS = tuple(module.name for module in pkgutil.iter_modules(extractions._
 MOST_EXAMPLES = 80  # rows of one fault
 NORMAL_ROWS = 120  # the large class, up to which a sampler fills each fault
 MOST_AXES = 96
-WHITENING = 30
-BAR = 0.45
-LEAST_ONSET = 20
+WHITENING = 3  # how far what faults have in common is played down
+LEAST_FAULTS = 10  # with fewer, a direction that they share may still be what sets them apart from the next
+ONSET_SHARE, LEAST_ONSET = 0.3, 6  # of a labelled episode, and in rows
+# The familiarity that earns a name, for a fault whose own rows are as alike as usual. It is asked more of a fault that
+# always looks the same, and less of one that varies.
+BAR, USUAL_COHESION, BAR_SLOPE, BAR_RANGE = 0.54, 0.7, 0.8, (0.4, 0.75)
+ROWS_APART = 8  # nearer ones share their smoothing
 LEAST_JUDGED = 3  # episodes, before the default can be replaced
 MOST_PICTURED = 300
 
@@ -110,8 +114,11 @@ class _Lesson:
             spread(np.vstack([spread(one.patterns, MOST_EXAMPLES // len(own) + 1) for one in own]), MOST_EXAMPLES)
             for own in by_fault
         ]
-        self.onset = max(float(np.median([max(one.length for one in own) for own in by_fault])), LEAST_ONSET)
+        lengths = [max(one.length for one in own) for own in by_fault]
+        self.onset = max(ONSET_SHARE * float(np.median(lengths)), LEAST_ONSET)
         self.space = _fit_space(groups)
+        cohesion = np.array([_cohesion(self.space.place(group)) for group in groups])
+        self.bar = np.clip(BAR + BAR_SLOPE * (cohesion - USUAL_COHESION), *BAR_RANGE)
         groups.append(spread(normal, NORMAL_ROWS))
         self.places = self.space.place(np.vstack(groups))
         self.classes = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
@@ -123,8 +130,7 @@ class _Lesson:
         real, faulty = self.classes < len(self.names), classes < len(self.names)
         examples = Gallery.of(self.places[real], self.classes[real])
         samples = Gallery.of(unit(rows[faulty]), classes[faulty])
-        bar = np.full(len(self.names), BAR)
-        namer = Namer(self.names, self.space, examples, axes.astype(np.float32), samples, self.onset, bar)
+        namer = Namer(self.names, self.space, examples, axes.astype(np.float32), samples, self.onset, self.bar)
         picture = self._picture(rows, classes, virtual & faulty, virtual, recipe)
         return Naming(namer, recipe, int((virtual & faulty).sum()), picture)
 
@@ -142,11 +148,17 @@ class _Lesson:
         }
 
 
+def _cohesion(places: Floats) -> float:
+    """How like its nearest other row each of a fault's rows is."""
+    if len(places) < 2:
+        return USUAL_COHESION
+    order = np.arange(len(places))
+    apart = np.abs(order[:, None] - order) >= min(ROWS_APART, max(len(places) // 3, 1))
+    return float(np.where(apart, places @ places.T, 0).max(axis=1).mean())
+
+
 def _fit_space(groups: list[Floats]) -> Space:
-    rows = np.vstack([group / np.sqrt(len(group) * max(len(groups), LEAST_GROUPS)) for group in groups])
+    rows = np.vstack([group / np.sqrt(len(group) * max(len(groups), LEAST_FAULTS)) for group in groups])
     _, sizes, directions = np.linalg.svd(rows, full_matrices=False)
     count = min(MOST_AXES, len(sizes))
     return Space(directions[:count].T.astype(np.float32), 1 / np.sqrt(1 + WHITENING * sizes[:count] ** 2))
-
-
-LEAST_GROUPS = 10

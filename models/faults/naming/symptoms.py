@@ -10,8 +10,7 @@ from plantwatch.models.faults.series import smooth
 from plantwatch.models.stored import stored
 
 RATE = 0.2
-W = [0.3, 0.5, 0.3, 1, 0.5, 1, 3, 0]
-DEAD = 1
+DEAD_BAND = 1.6  # standard deviations
 
 
 @stored("fault_symptoms")
@@ -33,7 +32,7 @@ class Symptoms:
 
     def patterns(self, smooth_symptoms: Floats) -> Floats:
         """What stands out of the noise, at unit length."""
-        return unit(np.sign(smooth_symptoms) * np.maximum(np.abs(smooth_symptoms) - DEAD * self.noise, 0))
+        return unit(np.sign(smooth_symptoms) * np.maximum(np.abs(smooth_symptoms) - DEAD_BAND * self.noise, 0))
 
 
 def smoothed(rows: Floats, follows: Mask, start: Floats | None = None) -> Floats:
@@ -45,18 +44,17 @@ def unit(rows: Floats) -> Floats:
 
 
 def _compressed(signs: Signs, still_limit: Floats) -> Floats:
-    """On logarithmic scales, so that a fault keeps its pattern as it grows. Sizes count for more than directions,
-    as many faults swing both ways. The order and the weights are part of the stored format.
+    """On logarithmic scales, so that a fault keeps its pattern as it grows.
+
+    Sizes count beside directions, as many faults swing both ways. The order and weights are part of the stored format.
     """
     return np.hstack(
         [
-            W[0] * np.arcsinh(signs.relation / 2),
-            W[1] * np.log1p(signs.relation**2 / 4),
-            W[2] * np.arcsinh(signs.innovation / 2),
-            W[3] * np.log1p(signs.innovation**2 / 4),
-            W[4] * np.log1p(signs.level**2 / 4),
-            W[5] * signs.unrest,
-            W[6] * np.minimum(signs.still / still_limit, 1),
-            W[7] * np.arcsinh(signs.level / 2),
+            0.8 * np.arcsinh(signs.relation / 2),
+            0.7 * np.log1p(signs.relation**2 / 4),
+            1.15 * np.log1p(signs.innovation**2 / 4),
+            0.15 * np.arcsinh(signs.level / 2),
+            0.8 * signs.unrest,
+            3 * np.minimum(signs.still / still_limit, 1),
         ]
     )

@@ -1,0 +1,8 @@
+"""Fault monitors with default settings: public plants, a simulated one, and the published comparison of samplers."""
+
+
+def run() -> bool:
+    # Imported here, so that tests can use the simulated plant without the scenarios' tools.
+    from benchmarks.faults import published, replays, simulated
+
+    return all([part.run() for part in (replays, simulated, published)])  # noqa: C419 (each part must run)
