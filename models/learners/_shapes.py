@@ -37,15 +37,6 @@ class SigmoidNetwork:
         return self.hidden(x) @ self.output + self.direct.predict(x)
 
 
-def squared_distances(x: Floats, centres: Floats) -> Floats:
-    """[row, centre]. Rounding may leave one a hair below zero."""
-    centres = centres.astype(np.float64)
-    squares = x @ (-2 * centres.T)
-    squares += np.einsum("ij,ij->i", x, x)[:, None]
-    squares += np.einsum("ij,ij->i", centres, centres)
-    return squares
-
-
 def ridge(x: Floats, y: Floats) -> Plane:
     """With the penalty that gives the least leave-one-out error."""
     centred, level = x - x.mean(axis=0), y.mean()

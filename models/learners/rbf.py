@@ -1,11 +1,12 @@
 """A radial network with direct links: its units sit on training rows. Its size is the number of units."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from plantwatch.models.arrays import Floats
-from plantwatch.models.learners._shapes import Plane, last_layer, squared_distances
+from plantwatch.models.learners._shapes import Plane, last_layer
 from plantwatch.models.stored import stored
 
 SIZES = (48, 16)
@@ -22,9 +23,16 @@ class RadialNetwork:
 
     def hidden(self, x: Floats) -> Floats:
         # The inverse quadratic has a Matern kernel's long tails, and costs a division instead of an exponential.
-        squares = squared_distances(x, self.centres)
-        squares += self.width
-        return np.divide(self.width, squares, out=squares)
+        squares = np.concatenate([x, x * x], axis=1) @ self._expanded[0]
+        squares += self._expanded[1]
+        return np.reciprocal(squares, out=squares)
+
+    @cached_property
+    def _expanded(self) -> tuple[Floats, Floats]:
+        """1 + squared distance / width, as weights on the inputs and their squares, and a constant."""
+        centres = self.centres.astype(np.float64)
+        weights = np.vstack([-2 * centres.T, np.ones(centres.T.shape)]) / self.width
+        return weights, 1 + (centres**2).sum(axis=1) / self.width
 
     def predict(self, x: Floats) -> Floats:
         return self.hidden(x) @ self.output + self.direct.predict(x)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from plantwatch.models.arrays import Floats
-from plantwatch.models.learners._shapes import squared_distances
 from plantwatch.models.stored import stored
 
 SIZES = (10, 1, 100)
@@ -22,7 +21,9 @@ class SupportVectors:
     gamma: float
 
     def predict(self, x: Floats) -> Floats:
-        return np.exp(-self.gamma * squared_distances(x, self.vectors)) @ self.weights + self.intercept
+        vectors = self.vectors.astype(np.float64)
+        squared_distances = (x * x).sum(axis=1)[:, None] + (vectors * vectors).sum(axis=1) - 2 * x @ vectors.T
+        return np.exp(-self.gamma * squared_distances) @ self.weights + self.intercept
 
 
 def fit(x: Floats, y: Floats, size: int, rng: np.random.Generator) -> SupportVectors:

@@ -13,7 +13,7 @@ _TRUST = ndtri(0.5 + (np.arange(20) + 0.5) / 40) / NORMAL_90
 
 
 def stretch(scores: Floats, missed: Mask) -> float:
-    """A score is a label's error over the model's half-width on that side. `missed` says which fell outside as served."""
+    """A score is a label's error over the model's half-width on its side. `missed` is as they were served."""
     rate = np.clip(MISS_RATE + _GAIN * (MISS_RATE - missed).sum(), MISS_RATE / 3, 2 * MISS_RATE)
     pooled = np.append(_TRUST, scores)
     return float(np.quantile(pooled, min(1, (1 - rate) * (1 + 1 / len(pooled)))))

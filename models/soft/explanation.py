@@ -12,10 +12,10 @@ _DRAWN = 150
 
 
 def ranked_tags(room: Classroom) -> list[dict[str, Any]]:
-    """Most telling first: `tag`, its `weight` (all add up to 1), its `delay`, and whether more of it `raises` the target.
+    """Most telling first: `tag`, `weight` (a share of 1), `delay`, and whether more of it `raises` the target.
 
-    A tag's effect is how much the prediction moves with it, given the slopes at the real samples. Its delay, in the unit
-    of the windows, is where in the past that effect is centred.
+    A tag's effect is how much the prediction moves with it, given the slopes at the real samples. Its delay, in the
+    unit of the windows, is where in the past that effect is centred.
     """
     tags, edges = room.lessons.tags, room.lessons.edges
     slopes = room.slopes.reshape(len(room.slopes), -1, len(tags))
@@ -42,8 +42,7 @@ def picture(room: Classroom, sampler: str, count: int) -> tuple[Floats, Floats]:
     """Real and virtual samples, each as its place along the main direction and its target."""
     main = room.projection[:, 0] * np.sign(room.slopes.mean(axis=0) @ room.projection[:, 0])
     virtual, targets = room.virtual[sampler] if count else (room.real[:0], room.real_targets[:0])
-    shown = slice(min(count, _DRAWN))
-    real = np.column_stack([room.real @ main, room.lessons.y])
-    return real.astype(np.float32), np.column_stack([virtual[shown] @ main, room.warp.back(targets[shown])]).astype(
-        np.float32
-    )
+    shown, lessons = slice(min(count, _DRAWN)), room.lessons
+    taught = lessons.levels.get(lessons.regime, np.median(lessons.y)) + room.warp.back(targets[shown])
+    real, drawn = np.column_stack([room.real @ main, lessons.y]), np.column_stack([virtual[shown] @ main, taught])
+    return real.astype(np.float32), drawn.astype(np.float32)

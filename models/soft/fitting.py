@@ -86,8 +86,7 @@ def _narrowed(lessons: Lessons, tags: Ints) -> Lessons:
 
 def _classroom(lessons: Lessons, memory: TeacherMemory, seed: int) -> tuple[Classroom, TeacherMemory]:
     scaling = Scaling.of(np.concatenate([lessons.means, lessons.unlabelled]))
-    centre = float(np.median(lessons.y))
-    scale = Warp(centre, float(lessons.y.std()) if np.ptp(lessons.y) else 1e-3 * abs(centre) or 1e-3)
+    scale = Warp(float(lessons.departures.std()) or 1e-3 * float(np.abs(lessons.y).max()) or 1e-3)
     points = Points(scaling.with_moves(scaling.levels(lessons.means)), lessons.clock(lessons.times), lessons.regimes)
     teacher, memory = train_teacher(memory, lessons, points, scale, seed)
     return Classroom(teacher, lessons, scaling, points, scale), memory
@@ -101,16 +100,16 @@ def _foretold(carry: Carry, lessons: Lessons) -> tuple[Ints, dict[str, Floats]]:
     new = lessons.serials > model.last_serial
     if not new.any():
         return lessons.serials[:0], {}
-    means = model.completed(lessons.means[new][:, :, [lessons.tags.index(tag) for tag in model.tags]])
+    means = lessons.means[new][:, :, [lessons.tags.index(tag) for tag in model.tags]]
     asked = means, lessons.times[new], lessons.modes[new]
     return lessons.serials[new], {
-        name: replace(model, network=network).estimate(*asked).value for name, network in carry.networks.items()
+        name: replace(model, network=network).estimate_samples(*asked).value for name, network in carry.networks.items()
     }
 
 
 def _sane(model: SoftModel, room: Classroom) -> bool:
     error = np.mean((model.network.predict(room.see(room.real)) - room.real_targets) ** 2)
-    numbers = [model.lens.projection, model.variance, *model.drift.values(), *model.drift_variance.values()]
+    numbers = [model.lens.projection, model.experience.growth, *model.drift.values(), *model.drift_variance.values()]
     return bool(error <= _INSANE**2 * max(room.real_targets.var(), 1)) and all(
         np.isfinite(each).all() for each in numbers
     )

@@ -12,7 +12,8 @@ def most_redundant(means: Floats, y: Floats, modes: Ints) -> int:
 
     The newest are always kept. So quiet weeks replace each other, and leave a rare grade or an upset in place.
     """
-    columns = np.column_stack([np.nan_to_num(means).mean(axis=1), y]).astype(np.float64)
+    columns = np.column_stack([means[:, 0], means.mean(axis=1), y])
+    columns = np.nan_to_num(columns - columns[-1])  # a tag that had not begun makes a sample no more unusual
     columns = (columns - columns.mean(axis=0)) / np.maximum(columns.std(axis=0), 1e-30)
     columns[:, :-1] /= np.sqrt(max(columns.shape[1] - 1, 1))  # the target counts as much as all the tags together
     older, sizes = max(int(len(y) * (1 - _RECENT_SHARE)), 1), (columns**2).sum(axis=1)

@@ -1,6 +1,7 @@
 """All that one fit of a soft sensor learns from."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -32,6 +33,20 @@ class Lessons:
     def clock(self, times: Ints) -> Floats:
         """Spacings since the latest sample."""
         return np.asarray((times - self.times[-1]) / self.spacing)
+
+    @cached_property
+    def levels(self) -> dict[int, float]:
+        """Each regime's median. They are taken out first, or a wide gap between grades would dwarf all else."""
+        return {int(regime): float(np.median(self.y[self.regimes == regime])) for regime in np.unique(self.regimes)}
+
+    @cached_property
+    def own_levels(self) -> Floats:
+        return np.array([self.levels[regime] for regime in self.regimes.tolist()])
+
+    @property
+    def departures(self) -> Floats:
+        """Each target less its regime's level. This is what the teacher learns."""
+        return self.y - self.own_levels
 
     @property
     def regime(self) -> int:

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plantwatch.models.arrays import Floats, Ints
+from plantwatch.models.arrays import Floats, Ints, Mask
 from plantwatch.models.learners import Predictor
+from plantwatch.models.soft.inputs.scaling import CLIP
+from plantwatch.models.soft.inputs.windows import backfilled, running_totals, weights_on_totals
 from plantwatch.models.soft.warp import Warp
 from plantwatch.models.stored import stored
 
@@ -19,38 +21,40 @@ class Estimate(NamedTuple):
     value: Floats
     below: Floats  # how far a 90 % interval reaches by the model's own account
     above: Floats
-    novelty: Floats  # above 1, the inputs are outside the range of the real samples
-
-
-@stored("soft_range")
-@dataclass
-class Range:
-    """A box around the real samples. Distances beyond it count in units of `tolerance`."""
-
-    middle: Floats
-    half_width: Floats
-    tolerance: Floats
-
-    def excess(self, values: Floats) -> Floats:
-        beyond = np.abs(values - self.middle)
-        beyond -= self.half_width
-        beyond = np.maximum(beyond, 0, out=beyond)
-        return np.sqrt((beyond * beyond) @ self.tolerance**-2.0)
+    novel: Mask  # the inputs are outside the range of the real samples
 
 
 @stored("soft_lens")
 @dataclass
 class Lens:
-    """From window means to the few directions along which the teacher's prediction changes."""
+    """From the tags to the few directions along which the teacher's prediction changes."""
 
-    lowest: Floats  # by window and tag
-    highest: Floats
-    projection: Floats  # [window and tag, direction]
-    offset: Floats
+    centre: Floats  # by tag
+    spread: Floats
+    projection: Floats  # [window and tag, direction], of standardised window means
 
-    def project(self, means: Floats) -> Floats:
-        clipped = np.minimum(means.reshape(len(means), -1), self.highest)
-        return np.maximum(clipped, self.lowest, out=clipped) @ self.projection - self.offset
+    def standardise(self, values: Floats) -> Floats:
+        scaled = values - self.centre
+        scaled /= self.spread
+        return np.maximum(np.minimum(scaled, CLIP, out=scaled), -CLIP, out=scaled)
+
+
+@stored("soft_experience")
+@dataclass
+class Experience:
+    """A box around the real samples, in the newest window's tags and then the lens's directions."""
+
+    middle: Floats
+    low: Floats
+    high: Floats
+    strictness: Floats  # novelty is the root of these times the squared distances beyond the box
+    variance: float  # of a new label at the middle, on the warped scale
+    growth: Floats  # of that with the squared distances from the middle
+
+    def judge(self, places: Floats) -> tuple[Floats, Floats]:
+        """The variance, and the squared novelty."""
+        distances, beyond = places - self.middle, places - np.minimum(np.maximum(places, self.low), self.high)
+        return (distances * distances) @ self.growth + self.variance, (beyond * beyond) @ self.strictness
 
 
 @stored("soft_model")
@@ -59,48 +63,54 @@ class SoftModel:
     tags: tuple[str, ...]
     edges: Ints  # of its windows
     lens: Lens
-    network: Predictor  # gives the warped target, as the teacher expects it one spacing after the latest sample
+    network: Predictor  # gives the warped departure, as expected one spacing after the latest sample
     warp: Warp
+    experience: Experience
     latest: int  # the time of its latest sample
     last_serial: int  # it has seen no sample with a higher one
     spacing: int
-    # By mode, then by age in `AGES`: what drift adds to the warped target, and to its variance. The key -1 serves a
-    # mode that has had no sample.
+    # By mode: the level that the target departs from, and by age in `AGES` what drift adds to the warped departure and
+    # to its variance. The key -1 serves a mode that has had no sample.
+    levels: dict[int, float]
     drift: dict[int, Floats]
     drift_variance: dict[int, Floats]
     drift_share: float  # of a new label's error that is worth adding to later estimates
-    variance: Floats  # a constant, and its growth with the squared distance in `tag_range` and in the lens
-    tag_range: Range  # of the newest window
-    tag_weights: Floats  # relevance over squared spread
-    lens_range: Range
 
-    def estimate(self, means: Floats, times: Ints, modes: Ints) -> Estimate:
-        """`means` is [row, window, tag], for this model's windows and tags."""
-        seen, newest = self.lens.project(means), np.ascontiguousarray(means[:, 0])
-        drift, drift_variance = self._drift(times, modes)
-        novelty = np.maximum(self.tag_range.excess(newest), self.lens_range.excess(seen))
-        variance = self.variance @ distances(seen, newest, self.tag_range.middle, self.tag_weights) + drift_variance
-        widening = 1 + np.minimum(novelty, 4) ** 2 / 4
-        deviation = np.sqrt(np.maximum(variance, self.variance[0] / 2) * widening)
+    def estimate_samples(self, means: Floats, times: Ints, modes: Ints) -> Estimate:
+        """`means` is [sample, window, tag], for this model's windows and tags. NaN counts as the tag's centre."""
+        levels = np.nan_to_num(self.lens.standardise(means))
+        return self.estimate(levels[:, 0], levels.reshape(len(levels), -1) @ self.lens.projection, times, modes)
+
+    def estimate(self, newest: Floats, seen: Floats, times: Ints, modes: Ints) -> Estimate:
+        """From the newest window's standardised tags, and all the windows as seen through the lens."""
+        level, drift, drift_variance = self._by_mode(times, modes)
+        variance, novelty = self.experience.judge(np.concatenate([newest, seen], axis=1))
+        variance = np.maximum(variance + drift_variance, self.experience.variance / 2)
+        deviation = np.sqrt(variance * (1 + np.minimum(novelty, 16) / 4))
         value, low, high = self.warp.back(self.network.predict(seen) + drift + _SIDES * deviation)
-        return Estimate(value, value - low, high - value, novelty)
+        return Estimate(level + value, value - low, high - value, novelty > 1)
 
-    def completed(self, means: Floats) -> Floats:
-        """Means from before a tag began, with that tag at its centre."""
-        return np.where(np.isnan(means), (self.lens.lowest + self.lens.highest).reshape(means.shape[1:]) / 2, means)
-
-    def _drift(self, times: Ints, modes: Ints) -> tuple[Floats, Floats]:
-        ages = np.abs(times - self.latest) / self.spacing
-        if modes[0] == modes[-1] and (modes == modes[0]).all():
-            mode = int(modes[0]) if modes[0] in self.drift else -1
-            return np.interp(ages, AGES, self.drift[mode]), np.interp(ages, AGES, self.drift_variance[mode])
-        both = np.empty((2, len(times)))
-        for code in np.unique(modes):
-            both[:, modes == code] = self._drift(times[modes == code], modes[modes == code])
-        return both[0], both[1]
+    def _by_mode(self, times: Ints, modes: Ints) -> tuple[Floats | float, Floats, Floats]:
+        if not np.count_nonzero(modes != modes[0]):
+            ages, mode = np.abs(times - self.latest) / self.spacing, int(modes[0])
+            mode = mode if mode in self.drift else -1
+            drift = np.interp(ages, AGES, self.drift[mode])
+            return self.levels[mode], drift, np.interp(ages, AGES, self.drift_variance[mode])
+        level, drift, variance = np.empty((3, len(times)))
+        for own in (modes == code for code in np.unique(modes)):
+            level[own], drift[own], variance[own] = self._by_mode(times[own], modes[own])
+        return level, drift, variance
 
 
-def distances(seen: Floats, newest: Floats, middle: Floats, tag_weights: Floats) -> Floats:
-    """[3, row]: what `SoftModel.variance` multiplies."""
-    by_tags = np.minimum((newest - middle) ** 2 @ tag_weights, 50)
-    return np.array([np.ones(len(seen)), by_tags, np.einsum("ij,ij->i", seen, seen)])
+class RowEstimator:
+    """Estimates for consecutive rows. Window means are linear in running totals, so they are never formed."""
+
+    def __init__(self, model: SoftModel) -> None:
+        self.model, self._weights = model, weights_on_totals(model.lens.projection, model.edges)
+
+    def __call__(self, times: Ints, values: Floats, modes: Ints) -> Estimate:
+        """For the last rows, which `modes` counts. The others are their past, as far back as the windows reach."""
+        model, count = self.model, len(modes)
+        scaled = model.lens.standardise(backfilled(values))
+        totals = running_totals(times, scaled, times[-count:], model.edges)
+        return model.estimate(scaled[-count:], totals.reshape(count, -1) @ self._weights, times[-count:], modes)

@@ -9,7 +9,7 @@ from plantwatch.models.learners import Predictor, learners
 from plantwatch.models.samplers.regression import sampler
 from plantwatch.models.soft.inputs.scaling import CLIP, Scaling
 from plantwatch.models.soft.lessons import NO_REGIME, Lessons
-from plantwatch.models.soft.model import AGES, Lens, Range, SoftModel, distances
+from plantwatch.models.soft.model import AGES, Experience, Lens, SoftModel
 from plantwatch.models.soft.recipes import Recipe
 from plantwatch.models.soft.teacher.experts import Teacher
 from plantwatch.models.soft.teacher.kernel import Points
@@ -29,17 +29,17 @@ class Classroom:
     def __init__(self, teacher: Teacher, lessons: Lessons, scaling: Scaling, points: Points, scale: Warp) -> None:
         """`scale` is what turned the target into the teacher's."""
         self.teacher, self.lessons, self.scaling, self.points, self.scale = teacher, lessons, scaling, points, scale
-        self.warp = Warp(scale.centre, scale.scale, teacher.skew)
+        self.warp = Warp(scale.scale, teacher.skew)
         self.real, self.unlabelled = scaling.levels(lessons.means), scaling.levels(lessons.unlabelled)
         self.rows = np.vstack([self.real, self.unlabelled])
         self.slopes = scaling.slopes_on_levels(teacher.slopes(points.features.shape[1]))
         self.projection = _active_directions(self.slopes, self.rows)
         self.relevance = teacher.relevance(points.features.shape[1]).reshape(-1, len(lessons.tags)).sum(axis=0)
         self._read_drift()
-        self._read_variance()
+        self.experience = self._experience()
         # A real target is moved to the reference time and regime, so that drift is not mistaken for the tags' doing.
-        misfit = self.warp.forward(lessons.y) - self._warped(teacher.mean(points))
-        limit = _MISFIT * np.sqrt(self.variance[0])
+        misfit = self.warp.forward(lessons.departures) - self._warped(teacher.mean(points))
+        limit = _MISFIT * np.sqrt(self.experience.variance)
         self.real_targets = self.teach(self.real) + np.clip(misfit, -limit, limit)
         self.virtual: dict[str, tuple[Floats, Floats]] = {}
 
@@ -63,27 +63,21 @@ class Classroom:
 
     def model(self, network: Predictor) -> SoftModel:
         lessons, scaling = self.lessons, self.scaling
-        centre, spread = np.tile(scaling.centre, scaling.windows), np.tile(scaling.spread, scaling.windows)
-        # Kept in single precision for its size. The offset is worked out from the rounded numbers, so they still cancel.
-        projection = (self.projection / spread[:, None]).astype(np.float32)
-        lens = Lens(centre - CLIP * spread, centre + CLIP * spread, projection, centre @ projection)
-        seen = self.see(self.real)
         return SoftModel(
             tags=lessons.tags,
             edges=lessons.edges,
-            lens=lens,
+            lens=Lens(scaling.centre, scaling.spread, self.projection.astype(np.float32)),
             network=network,
             warp=self.warp,
+            experience=self.experience,
             latest=int(lessons.times[-1]),
             last_serial=int(lessons.serials.max()),
             spacing=lessons.spacing,
+            levels={mode: lessons.levels[regime] for mode, regime in lessons.mode_regimes.items()}
+            | {-1: float(np.median(lessons.y))},
             drift=self.drift,
             drift_variance=self.drift_variance,
             drift_share=self.teacher.drift_share(),
-            variance=self.variance,
-            tag_range=self._tag_range(),
-            tag_weights=self.relevance / scaling.spread**2,
-            lens_range=_range_of(seen, np.full(seen.shape[1], _LENS_TOLERANCE)),
         )
 
     def _enlarge(self, name: str, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
@@ -109,27 +103,21 @@ class Classroom:
         self.drift = dict(zip(regimes, means - means[reference]))
         self.drift_variance = dict(zip(regimes, variances - variances[reference]))
 
-    def _read_variance(self) -> None:
+    def _experience(self) -> Experience:
         from scipy.optimize import nnls
 
+        tags, directions = len(self.relevance), self.projection.shape[1]
         rows = self.unlabelled if len(self.unlabelled) >= _PROBES else self.rows
         probes = rows[np.linspace(0, len(rows) - 1, _PROBES).astype(int)]
+        real, probed = (np.hstack([levels[:, :tags], self.see(levels)]) for levels in (self.real, probes))
+        low, middle, high = real.min(axis=0), real.mean(axis=0), real.max(axis=0)
         variance = self.teacher.mean_and_variance(self._at(probes, _REFERENCE_AGE, self.lessons.regime))[1]
-        tags = len(self.relevance)
-        middle = (self._tag_range().middle - self.scaling.centre) / self.scaling.spread
-        terms = distances(self.see(probes), probes[:, :tags], middle, self.relevance)
-        self.variance = nnls(terms.T / variance[:, None], np.ones(len(probes)))[0]
-        self.variance[0] = max(self.variance[0], variance.min() / 2)
-
-    def _tag_range(self) -> Range:
-        scaling = self.scaling
-        newest = scaling.centre + scaling.spread * self.real[:, : len(scaling.centre)]
-        return _range_of(newest, _TAG_TOLERANCE * scaling.spread)
-
-
-def _range_of(values: Floats, tolerance: Floats) -> Range:
-    low, high = values.min(axis=0), values.max(axis=0)
-    return Range((low + high) / 2, (high - low) / 2, tolerance)
+        # The variance grows in two ways: with the tags by their relevance, and along the lens's directions.
+        ways = np.array([np.pad(self.relevance, (0, directions)), np.repeat([0, 1], [tags, directions])])
+        terms = np.column_stack([np.ones(_PROBES), (probed - middle) ** 2 @ ways.T])
+        base, *growth = nnls(terms / variance[:, None], np.ones(_PROBES))[0]
+        strictness = np.repeat([_TAG_TOLERANCE, _LENS_TOLERANCE], [tags, directions]) ** -2.0
+        return Experience(middle, low, high, strictness, float(max(base, variance.min() / 2)), growth @ ways)
 
 
 def _active_directions(slopes: Floats, rows: Floats) -> Floats:

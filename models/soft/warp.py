@@ -16,12 +16,11 @@ def unskew(y: Floats, skew: Floats | float) -> Floats:
 @stored("warp")
 @dataclass(frozen=True)
 class Warp:
-    centre: float
     scale: float
     skew: float = 0.0
 
     def forward(self, y: Floats) -> Floats:
-        return unskew((y - self.centre) / self.scale, self.skew)
+        return unskew(y / self.scale, self.skew)
 
     def back(self, warped: Floats) -> Floats:
-        return self.centre + self.scale * unskew(warped, -self.skew)
+        return self.scale * unskew(warped, -self.skew)

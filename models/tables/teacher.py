@@ -13,8 +13,8 @@ from plantwatch.models.soft.teacher.training import moves_within
 
 # Someone chose these columns because they matter, so their weights differ less than those of a plant's tags.
 _EXPERTS = {
-    "straight": Prior(linear=0.0, curved=-3.0, noise=-3.5, drift=ABSENT, tag_sd=1.2, pair_sd=0, tails=8),
-    "curved": Prior(linear=-1.0, curved=-0.5, noise=-3.5, drift=ABSENT, tag_sd=1.8, pair_sd=0),
+    "straight": Prior(linear=0.0, curved=-3.0, noise=-3.5, drift=ABSENT, creep=ABSENT, tag_sd=1.2, pair_sd=0),
+    "curved": Prior(linear=-1.0, curved=-0.5, noise=-3.5, drift=ABSENT, creep=ABSENT, tag_sd=1.8, pair_sd=0),
 }
 _WORK, _FEWEST_MOVES, _DRAWS = 0.05, 14, 6
 
@@ -40,4 +40,4 @@ def teacher_for(settings: dict[str, list[Draw]], x: Floats, y: Floats) -> Teache
     for name, draws in settings.items():
         padded = [replace(d, tails=np.pad(d.tails, (0, len(y) - len(d.tails)), constant_values=1)) for d in draws]
         experts[name] = Expert(padded, points(x), y)
-    return Teacher(experts, dict.fromkeys(experts, 1.0), {name: prior.tails for name, prior in _EXPERTS.items()})
+    return Teacher(experts, dict.fromkeys(experts, 1.0))

@@ -54,17 +54,17 @@ class History:
         self.values = np.pad(self.values, more, constant_values=np.nan)
         self.filled = np.pad(self.filled, more, constant_values=True)
 
-    def append(self, times: Ints, values: Floats, filled: Mask, flags: Ints, modes: Ints) -> slice:
+    def append(self, times: Ints, values: Floats, filled: Mask, flags: Ints | int, modes: Ints) -> slice:
         new = slice(self.size, self.size + len(times))
         self.times[new], self.values[new], self.filled[new] = times, values, filled
         self.flags[new], self.modes[new], self.served[new] = flags, modes, np.nan
         self.size = new.stop
         return new
 
-    def means(self, ends: Ints, edges: Ints, tags: Ints | slice = slice(None)) -> Floats:
+    def means(self, ends: Ints, edges: Ints) -> Floats:
         """Window means that end at these rising times."""
         first, last = self.times[: self.size].searchsorted((ends[0] - edges[-1], ends[-1]))
-        return window_means(self.times[first : last + 1], self.values[first : last + 1, tags], ends, edges)
+        return window_means(self.times[first : last + 1], self.values[first : last + 1], ends, edges)
 
     def thin(self, window: int | None, reach: int) -> None:
         """Make room. Rows within `reach` before the label window stay, since the oldest label's windows need them."""
@@ -74,30 +74,25 @@ class History:
         if len(ends) > COARSE:
             now = times[self.size - 1]
             ages = np.geomspace(now - times[first], now - times[old - 1], COARSE - 1).astype(np.int64)
-            ends = np.unique([*np.clip(times[:old].searchsorted(now - ages), first, old - 1), old - 1])
+            ends = np.append(times[:old].searchsorted(now - ages).clip(first, old - 1), old - 1)
+            ends = ends[np.append(ends[:-1] < ends[1:], True)]
         starts, steps = np.append(first, ends[:-1] + 1), np.diff(times[:old], prepend=times[0] - 1)
         counts, merged = np.add.reduceat(self.counts[:old], starts), ends > starts
-
-        def mean(columns: Floats, weights: Floats) -> Floats:
-            weights = weights[:old, None].astype(np.float64)
-            return np.add.reduceat(columns[:old] * weights, starts) / np.add.reduceat(weights, starts)
 
         gaps = np.logical_or.reduceat((steps > _GAP * self.step) & (self.counts[:old] == 1), starts) & merged
         flags = np.bitwise_or.reduceat(self.flags[:old], starts) | gaps * np.uint8(BLIND)
         coarse = (
-            (self.values, mean(self.values, steps)),
-            (
-                self.filled,
-                np.add.reduceat(self.filled[:old], starts, dtype=np.int16) > (ends + 1 - starts)[:, None] / 2,
-            ),
-            (self.served, mean(self.served, self.counts)),
+            (self.values, _merged(self.values[first:old], steps[first:], ends - first)),
+            (self.filled, self.filled[ends]),
+            (self.served, _merged(self.served[first:old], steps[first:], ends - first)),
             (self.flags, flags),
             (self.modes, self.modes[ends]),
             (self.counts, counts),
             (self.times, times[ends]),
         )
         for array, entries in coarse:
-            array[: len(ends) + FINE] = np.concatenate([entries, array[old : self.size]], dtype=array.dtype)
+            array[: len(ends)] = entries
+            array[len(ends) : len(ends) + FINE] = array[old : self.size]
         self.size = len(ends) + FINE
         self.counts[self.size :] = 1
 
@@ -141,3 +136,18 @@ class History:
         if back >= self.size:
             return min(now, int(self.times[0])) - DEFAULT_WINDOW
         return min(now - DEFAULT_WINDOW, int(self.times[self.size - 1 - back]))
+
+
+def _merged(columns: Floats, weights: Ints, ends: Ints) -> Floats:
+    """Weighted means of the runs of rows that stop at `ends`. NaN is passed over."""
+
+    def summed(terms: Floats) -> Floats:
+        totals = np.add.accumulate(terms, axis=0, out=terms).take(ends, axis=0)
+        totals[1:] -= totals[:-1].copy()
+        return totals
+
+    spans, unknown = weights[:, None].astype(np.float64), np.isnan(columns)
+    if not np.count_nonzero(unknown):
+        return summed(columns * spans) / summed(spans)
+    known = summed(~unknown * spans)
+    return summed(np.where(unknown, 0, columns) * spans) / np.where(known > 0, known, np.nan)

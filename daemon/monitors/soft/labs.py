@@ -10,7 +10,16 @@ from plantwatch.daemon.monitors.soft.book import CENSORED, EXCLUDED, HELD, LEARN
 from plantwatch.daemon.monitors.soft.serving import Serving
 from plantwatch.daemon.monitors.soft.settings import SoftSensorSettings
 from plantwatch.daemon.monitors.soft.state import SoftState
-from plantwatch.daemon.monitors.soft.vetting import Expected, beyond_limit, confirmed_shift, odd_ones_out, read, vet
+from plantwatch.daemon.monitors.soft.vetting import (
+    SURPRISING,
+    Expected,
+    beyond_limit,
+    confirmed_shift,
+    like_the_others,
+    odd_ones_out,
+    read,
+    vet,
+)
 from plantwatch.models.soft.inputs.profile import Profile
 from plantwatch.models.soft.inputs.windows import SHORTEST_REACH, window_edges
 
@@ -58,13 +67,15 @@ class Labs:
         peers = [sample for sample in self.book.samples if sample.mode == result.mode]
         expected, novel = self._expected(result)
         if reading.side:
+            expected = expected or like_the_others(peers)
             result.value = beyond_limit(reading, expected, self._floor(reading.number), settings.maximum)
         else:
             vet(result, list(self._views(result, expected)), novel, peers)
         self.book.add(result)
-        self.urgent |= abs(result.surprise) > 3
+        self.urgent |= abs(result.surprise) > SURPRISING
         if not reading.side:
             self._release_shift(result.mode)
+            self._release_explained()
         odd = odd_ones_out([sample for sample in self.book.samples if sample.mode == result.mode])
         for sample in odd:
             self.book.mark(sample, HELD)
@@ -120,8 +131,8 @@ class Labs:
         """By the model's own account, which unlike the published figures owes nothing to the size of blocks."""
         if self.serving is None:
             return None, False
-        value, below, above, novelty = (float(each[0]) for each in self.serving.estimate_results([result]))
-        return Expected(value + float(self.serving.bias[result.mode]), below, above), novelty > 1
+        value, below, above, novel = (float(each[0]) for each in self.serving.estimate_results([result]))
+        return Expected(value + float(self.serving.bias[result.mode]), below, above), bool(novel)
 
     def _views(self, result: LabResult, expected: Expected | None) -> Iterator[Expected]:
         """What the model says now, and what was published at the time."""
@@ -143,8 +154,17 @@ class Labs:
             self.book.mark(result, LEARNED)
             result.regime, self.urgent = run[0].serial, True
 
+    def _release_explained(self) -> None:
+        """A held result is learned after all if a later model, which has not seen it, finds it plausible."""
+        held = [result for result in self.book.results if result.state == HELD]
+        if held and self.serving:
+            for result, *expected in zip(held, *self.serving.estimate_results(held)[:3]):
+                if abs(deviations := Expected(*expected).deviations(result.value)) < SURPRISING:
+                    result.surprise = float(deviations)
+                    self.book.mark(result, LEARNED)
+
     def _doubt_the_stop(self, objection: Rejected, value: float) -> None:
-        """A stop that was only inferred is refuted by a lab that goes on finding normal product: the plant has changed."""
+        """An inferred stop is refuted by a lab that goes on finding normal product: the plant has only changed."""
         schedule, values = self.state.schedule, [sample.value for sample in self.book.samples]
         if objection.reason != "plant_stopped" or self.settings.running:
             return

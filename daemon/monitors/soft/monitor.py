@@ -22,7 +22,9 @@ from plantwatch.models.soft.fitting import Carry, Fit, fit
 from plantwatch.models.soft.lessons import Lessons
 
 FIRST_FIT = 5  # samples
-_BLOCK = 384  # rows whose window means still fit in the processor's cache
+_BLOCK = 512  # rows whose window means still fit in the processor's cache
+_STRAYS = 100  # rows outside the tags' usual ranges, after which those are learned anew
+_FLAGS = {"plant_stopped": STOPPED, "settling": SETTLING, "no_inputs": BLIND}
 _UNLABELLED = 300  # rows in a fit
 # One more result matters less the more there have been. After n of them, fits are at least n / 16 rows apart.
 _LABELS_A_ROW, _LONGEST_WAIT = 16, 1000
@@ -58,10 +60,12 @@ class SoftSensor(Monitor[SoftSensorSettings, SoftState]):
         self.memory.fit_due |= bool(scheduled)
         if not state.history.room:
             state.history.thin(settings.label_window, int(state.book.edges.max(initial=0)))
+            self.memory.fit_due |= self._inputs_have_drifted()
+            if state.screen.strays > _STRAYS:
+                schedule.profile_at = schedule.rows
         if schedule.rows == schedule.profile_at:
             schedule.profiled()
             state.refresh_profile()
-            self.memory.fit_due |= self._inputs_have_drifted()
         return count
 
     def learn(self, source: str, record: Record) -> None:
@@ -143,9 +147,9 @@ class SoftSensor(Monitor[SoftSensorSettings, SoftState]):
         settle = DEFAULT_SETTLE_ROWS * (rows.period or 0) if settings.settle is None else settings.settle
         settling = operation.settling(rows.times, modes, screened.stopped, settle)
         doubts = screened.reasons | {"plant_stopped": screened.stopped, "settling": settling}
-        flags, answerable = screened.stopped * STOPPED + settling * SETTLING, np.ones(len(rows), bool)
-        if "no_inputs" in doubts:
-            flags, answerable = flags + doubts["no_inputs"] * BLIND, ~doubts["no_inputs"]
+        doubts = {reason: where for reason, where in doubts.items() if np.count_nonzero(where)}
+        flags = sum(flag * doubts[reason] for reason, flag in _FLAGS.items() if reason in doubts)
+        answerable = ~doubts.get("no_inputs", np.zeros(len(rows), bool))
         if halted is not None:
             answerable &= ~halted
         return state.history.append(rows.times, screened.values, screened.filled, flags, modes), doubts, answerable
@@ -160,8 +164,8 @@ class SoftSensor(Monitor[SoftSensorSettings, SoftState]):
             self.answer(Answers(times, nothing, columns, doubts | {"warming_up": ~nothing}))
             return
         modes, notes = history.modes[entries], {}
-        value, below, above, novelty = serving.estimate(times, modes)
-        stretch = serving.stretch[modes]
+        value, below, above, novel = serving.estimate(entries)
+        stretch = serving.stretch.take(modes)
         low, high = value - below * stretch, value + above * stretch
         if settings.ramp:  # the interval stays where the model believes the truth is, and takes the ramp in
             offset = self._ramp(serving, entries, value)
@@ -171,11 +175,11 @@ class SoftSensor(Monitor[SoftSensorSettings, SoftState]):
             free = value
             value, low, high = np.clip([value, low, high], settings.minimum, settings.maximum)
             notes["at_bound"] = value != free
-        if not answerable.all():
+        if np.count_nonzero(answerable) < len(answerable):
             value, low, high = np.where(answerable, [value, low, high], np.nan)
-        history.served[entries].T[:] = value, below, above, stretch
+        history.served[entries].T[:] = np.array([value, below, above, stretch])
         doubts |= serving.doubts(times, modes)
-        doubts["outside_range"] = novel = novelty > 1
+        doubts["outside_range"] = novel
         self.state.schedule.novel_rows += int(np.count_nonzero(novel))
         self.answer(Answers(times, answerable, {"value": value, "low": low, "high": high}, doubts, notes))
 
@@ -183,7 +187,7 @@ class SoftSensor(Monitor[SoftSensorSettings, SoftState]):
         """What to add so that the estimate starts from where it was, after a new version or lab result."""
         ramp, history, before = self.state.ramp, self.state.history, slice(entries.start - 1, entries.start)
         if ramp.basis != self._basis and ramp.last is not None:
-            now = float(serving.estimate(history.times[before], history.modes[before]).value[0])
+            now = float(serving.estimate(before).value[0])
             ramp.offset, ramp.since = ramp.last - now, int(history.times[before.start])
         offsets = ramp.offset * np.maximum(1 - (history.times[entries] - ramp.since) / self.settings.ramp, 0)
         ramp.basis, ramp.last = self._basis, float(values[-1] + offsets[-1])

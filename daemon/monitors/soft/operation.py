@@ -49,7 +49,7 @@ class Operation:
         if self.codes:
             before = np.concatenate([[self.mode], modes[:-1]])
             upset, self.mode = stopped | ((modes != before) & (before != 0)), int(modes[-1])
-        if not upset.any():
+        if not np.count_nonzero(upset):
             return times < self.unsettled_at + settle
         since = np.maximum.accumulate(np.where(upset, times, self.unsettled_at))
         self.unsettled_at = int(since[-1])

@@ -68,7 +68,7 @@ def verdict(state: SoftState, settings: SoftSensorSettings, version: Version | N
     error, naive_error = totals.error / totals.count, totals.naive_error / totals.count
     better = error < naive_error
     if better:
-        lead = f"{1 - error / naive_error:.0%} below that of {NAIVE}, and has been lower from {totals.ahead_from} lab results on"
+        lead = f"{1 - error / naive_error:.0%} below that of {NAIVE}, and lower from {totals.ahead_from} results on"
     else:
         lead = f"no lower than that of {NAIVE}"
         advice += ("Add tags nearer to the quality, and check that the lab's times are when each sample was drawn.",)

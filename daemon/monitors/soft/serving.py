@@ -8,7 +8,7 @@ from plantwatch.daemon.monitors.soft.state import SoftState
 from plantwatch.models.arrays import Floats, Ints, Mask
 from plantwatch.models.soft.calibration import stretch
 from plantwatch.models.soft.inputs.windows import rewindow
-from plantwatch.models.soft.model import Estimate, SoftModel
+from plantwatch.models.soft.model import Estimate, RowEstimator, SoftModel
 from plantwatch.models.soft.record import FEWEST_TO_JUDGE
 
 _CALIBRATED_ON = 100  # results
@@ -25,6 +25,7 @@ class Serving:
 
     def __init__(self, model: SoftModel, state: SoftState) -> None:
         self.model, self._state = model, state
+        self._rows, self._reach = RowEstimator(model), int(model.edges[-1])
         place = {tag: index for index, tag in enumerate(state.tags)}
         columns = np.array([place[tag] for tag in model.tags])
         self.columns: Ints | slice = slice(len(columns)) if (columns == np.arange(len(columns))).all() else columns
@@ -46,18 +47,22 @@ class Serving:
         }
         self._standing = [reason for reason, holds in standing.items() if holds]
 
-    def estimate(self, times: Ints, modes: Ints) -> Estimate:
-        """For rows that are in the history."""
-        means = self._state.history.means(times, self.model.edges, self.columns)
-        value, *rest = self.model.estimate(means, times, modes)
-        return Estimate(value + self.bias[modes], *rest)
+    def estimate(self, entries: slice) -> Estimate:
+        """For these entries of the history."""
+        history = self._state.history
+        past = slice(
+            int(history.times[: entries.stop].searchsorted(history.times[entries.start] - self._reach)), entries.stop
+        )
+        modes = history.modes[entries]
+        value, below, above, novel = self._rows(history.times[past], history.values[past, self.columns], modes)
+        return Estimate(value + self.bias.take(modes), below, above, novel)
 
     def estimate_results(self, results: list[LabResult]) -> Estimate:
         """Without the bias update."""
         means = stacked_means(results, len(self._state.tags))[:, :, self.columns].astype(np.float64)
-        means = self.model.completed(rewindow(means, self._state.book.edges, self.model.edges))
+        means = rewindow(means, self._state.book.edges, self.model.edges)
         times, modes = np.array([(result.time, result.mode) for result in results]).T
-        return self.model.estimate(means, times, modes)
+        return self.model.estimate_samples(means, times, modes)
 
     def doubts(self, times: Ints, modes: Ints) -> dict[str, Mask]:
         doubts = {reason: np.ones(len(times), bool) for reason in self._standing}

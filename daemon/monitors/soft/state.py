@@ -12,7 +12,7 @@ from plantwatch.models.soft.fitting import Carry
 from plantwatch.models.soft.inputs.screen import Screen
 from plantwatch.models.stored import stored
 
-_FIRST_PROFILE, _RAREST_PROFILE = 32, 4096  # rows between profiles, which double from the one to the other
+_FIRST_PROFILE, _RAREST_PROFILE = 32, 16384  # rows between profiles, which double from the one to the other
 _DEAD_ROWS = 30  # without a good reading, beyond what is usual for the tag
 
 

@@ -14,13 +14,15 @@ from plantwatch.models.soft.model import NORMAL_90
 
 _BOUND = re.compile(r"\s*([<>≤≥])\s*=?\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*")
 _SLIPS = (10, 100, 1000, 0.1, 0.01, 0.001)
-# Errors in deviations, beyond which a result is held: if it is also outside the range of those learned, and in any case.
-_SLIPPED, _UNHEARD_OF, _WILD = 4.0, 6.0, 12.0
-_FITS = 2.5
-_CONFIRMS = 3.0
+# Errors in deviations beyond which a result is held: the first two if it is outside the range of those learned, the
+# last in any case. They are wide, since a true surprise is the most valuable result there is, and the teacher's noise
+# has long tails anyway.
+_SLIPPED, _UNHEARD_OF, _WILD = 6.0, 8.0, 15.0
+_FITS = 4.0  # deviations within which a result with its point moved must come
+SURPRISING = 3.0
 _FEWEST_TO_VET = 8  # samples of its mode
 _FEWEST_TO_COMPARE, _YOUNG = 5, 30  # samples between which the unvetted ones are compared with each other
-_ODD_ONE_OUT = 5.0  # robust deviations
+_ODD_IF_SLIPPED, _ODD = 10.0, 40.0  # robust deviations from the median
 
 
 class Reading(NamedTuple):
@@ -51,12 +53,18 @@ def read(value: Value, minimum: float | None, maximum: float | None) -> Reading:
     return reading
 
 
+def like_the_others(peers: list[LabResult]) -> Expected | None:
+    """What to expect while there is no model."""
+    values = np.array([peer.value for peer in peers])
+    return Expected(values.mean(), *2 * [NORMAL_90 * values.std()]) if len(values) > 1 else None
+
+
 def beyond_limit(reading: Reading, expected: Expected | None, floor: float | None, ceiling: float | None) -> float:
     """The likely value of a censored result: the mean of what was expected, given that it lies beyond the limit."""
     limit, side = reading
     end = floor if side < 0 else ceiling
     if expected is None:
-        return limit if end is None or side > 0 else (limit + end) / 2
+        return limit
     deviation = max((expected.below + expected.above) / (2 * NORMAL_90), 1e-300)
     z = float(np.clip(side * (expected.value - limit) / deviation, -30, 30))
     depth = max(
@@ -91,7 +99,7 @@ def confirmed_shift(results: list[LabResult]) -> list[LabResult]:
     while earlier and earlier[-1].state == HELD and earlier[-1].surprise * newest.surprise > 0:
         run.insert(0, earlier.pop())
     # The newest must be nearer to the others than to what the model expected.
-    while len(run) > 1 and abs(newest.surprise) < max(_CONFIRMS, abs(run[0].surprise) / 3):
+    while len(run) > 1 and abs(newest.surprise) < max(SURPRISING, abs(run[0].surprise) / 3):
         run.pop(0)
     needed = 3 if all(result.slipped for result in run[:-1]) else 2
     return run if len(run) >= needed else []
@@ -104,6 +112,6 @@ def odd_ones_out(peers: list[LabResult]) -> list[LabResult]:
     values = np.array([peer.value for peer in peers])
     offsets = np.abs(values - np.median(values))
     deviation = np.quantile(offsets, 0.68, method="lower")
-    slipped = (np.abs(values[:, None] / _SLIPS - np.median(values)) < _FITS * deviation).any(axis=1)
-    odd = slipped & (offsets > _ODD_ONE_OUT * deviation)
+    slipped = (np.abs(values[:, None] / _SLIPS - np.median(values)) < _FITS / 2 * deviation).any(axis=1)
+    odd = (offsets > np.where(slipped, _ODD_IF_SLIPPED, _ODD) * deviation) & (deviation > 0)
     return [peer for peer, is_odd in zip(peers, odd) if is_odd and peer.state == LEARNED and not peer.surprise]

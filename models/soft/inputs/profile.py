@@ -1,6 +1,7 @@
 """What is usual for each tag, learned from unlabelled rows: its range, its habits, and how to stand in for it."""
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +13,7 @@ NEIGHBOURS = 5
 # A stand-in is fitted for each of these ages of the last good reading, in rows, and serves up to the next bound.
 FILL_AGES, FILL_AGE_BOUNDS = (1, 2, 8, 32, 256), np.array([1, 3, 15, 63])
 _TAIL = 0.005  # of the readings at each end lie outside the usual range
+_MARGIN = 1.5  # spreads beyond the usual range
 _SHORTEST_FREEZE = 12  # rows
 _FREEZE_MARGIN = 4  # times the longest that the tag has lately stood still
 _LIVELY = 0.2  # a tag that changes in fewer of its rows may be a set point, and is never called frozen
@@ -41,6 +43,15 @@ class Profile:
         itself = np.repeat(np.arange(tags)[:, None], NEIGHBOURS, axis=1)
         hold = np.tile([1.0, 0.0], (tags, len(FILL_AGES), 1))
         return cls(np.zeros(tags, bool), *habits, itself, np.zeros(itself.shape), hold)
+
+    @cached_property
+    def lowest(self) -> Floats:
+        """Readings beyond this and `highest` are suspect."""
+        return self.low - _MARGIN * self.spread
+
+    @cached_property
+    def highest(self) -> Floats:
+        return self.high + _MARGIN * self.spread
 
     def widened(self, tags: int) -> "Profile":
         wider = Profile.blank(tags)

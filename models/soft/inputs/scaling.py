@@ -7,7 +7,7 @@ import numpy as np
 from plantwatch.models.arrays import Floats, Ints, Mask
 
 MOST_TAGS = 64  # a fit's cost grows with them, and a few dozen labels cannot tell more apart
-CLIP = 7.0  # spreads; what lies beyond says no more than that it is far
+CLIP = 6.0  # spreads; what lies beyond says no more than that it is far
 _DUPLICATE = 0.9999
 
 

@@ -14,7 +14,7 @@ from plantwatch.models.soft.inputs.profile import FILL_AGE_BOUNDS, Profile, last
 from plantwatch.models.stored import stored
 
 LARGEST = 1e15  # beyond it lie only the codes that some systems send for "bad"
-_WILD, _ABSURD = 1.5, 50.0  # spreads beyond the usual range
+_ABSURD = 50.0  # spreads from the centre
 _COLLAPSED = 0.25  # of its usual level
 _MOSTLY_COLLAPSED, _MOSTLY_DEAD = 0.4, 0.7  # shares of the varying tags that mean a stop
 
@@ -34,6 +34,7 @@ class Screen:
     still: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # rows since each tag last changed
     good: Floats = field(default_factory=lambda: np.zeros(0))  # each tag's last reading that passed
     age: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # rows since then
+    strays: int = 0  # rows with a tag beyond its limits, since the profile was learned
 
     def widen(self, tags: int) -> None:
         more = (0, tags - len(self.good))
@@ -52,23 +53,23 @@ class Screen:
         """A tag that is frozen now keeps its limit, or the freeze would come to count as its habit."""
         frozen = self.still >= self.profile.longest_still
         profile.longest_still[frozen] = self.profile.longest_still[frozen]
-        self.profile = profile
+        self.profile, self.strays = profile, 0
 
     def apply(self, readings: Floats, halted: Mask | None = None) -> Screened:
         """`halted` marks the rows in which the plant is known to be stopped. Without it, that is inferred."""
         profile, missing = self.profile, ~(np.abs(readings) < LARGEST)
         series = np.concatenate([self.recent, readings])
-        if gaps := missing.any():
+        if gaps := np.count_nonzero(missing):
             series = _held(series, np.concatenate([np.ones(self.recent.shape, bool), ~missing]))
         self.recent, now = series[-3:].copy(), series[3:]
         repeated = now == series[2:-1]
-        frozen = self._frozen(now, repeated) & ~missing
-        margin = _WILD * profile.spread
-        outside = (now < profile.low - margin) | (now > profile.high + margin)
+        frozen, outside = self._frozen(now, repeated), (now < profile.lowest) | (now > profile.highest)
         stopped = np.zeros(len(now), bool) if halted is None else halted
-        if not (gaps or frozen.any() or outside.any() or stopped.any()):
-            self.good, self.age = self.recent[-1].copy(), np.zeros_like(self.age)
+        if not (gaps or np.count_nonzero(frozen) or np.count_nonzero(outside) or np.count_nonzero(stopped)):
+            self.good, self.age = self.recent[-1], np.zeros(len(self.age), np.int64)
             return Screened(now, missing, stopped, {})
+        self.strays += int(np.count_nonzero(outside.any(axis=1)))
+        frozen = frozen & ~missing
         wild = self._wild(series, outside & ~missing, repeated)
         if halted is None:
             stopped = self._looks_stopped(now, outside, frozen)
@@ -83,15 +84,14 @@ class Screen:
         return Screened(values, filled, stopped, reasons)
 
     def _frozen(self, now: Floats, repeated: Mask) -> Mask:
-        if not repeated.any():
-            self.still = np.zeros_like(self.still)
+        if not np.count_nonzero(repeated):
+            self.still = np.zeros(len(self.still), np.int64)
             return repeated
         profile, still = self.profile, _rows_since(~repeated, self.still)
         self.still, frozen = still[-1].copy(), still >= profile.longest_still
-        if frozen.any():  # resting at the end of its range is a valve shut or a meter at its limit, not a fault
-            margin = _WILD * profile.spread
-            frozen &= ~((now <= profile.low) & (now > profile.low - margin))
-            frozen &= ~((now >= profile.high) & (now < profile.high + margin))
+        if np.count_nonzero(frozen):  # resting at the end of its range is a valve shut or a meter at its limit
+            frozen &= ~((now <= profile.low) & (now > profile.lowest))
+            frozen &= ~((now >= profile.high) & (now < profile.highest))
         return frozen
 
     def _wild(self, series: Floats, outside: Mask, repeated: Mask) -> Mask:
@@ -127,7 +127,7 @@ class Screen:
 
 
 def _held(values: Floats, present: Mask) -> Floats:
-    return np.take_along_axis(values, last_true(present), axis=0)
+    return values.take(last_true(present) * values.shape[1] + np.arange(values.shape[1]))
 
 
 def _rows_since(event: Mask, before: Ints) -> Ints:

@@ -15,22 +15,42 @@ def window_edges(step: int, reach: int) -> Ints:
     return step * np.unique(np.round(_LADDER**stretch).astype(np.int64))
 
 
-def window_means(times: Ints, values: Floats, ends: Ints, edges: Ints) -> Floats:
-    """[end, window, tag]. A row stands for the time since the row before it, and the first also for all before that."""
-    values = values.astype(np.float64)
-    if np.isnan(values[0]).any():  # a tag that began later; once begun, it has no gaps
-        unseen = np.isnan(values)
-        values = np.where(unseen, values[unseen.argmin(axis=0), np.arange(values.shape[1])], values)
+def running_totals(times: Ints, values: Floats, ends: Ints, edges: Ints) -> Floats:
+    """[end, edge, tag]: each tag summed over time, in steps, up to that edge's age before that end.
+
+    A row stands for the time since the row before it, and the first also for all time before that.
+    """
     step, totals = edges[1], np.zeros(values.shape)
-    np.cumsum(values[1:] * ((times[1:] - times[:-1]) / step)[:, None], axis=0, out=totals[1:])
-    moments = ends[:, None] - edges
+    np.multiply(values[1:], ((times[1:] - times[:-1]) / step)[:, None], out=totals[1:])
+    np.add.accumulate(totals, axis=0, out=totals)
+    moments = ends - edges[:, None]  # in this order they rise, which makes the search quicker
     rows = times.searchsorted(moments)
-    reached, overshoot = totals.take(rows, axis=0), times[rows] - moments
-    if overshoot.any():
-        reached -= values.take(rows, axis=0) * (overshoot / step)[:, :, None]
-    means = reached[:, :-1] - reached[:, 1:]
-    means *= np.repeat(step / (edges[1:] - edges[:-1]), values.shape[1]).reshape(means.shape[1:])
-    return means
+    reached, overshoot = totals.take(rows.T, axis=0), times.take(rows) - moments
+    if np.count_nonzero(overshoot):
+        rest = values.take(rows.T, axis=0)
+        rest *= (overshoot.T / step)[:, :, None]
+        reached -= rest
+    return reached
+
+
+def window_means(times: Ints, values: Floats, ends: Ints, edges: Ints) -> Floats:
+    """[end, window, tag]"""
+    totals = running_totals(times, backfilled(values.astype(np.float64)), ends, edges)
+    return (totals[:, :-1] - totals[:, 1:]) * (edges[1] / np.diff(edges))[:, None]
+
+
+def weights_on_totals(weights: Floats, edges: Ints) -> Floats:
+    """Weights [window and tag, output] on the window means, as weights on `running_totals`."""
+    by_window = weights.reshape(len(edges) - 1, -1) * (edges[1] / np.diff(edges))[:, None]
+    return np.diff(by_window, axis=0, prepend=0, append=0).reshape(-1, weights.shape[1])
+
+
+def backfilled(values: Floats) -> Floats:
+    """A tag that began later takes its first reading for the rows before. Once begun, a tag has no gaps."""
+    if not np.count_nonzero(np.isnan(values[0])):
+        return values
+    unseen = np.isnan(values)
+    return np.where(unseen, values[unseen.argmin(axis=0), np.arange(values.shape[1])], values)
 
 
 def rewindow(means: Floats, edges: Ints, new_edges: Ints) -> Floats:

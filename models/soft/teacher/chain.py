@@ -3,16 +3,18 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.special import gammaln
 
 from plantwatch.models.arrays import Floats
 from plantwatch.models.soft.teacher.kernel import Layout, Pairs, Points, Posterior, posterior
-from plantwatch.models.soft.teacher.priors import CURVED, LINEAR, LOG_SKEW_PRIOR, NOISE, SKEWS
+from plantwatch.models.soft.teacher.priors import CURVED, FREEDOMS, LINEAR, LOG_SKEW_PRIOR, NOISE, SKEWS
 from plantwatch.models.soft.warp import unskew
 from plantwatch.models.stored import stored
 
 LEAPS = 6  # in a move
 _ACCEPTED = 0.75  # the share of moves that the step is tuned to
 _FARTHEST = 7.0  # prior deviations; a path that gets there has diverged
+_LOG_T_HEIGHTS = gammaln((FREEDOMS + 1) / 2) - gammaln(FREEDOMS / 2) - np.log(FREEDOMS) / 2
 
 
 @stored("teacher_draw")
@@ -98,14 +100,16 @@ class Walk:
 
     def _redraw_tails_and_skew(self, now: Posterior) -> Posterior:
         """Gibbs steps. The one for the tails treats the labels' residuals as independent."""
-        before, rng, freedom = (self.tails, self.skew_index), self.rng, self.layout.prior.tails
+        before, rng = (self.tails, self.skew_index), self.rng
         pulls = self.targets @ now.inverse
         odds = self.log_skew_odds - np.einsum("ij,ij->i", pulls, self.targets) / 2
         self.skew_index = int(np.argmax(odds + rng.gumbel(size=len(odds))))
         noise = now.scales[NOISE] * self.tails
         unsure = np.sqrt(np.maximum(noise - noise**2 * now.inverse.diagonal(), 0))
-        residuals = rng.normal(noise * pulls[self.skew_index], unsure)
-        tails = (freedom + residuals**2 / now.scales[NOISE]) / rng.chisquare(freedom + 1, len(noise))
+        squares = rng.normal(noise * pulls[self.skew_index], unsure) ** 2 / now.scales[NOISE]
+        odds = len(noise) * _LOG_T_HEIGHTS - (FREEDOMS + 1) / 2 * np.log1p(squares / FREEDOMS[:, None]).sum(axis=1)
+        freedom = FREEDOMS[np.argmax(odds + rng.gumbel(size=len(odds)))]
+        tails = (freedom + squares) / rng.chisquare(freedom + 1, len(noise))
         self.tails = tails.astype(np.float32)
         if (redrawn := self._at(self.position)) is None:
             self.tails, self.skew_index = before

@@ -8,7 +8,17 @@ import numpy as np
 from plantwatch.models.arrays import Floats
 from plantwatch.models.soft.teacher.chain import Draw, standardised
 from plantwatch.models.soft.teacher.kernel import Pairs, Points, invert
-from plantwatch.models.soft.teacher.priors import CHANGE, CURVED, DRIFT, DRIFT_LENGTH, LENGTH, LINEAR, NOISE, REGIME
+from plantwatch.models.soft.teacher.priors import (
+    CHANGE,
+    CREEP,
+    CURVED,
+    DRIFT,
+    DRIFT_LENGTH,
+    LENGTH,
+    LINEAR,
+    NOISE,
+    REGIME,
+)
 from plantwatch.models.soft.warp import unskew
 
 
@@ -50,16 +60,18 @@ class Expert:
             means.append(np.cosh(part.draw.skew) * warped + np.sinh(part.draw.skew) * bend)
         return np.array(means, dtype=np.float64)
 
-    def variances(self, points: Points, freedom: float) -> Floats:
-        """[draw, point], of a new label and on the draw's warped scale. `freedom` is that of the noise."""
+    def variances(self, points: Points) -> Floats:
+        """[draw, point], of a new label and on the draw's warped scale."""
         own, variances = self._own(points), []
         pairs = Pairs(own, self.points)
         for part in self.parts:
             scales, weights = part.draw.scales, part.draw.weights
             cross = pairs.covariance(scales, weights).total
-            before = (scales[LINEAR] + scales[CHANGE]) * (own.squares @ weights) + scales[[CURVED, DRIFT, REGIME]].sum()
+            before = (scales[LINEAR] + scales[CHANGE]) * (own.squares @ weights) + scales[
+                [CURVED, DRIFT, CREEP, REGIME]
+            ].sum()
             left = np.maximum(before - np.einsum("ij,ij->i", cross @ part.inverse, cross), 0)
-            variances.append(part.spread**2 * (left + scales[NOISE] * (1 + 2 / freedom)))
+            variances.append(part.spread**2 * (left + scales[NOISE] * np.minimum(part.draw.tails, 6).mean()))
         return np.array(variances, dtype=np.float64)
 
     def slopes(self) -> Floats:
@@ -79,10 +91,8 @@ class Expert:
 
 
 class Teacher:
-    def __init__(
-        self, experts: Mapping[str, Expert], shares: Mapping[str, float], freedoms: Mapping[str, float]
-    ) -> None:
-        self.experts, self._freedoms = {name: expert for name, expert in experts.items() if expert.parts}, freedoms
+    def __init__(self, experts: Mapping[str, Expert], shares: Mapping[str, float]) -> None:
+        self.experts = {name: expert for name, expert in experts.items() if expert.parts}
         total = sum(shares[name] for name in self.experts)
         self.shares = {name: shares[name] / total for name in self.experts}
         self._parts = [part for expert in self.experts.values() for part in expert.parts]
@@ -114,7 +124,7 @@ class Teacher:
         """The variance is that of a new label, warped by `skew`."""
         means = self._means(points)
         warped = unskew(means, self.skew)
-        own = np.vstack([expert.variances(points, self._freedoms[name]) for name, expert in self.experts.items()])
+        own = np.vstack([expert.variances(points) for expert in self.experts.values()])
         skews = np.array([[part.draw.skew] for part in self._parts])
         lean = means / np.sqrt(1 + means**2)
         stretch = (np.cosh(self.skew) - np.sinh(self.skew) * lean) / (np.cosh(skews) - np.sinh(skews) * lean)

@@ -13,7 +13,17 @@ from scipy.linalg.lapack import spotrf, strtri
 
 from plantwatch.models.arrays import Floats, Ints
 from plantwatch.models.soft.teacher import priors
-from plantwatch.models.soft.teacher.priors import CHANGE, CURVED, DRIFT, DRIFT_LENGTH, LENGTH, LINEAR, NOISE, REGIME
+from plantwatch.models.soft.teacher.priors import (
+    CHANGE,
+    CREEP,
+    CURVED,
+    DRIFT,
+    DRIFT_LENGTH,
+    LENGTH,
+    LINEAR,
+    NOISE,
+    REGIME,
+)
 
 NOISE_FLOOR = 2e-4
 _MOVES_SD = 2.0
@@ -53,7 +63,8 @@ class Pairs:
         self.gaps = np.abs(left.clock[:, None] - right.clock).astype(np.float32)
         same = left.regimes[:, None] == right.regimes
         self.same_regime = None if same.all() else same.astype(np.float32)
-        self.nearness = np.exp(np.maximum(self.gaps / -priors.CHANGE_LENGTH, _FAINTEST))
+        self.nearness, slow = _fading(self.gaps / -priors.CHANGE_LENGTH), self.gaps / priors.CREEP_LENGTH
+        self.creep = (1 + np.minimum(slow, -_FAINTEST)) * _fading(-slow)
 
     def covariance(self, scales: Floats, weights: Floats) -> Terms:
         """Most of a fit's time goes here, so arrays are reused where they can be."""
@@ -68,6 +79,7 @@ class Pairs:
         curved += decay
         drift = _fading(self.gaps * (-1 / scales[DRIFT_LENGTH]))
         level = scales[DRIFT] * drift
+        level += scales[CREEP] * self.creep
         level += scales[REGIME]
         if self.same_regime is not None:
             drift *= self.same_regime
@@ -161,9 +173,10 @@ def posterior(
     by_scale[DRIFT] = np.vdot(by_entry, terms.drift)
     by_scale[DRIFT_LENGTH] = scales[DRIFT] / scales[DRIFT_LENGTH] ** 2 * np.vdot(by_entry * terms.drift, pairs.gaps)
     if pairs.same_regime is None:
-        by_scale[REGIME] = pulls.sum() ** 2 - inverse.sum()
+        by_scale[[CREEP, REGIME]] = np.vdot(by_entry, pairs.creep), pulls.sum() ** 2 - inverse.sum()
     else:
-        by_scale[REGIME] = np.vdot(by_entry, pairs.same_regime)
+        within = by_entry * pairs.same_regime
+        by_scale[[CREEP, REGIME]] = np.vdot(within, pairs.creep), within.sum()
     if scales[CHANGE]:
         by_entry *= pairs.nearness
         by_scale[CHANGE] = np.vdot(by_entry, terms.inner)

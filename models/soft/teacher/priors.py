@@ -7,11 +7,14 @@ import numpy as np
 from plantwatch.models.arrays import Floats
 
 # The kernel's scales, in this order. All but the two lengths are variances, as shares of the target's.
-LINEAR, CURVED, NOISE, LENGTH, DRIFT, DRIFT_LENGTH, CHANGE, REGIME = range(SCALES := 8)
-LOG_SCALE_SD = np.array([1.5, 1.5, 1.5, 0.7, 1.5, 1.5, 1.5, 1.5])
+LINEAR, CURVED, NOISE, LENGTH, DRIFT, DRIFT_LENGTH, CHANGE, CREEP, REGIME = range(SCALES := 9)
+LOG_SCALE_SD = np.array([1.5, 1.5, 1.5, 0.7, 1.5, 1.5, 1.5, 2.0, 2.0])
 CHANGE_LENGTH = 40  # label spacings over which the slopes may change
+CREEP_LENGTH = 30  # the same for the level, which creeps smoothly, so that a trend carries on
 WINDOW_CORRELATION = 0.7  # between the log weights of neighbouring windows
 ABSENT = -np.inf
+
+FREEDOMS = np.array([2.5, 4, 8, 40])  # of the labels' Student-t noise, each as likely as the others
 
 # Most targets need no warp, and from a few labels one would be fitted to chance. So "none" has most of the prior.
 SKEWS = np.linspace(-2, 2, 41)
@@ -33,8 +36,8 @@ class Prior:
     drift: float = -2.5
     drift_length: float = 1.5  # in label spacings
     change: float = ABSENT  # of the slopes with time
-    regime: float = -0.5  # the level of each product grade, and after each confirmed shift
-    tails: float = 4  # degrees of freedom of the labels' Student-t noise
+    creep: float = -3.5  # of the level, far slower than its drift
+    regime: float = 0.0  # the level of each product grade, and after each confirmed shift
     tag_sd: float = 2.0
     window_sd: float = 2.5
     pair_sd: float = 1.0
@@ -45,12 +48,12 @@ class Prior:
     @property
     def log_scales(self) -> Floats:
         timeless = [self.linear, self.curved, self.noise, self.length]
-        return np.array([*timeless, self.drift, self.drift_length, self.change, self.regime])
+        return np.array([*timeless, self.drift, self.drift_length, self.change, self.creep, self.regime])
 
 
 PROCESS_EXPERTS = {
     "delays": Prior(),
-    "moves": Prior(moves=-1.0, tails=8),
-    "changing": Prior(change=-2.5, tails=8),
-    "present": Prior(present=5.0, window_sd=1.5, curved=-0.5),
+    "moves": Prior(moves=-0.5, linear=-0.5, tag_sd=2.3, pair_sd=1.3),
+    "changing": Prior(change=-1.5, curved=-1.5, length=1.1, drift=-2.0, tag_sd=1.5, pair_sd=0.8, present=0.5),
+    "present": Prior(present=5.0, window_sd=1.5, tag_sd=1.5, curved=-0.3, length=0.7, noise=-2.5),
 }

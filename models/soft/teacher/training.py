@@ -46,7 +46,7 @@ def train_teacher(
     memory: TeacherMemory, lessons: Lessons, points: Points, scale: Warp, seed: int
 ) -> tuple[Teacher, TeacherMemory]:
     """`points` hold levels and moves. `scale` standardises the target."""
-    y, windows = scale.forward(lessons.y), len(lessons.edges) - 1
+    y, windows = scale.forward(lessons.departures), len(lessons.edges) - 1
     known, fresh = np.isin(lessons.serials, memory.serials), lessons.serials > memory.serials.max(initial=-1)
     order = memory.serials.argsort()
     earlier = order[memory.serials.searchsorted(lessons.serials[known], sorter=order)]
@@ -71,7 +71,7 @@ def train_teacher(
         if old and fresh.any():
             draws = [replace(draw, tails=draw.tails[known]) for draw in old[-_DRAWS_JUDGED:]]
             if (before := Expert(draws, own[known], y[known], walk.blur[known])).parts:
-                foretold[name] = scale.back(before.means(own[fresh]).mean(axis=0))
+                foretold[name] = lessons.own_levels[fresh] + scale.back(before.means(own[fresh]).mean(axis=0))
         # Among many labels one more hardly moves the settings, so a long buffer's few moves are pooled over fits.
         pool = _DRAWS if len(y) > _FEW_LABELS else 2 * _DRAWS
         if not old or known.sum() < _MOSTLY * len(y):
@@ -85,7 +85,7 @@ def train_teacher(
         )
     record = memory.record.extended(lessons.serials[fresh], foretold if len(foretold) == len(experts) else {})
     shares = dict(zip(experts, blend_shares(record.errors(list(experts), lessons)).tolist()))
-    teacher = Teacher(experts, shares, {name: prior.tails for name, prior in PROCESS_EXPERTS.items()})
+    teacher = Teacher(experts, shares)
     return teacher, TeacherMemory(lessons.tags, windows, lessons.serials, chains, record)
 
 

@@ -1,0 +1,43 @@
+"""Drive one soft sensor straight from arrays, with fits in this process."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from plantwatch.connectors.records import MINUTE, Record, Rejected
+from plantwatch.daemon.monitors.soft import SoftSensor
+from plantwatch.daemon.monitors.soft.settings import SoftSensorSettings
+from plantwatch.daemon.sources.rows import Rows
+from plantwatch.models.arrays import Floats
+
+
+class Driver:
+    def __init__(self, x: Floats, **settings: object) -> None:
+        table = {"inputs": "dcs", "labels": "lab", "target": "y", **settings}
+        self.monitor = SoftSensor("sensor", None, SoftSensorSettings.model_validate(table))
+        self.rows = Rows(MINUTE * np.arange(len(x)), tuple(f"tag{i}" for i in range(x.shape[1])), x, MINUTE)
+        self.answered = 0
+
+    def observe(self, until: int, block: int = 1000) -> None:
+        while self.answered < until:
+            self.answered += self.monitor.observe(self.rows[self.answered : min(self.answered + block, until)])
+            self.monitor.memory.clock = int(self.rows.times[self.answered - 1])
+
+    def learn(self, results: Iterable[tuple[int, int, float]], refit: bool = True) -> None:
+        """Each result is the row at which it was drawn, the row from which it is known, and its value."""
+        for drawn, known, value in results:
+            self.observe(known)
+            try:
+                self.monitor.learn("lab", Record(int(self.rows.times[drawn]), {"y": float(value)}))
+            except Rejected:
+                continue
+            if refit and self.monitor.memory.fit_due:
+                self.refit()
+
+    def refit(self) -> None:
+        self.monitor.memory.fit_due = False
+        if job := self.monitor.begin_fit():
+            self.monitor.finish_fit(job())
+
+    def column(self, name: str) -> Floats:
+        return np.concatenate([answers.columns[name] for answers in self.monitor.outbox.answers])

@@ -1,0 +1,127 @@
+"""Lab results as they are."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from plantwatch.connectors.errors import UserError
+from plantwatch.connectors.records import Record
+from plantwatch.daemon.engine.actions import Action
+from tests.soft.plant import at, column, config, make_plant, refit, reject_reasons, rmse, rows_with, states, trained
+from tests.support.driving import start
+
+
+def untrained(plant, results, stop=None, **settings):
+    return start(config(**settings), fitter=None).feed(dcs=plant.rows(0, stop), lab=results)
+
+
+def samples(driven):
+    return {sample.time: (sample.value, sample.means.tolist()) for sample in driven.monitor.state.book.samples}
+
+
+def test_late_and_out_of_order_results_give_the_same_samples(plant):
+    results = plant.results(0, 400)
+    late = [replace(result, known_at=at(1200 - i)) for i, result in enumerate(results)]
+    assert samples(untrained(plant, late)) == samples(untrained(plant, results))
+
+
+def test_a_result_on_thinned_rows_is_matched_and_one_past_the_window_is_rejected():
+    plant = make_plant(6000)
+    driven = untrained(plant, [plant.result(500, late=5400), plant.result(3000, late=2900)], label_window="3d")
+    assert reject_reasons(driven) == ["too_old"]
+    (sample,) = driven.monitor.state.book.samples
+    assert sample.means[-1, 0] == pytest.approx(plant.tags["feed"][3000 - 67 : 3000 - 41].mean(), abs=0.2)
+
+
+def test_a_result_drawn_in_a_gap_is_rejected(plant):
+    rows = plant.rows(0, 200) + plant.rows(300, 400)
+    driven = start(config(), fitter=None).feed(dcs=rows, lab=[plant.result(250), plant.result(202)])
+    assert (reject_reasons(driven), list(states(driven))) == (["no_rows"], [202])
+
+
+def test_a_duplicate_counts_once(plant):
+    driven = untrained(plant, [plant.result(50), plant.result(50, late=30)], 100)
+    assert (reject_reasons(driven), driven.monitor.readout().labels) == (["duplicate"], 1)
+
+
+def test_corrections_replace_by_time_or_by_key(plant):
+    sent = [
+        plant.result(50, 1.0),
+        plant.result(50, 2.0, late=9),
+        plant.result(70, 3.0, key="a"),
+        plant.result(90, 4.0, key="a"),
+    ]
+    wanted = untrained(plant, [plant.result(50, 2.0), plant.result(90, 4.0)], 120)
+    assert samples(untrained(plant, sent, 120)) == samples(wanted)
+
+
+def test_a_withdrawn_result_leaves_no_trace_in_the_fit(plant):
+    extra = [plant.result(400, 55.0, key="a"), plant.result(420, 66.0)]
+    gone = [plant.withdrawal(600, 610, key="a"), plant.withdrawal(420, 620)]
+    driven = trained(plant, results=plant.results(0, 800) + extra + gone)
+    assert (states(driven)[400], states(driven)[420]) == ("withdrawn", "withdrawn")
+    assert samples(driven) == samples(untrained(plant, plant.results(0, 800), 800))
+    assert driven.monitor.memory.versions.serving.real_samples == 40
+
+
+def test_an_excluded_result_stays_excluded_when_it_is_sent_again(plant):
+    driven = trained(plant)
+    exclude = Action("label", "purity", None, 0, "", record=Record(at(410), {"purity": None}, withdrawn=True))
+    driven.engine.act(exclude)
+    assert driven.monitor.memory.fit_due
+    assert states(driven.feed(dcs=plant.rows(800, 810), lab=[plant.result(410, late=395)]))[410] == "excluded"
+    with pytest.raises(UserError, match="not among those kept"):
+        driven.engine.act(replace(exclude, record=replace(exclude.record, time=at(411))))
+
+
+def test_censored_results_are_learned_as_lying_beyond_their_limit(plant):
+    def lab(first, stop):
+        return [
+            r if r.values["purity"] > 58.5 else replace(r, values={"purity": "<58.5"})
+            for r in plant.results(first, stop)
+        ]
+
+    driven = trained(plant, results=lab(0, 800)).feed(dcs=plant.rows(800), lab=lab(800, 1300))
+    censored = [lab for lab in driven.monitor.details()["labs"] if lab["state"] == "censored"]
+    assert len(censored) > 5
+    assert all(52 < lab["value"] <= 58.5 and lab["reported"] == "<58.5" for lab in censored)
+    assert rmse(driven, plant, 800) < 0.5 * plant.truth.std()
+
+
+def test_text_is_rejected_and_an_empty_target_is_ignored(plant):
+    other = Record(at(60), {"purity": None, "sulphur": 3.0}, known_at=at(61))
+    assert reject_reasons(untrained(plant, [plant.result(50, "pending"), other], 100)) == ["not_a_number"]
+
+
+@pytest.mark.parametrize("slip", [10, 0.1])
+def test_slipped_decimal_points_are_held_even_two_in_a_row(plant, slip):
+    lab = [plant.result(row, plant.truth[row] * slip) for row in (810, 830)] + plant.results(840)
+    driven = trained(plant).feed(dcs=plant.rows(800), lab=lab)
+    assert [row for row, state in states(driven).items() if state == "held"] == [810, 830]
+    assert reject_reasons(driven) == ["wild_result"] * 2
+    assert "decimal point" in driven.rejects[0]["detail"]
+    assert rows_with(driven, "suspect_lab_result") == list(range(815, 855))
+    assert rmse(driven, plant, 800) < 0.3 * plant.truth.std()
+
+
+def test_a_slip_among_the_first_results_is_found_without_a_model(plant):
+    results = plant.results(0, 130)
+    results[1] = plant.result(30, plant.truth[30] * 10)
+    driven = untrained(plant, results, 140)
+    assert (states(driven)[30], reject_reasons(driven), driven.monitor.readout().labels) == ("held", ["wild_result"], 5)
+
+
+def test_correcting_a_held_result_releases_it(plant):
+    driven = trained(plant).feed(dcs=plant.rows(800, 850), lab=[plant.result(810, 600.0), plant.result(810, late=20)])
+    assert states(driven)[810] == "learned"
+
+
+def test_a_wild_result_that_the_next_confirms_is_a_shift(plant):
+    plant.truth[800:] += 25
+    driven = trained(plant).feed(dcs=plant.rows(800, 820), lab=plant.results(800, 860))
+    assert states(driven)[810] == "held"
+    driven.feed(dcs=plant.rows(820, 860))
+    assert [states(driven)[row] for row in (810, 830, 850)] == ["learned"] * 3
+    refit(driven).feed(dcs=plant.rows(860, 1000))
+    assert np.abs(column(driven, "value", 860) - plant.truth[860:1000]).mean() < 1.5
