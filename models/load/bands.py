@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plantwatch.models.arrays import Floats, Ints, Mask
+from plantwatch.models.arrays import Floats, Ints
+from plantwatch.models.load.series import Days
 from plantwatch.models.stored import stored
 
 TAIL = 0.05
@@ -52,8 +53,8 @@ class Bands:
             np.full((2, count), np.nan),
         )
 
-    def hours(self, clock: Ints, rest: Mask) -> Ints:
-        return clock % self.per_day * _HOURS // self.per_day + _HOURS * rest
+    def hours(self, days: Days) -> Ints:
+        return days.clock % self.per_day * _HOURS // self.per_day + _HOURS * (days.rest > 0)
 
     def judge(self, queue: Ints, reading: float, hour: int) -> None:
         stride = max(_DAYS * self.per_day // _MOST_SCORES, 1)

@@ -8,8 +8,7 @@ from plantwatch.models.arrays import Floats, Ints, Mask
 from plantwatch.models.load.series import decay
 from plantwatch.models.stored import stored
 
-_SHARPNESS = 8
-_MEMORY_DAYS = 14
+_MEMORY_DAYS = 7
 _TINY = 1e-30
 
 
@@ -19,47 +18,50 @@ class Blend:
     """Expert 0 is the backbone, which always has an opinion. The others are judged against it, on the same slots."""
 
     per_day: int
+    leads: Ints
     pending: Floats  # [queue, expert]
-    pending_special: Mask  # [queue]
-    # [ordinary or special day, (the expert's, the backbone's, their count), lead, expert]: sums of absolute misses
-    misses: Floats
-    weights: Floats  # [ordinary or special day, lead, expert], not normalised
+    misses: Floats  # [(the expert's, the backbone's, their count), lead, expert]: sums of absolute misses
+    weights: Floats  # [lead, expert], not normalised
 
     @classmethod
     def start(cls, per_day: int, leads: Ints, experts: int) -> "Blend":
         pending = np.full((leads.sum(), experts), np.nan, np.float32)
-        misses, weights = np.zeros((2, 3, len(leads), experts)), np.ones((2, len(leads), experts))
-        return cls(per_day, pending, np.zeros(len(pending), bool), misses, weights)
+        return cls(per_day, leads, pending, np.zeros((3, len(leads), experts)), np.ones((len(leads), experts)))
 
     def judge(self, queue: Ints, reading: float) -> None:
         misses = np.abs(self.pending[queue] - reading)
-        both = np.where(
-            np.isnan(misses), 0, [misses, np.broadcast_to(misses[:, :1], misses.shape), np.ones(misses.shape)]
-        )
-        keep = decay(_MEMORY_DAYS * self.per_day)
-        for context, now in enumerate((~self.pending_special[queue], self.pending_special[queue])):
-            if now.any():
-                self.misses[context][:, now] = self.misses[context][:, now] * keep + both[:, now]
+        spoke = misses == misses
+        self.misses *= decay(_MEMORY_DAYS * max(self.per_day, 6))
+        for sums, more in zip(self.misses, (misses, misses[:, :1], 1)):
+            np.add(sums, more, out=sums, where=spoke)
 
     def reweigh(self, usual_miss: Floats) -> None:
         """`usual_miss` is each lead's mean absolute error. Half a day of it stands for no evidence yet."""
         prior = (usual_miss * self.per_day / 2)[:, None] + _TINY
-        ratios = (self.misses[:, 0] + prior) / (self.misses[:, 1] + prior)
-        self.weights = (ratios.min(axis=2, keepdims=True) / ratios) ** _SHARPNESS + _TINY
+        ratios = (self.misses[0] + prior) / (self.misses[1] + prior)
+        # Misses at a long lead overlap, so a difference between experts says less there.
+        sharpness = 12 - 7 * np.minimum(self.leads / self.per_day, 1)[:, None] ** 0.25
+        self.weights = (ratios.min(axis=1, keepdims=True) / ratios) ** sharpness + _TINY
 
-    def issue(self, queue: Ints, opinions: Floats, special: Mask, scored: bool) -> Floats:
-        """Blend [lead, expert] opinions, of which any but the first may be NaN."""
-        self.pending[queue], self.pending_special[queue] = opinions if scored else np.nan, special
-        present = ~np.isnan(opinions)
-        weights = np.where(special[:, None], self.weights[1], self.weights[0]) * present
-        return (weights * np.where(present, opinions, 0)).sum(axis=1) / weights.sum(axis=1)
+    def issue(self, queue: Ints, opinions: Floats, scored: bool) -> Floats:
+        """Blend [lead, expert] opinions, of which any but the first may be NaN.
+
+        The weighted mean is drawn towards the weighted median, so that one expert's blunder does little harm.
+        """
+        self.pending[queue] = opinions if scored else np.nan
+        present = opinions == opinions
+        weights, opinions = self.weights * present, np.where(present, opinions, 0)
+        weights /= weights.sum(axis=1, keepdims=True)
+        apart = np.abs(opinions - (weights * opinions).sum(axis=1, keepdims=True))
+        weights /= apart + (0.3 * (weights * apart).sum(axis=1, keepdims=True) + _TINY)
+        return (weights * opinions).sum(axis=1) / weights.sum(axis=1)
 
     def shares(self, present: Mask) -> Floats:
-        """[lead, expert]: the weights on an ordinary day among the experts present."""
-        weights = self.weights[0] * present
+        """[lead, expert]: the weights among the experts present."""
+        weights = self.weights * present
         return weights / weights.sum(axis=1, keepdims=True)
 
     def errors(self) -> Floats:
-        """[lead, expert]: recent MAE on ordinary days; NaN with no evidence."""
-        own, _, counts = self.misses[0]
+        """[lead, expert]: recent MAE; NaN with no evidence."""
+        own, _, counts = self.misses
         return np.divide(own, counts, out=np.full(own.shape, np.nan), where=counts > 0)

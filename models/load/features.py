@@ -43,6 +43,15 @@ class Features:
         """The target's local time of day, from 0 to 1."""
         return self.setting[:, 0]
 
+    @property
+    def kind(self) -> Floats:
+        """Of the target's day."""
+        return self.setting[:, 1]
+
+    def circumstances(self, level: float) -> Floats:
+        """The rest of the setting: the sorts of day, the expected and present loads less `level`, and the unrest."""
+        return self.setting[:, 2:] - level * np.array([0, 0, 1, 1, 0, 0])
+
     def table(self) -> Floats:
         return np.hstack([self.own, self.outside, self.setting])
 
@@ -104,22 +113,34 @@ class _Today:
         self.offsets = [offset[keep] for offset in offsets]
         for index, offset in enumerate(offsets):
             self.columns += [offset[keep], np.diff(offset, prepend=offset[0])[keep]]
-            self.columns += [trailing_mean(offset, span)[keep] for span in (spans if index in (0, 3) else spans[1::2])]
+            self.columns += [trailing_mean(offset, span)[keep] for span in (spans if index in (0, 4) else spans[1::2])]
 
         # How unlike the last hours each earlier day was.
         apart = np.abs(load[:, None] - then)
         self.distances = [trailing_mean(apart, span)[keep] for span in spans[1:3]]
         surprise = np.abs(np.diff(offsets[0], prepend=0))
         self.levels = [self.now, *(trailing_mean(surprise, span)[keep] for span in spans[1::2])]
+
+        # A small surprise tends to pass and a large one to stay, which a linear learner needs these columns to see.
+        limit = 2 * self.levels[-1]
+        for lag in (1, 2, 4):
+            self.columns.append(
+                np.clip((offsets[0] - _lagged(offsets[0], np.arange(len(slots)) - lag))[keep], -limit, limit)
+            )
+        self.columns.append(np.clip(self.offsets[0], -2 * limit, 2 * limit))
+        for count in (3, 7):
+            self.columns.append(
+                np.median(_lagged(self.load, self.slots[:, None] - np.arange(count)), axis=1) - self.now
+            )
         self.outside = self._other_tags(slots, earlier[:, :7], spans)
 
     def _day_weights(self, slots: Ints, earlier: Ints, known: Mask) -> list[Floats]:
-        """Four ways to weigh earlier days: the latest, recent ones, those of the same sort, the same weekday."""
+        """The latest day, recent days, those alike in a five-day and a six-day week, and those of the same kind."""
         days = self.series.days
-        same_sort = _lagged(days.rest, earlier) == days.rest[slots, None]
+        then, now = _lagged(days.rest, earlier), days.rest[slots, None]
         same_kind = _lagged(days.kind, earlier) == days.kind[slots, None]
-        sort = (same_sort + 1e-4) * 0.85**_BACK
-        return [known * weights for weights in (1e-6**_BACK, 0.6**_BACK, sort, same_kind * 0.96**_BACK + 1e-3 * sort)]
+        five, six = ((((then > n) == (now > n)) + 1e-4) * rate**_BACK for n, rate in ((0, 0.9), (1, 0.8)))
+        return [known * w for w in (1e-6**_BACK, 0.6**_BACK, five, six, same_kind * 0.96**_BACK + 1e-3 * five)]
 
     def _other_tags(self, slots: Ints, earlier: Ints, spans: list[int]) -> list[Floats]:
         others, columns = self.series.history.others, []
@@ -171,7 +192,7 @@ class _Today:
         issued = history.backbone[:, index]
         columns.append(now - _lagged(issued, slots - lead))
         misses = later - issued[np.clip(earlier - lead, 0, slots[:, None])]
-        columns += [_average(misses, w * (earlier >= lead + per_day), 0 * now) for w in weights[2:]]
+        columns += [_average(misses, w * (earlier >= lead + per_day), 0 * now) for w in weights[2::2]]
 
         turn = days.clock[target] % per_day / per_day
         setting = [turn, days.kind[target], days.rest[target], days.rest[slots], now + backbone, *self.levels]

@@ -138,8 +138,13 @@ class Forecaster:
         self.history = self.history.followed_by(fresh)[-max(capacity, self._furthest + self.per_day) :]
 
         said = panel.opinions(series, first) if panel else {}
-        said[BACKBONE] = fresh.backbone
-        said[PRETRAINED] = self._guest_opinions(start, fresh.load, steps.carry)
+        slots = np.arange(first, first + count)[:, None]
+        special, shutdown = (flags[slots] | flags[slots + self.leads] for flags in (days.special, days.shutdown))
+        # The pretrained model knows no calendar, and the others have next to no lessons from shutdowns.
+        said[PRETRAINED] = np.where(special, np.nan, self._guest_opinions(start, fresh.load, steps.carry))
+        said = {name: np.where(shutdown, np.nan, opinion) for name, opinion in said.items()} | {
+            BACKBONE: fresh.backbone
+        }
         absent = np.full(fresh.backbone.shape, np.nan)
         opinions = np.stack([said.get(name, absent) for name in self.names], axis=-1)
         chosen = said.get(only, absent) if only else None
@@ -150,16 +155,16 @@ class Forecaster:
     def curve(self, days: Days, points: Ints) -> Floats:
         """[(value, low, high), point] from the last slot, which is where `days` starts."""
         assert self.last is not None
-        places = self.smoothers.places(days.clock, days.kind, days.rest)
+        places = self.smoothers.places(days)
         load = float(self.last.load[0])
-        shape = self.smoothers.shape(places[np.concatenate([[0], self.leads, points])], load)
-        hours = self.bands.hours(days.clock, days.rest)[points]
+        shape = self.smoothers.shape(places[np.concatenate([[0], self.leads, points])])
+        hours = self.bands.hours(days)[points]
         limits = self.screen.lowest, self.screen.highest
         return self._curve(points, hours, shape, load, self.last.forecasts[0, 0], self.age, *limits)
 
     def _smooth(self, readings: Readings, days: Days, points: Ints) -> tuple[History, "_Steps"]:
         count, smoothers, screen = len(readings.load), self.smoothers, self.screen
-        places = smoothers.places(days.clock, days.kind, days.rest)
+        places = smoothers.places(days)
         shaped = np.concatenate([[0], self.leads, points])
         steps = _Steps.blank(count, len(self.leads), len(shaped) if len(points) else 0)
         loads, usual = np.empty((2, count), np.float32)
@@ -179,7 +184,7 @@ class Forecaster:
             if self.guest:
                 steps.carry[index] = smoothers.mean_carry()
             if len(points):
-                steps.shapes[index] = smoothers.shape(places[index + shaped], load)
+                steps.shapes[index] = smoothers.shape(places[index + shaped])
         seen = steps.quality == Quality.GOOD
         others, outlook = readings.others.astype(np.float32), readings.outlook.astype(np.float32)
         return History(loads, seen, usual, backbone, others, outlook), steps
@@ -206,7 +211,7 @@ class Forecaster:
         blend, bands, scorecard, leads = self.blend, self.bands, self.scorecard, self.leads
         count, days, history = len(opinions), series.days[first:], series.history
         slots = np.arange(count)[:, None]
-        hours, indices = bands.hours(days.clock, days.rest), np.arange(len(leads))
+        hours, indices = bands.hours(days), np.arange(len(leads))
         special = days.special[slots] | days.special[slots + leads]
         loads = history.load[first:].astype(np.float64)
         earlier = history.load[np.maximum(first + slots + leads % -self.per_day, 0)]
@@ -224,7 +229,7 @@ class Forecaster:
                 blend.reweigh(bands.overall)
                 bands.recalibrate()
                 self.behind = scorecard.behind()
-            value = blend.issue(queue, opinions[index], special[index], good)
+            value = blend.issue(queue, opinions[index], good)
             if chosen is not None:
                 value = np.where(np.isnan(chosen[index]), opinions[index, :, 0], chosen[index])
             lowest, highest = steps.limits[index].tolist()
@@ -252,7 +257,8 @@ class Forecaster:
     ) -> Floats:
         """[(value, low, high), lead]."""
         span = max(highest - lowest, 0.25 * abs(highest), 0.25 * abs(lowest))
-        margins = self.bands.margins(indices, scales, span)
+        # A few early scores can be huge, and no miss is likely to be much wider than all that the load has done.
+        margins = np.minimum(np.maximum(self.bands.margins(indices, scales, span), -span), span)
         if age:  # the forecast is really from the last reading, and a random walk's error grows as the root of time
             widest = np.maximum(np.abs(margins), span / 2)
             margins = np.clip(margins * np.sqrt(1 + age / leads), -widest, widest)

@@ -18,7 +18,8 @@ class Days:
 
     clock: Ints  # local time in slots since 1970; it jumps when the clocks change
     kind: Ints
-    rest: Mask  # a weekend, holiday or shutdown
+    # The sort of day: 0 for work, 2 for the weekend's last day, a holiday or a shutdown, and 1 for other rest days.
+    rest: Ints
     special: Mask  # a holiday or shutdown
 
     def __getitem__(self, part: slice) -> "Days":

@@ -15,8 +15,8 @@ def test_the_default_blend_keeps_the_contract_on_a_damaged_meter():
 
 
 def test_a_meter_faster_than_the_grid_keeps_the_contract():
-    rows = records(site_load(2.1, 30 * SECOND), 30 * SECOND)
-    check_monitor_contract(tables(model="linear", horizons=["30s", "10m"]), "grid", grid=rows)
+    rows = records(site_load(2.1, 40 * SECOND), 40 * SECOND)
+    check_monitor_contract(tables(model="linear", horizons=["40s", "10m"]), "grid", grid=rows)
 
 
 def test_an_odd_rate_with_jitter_keeps_the_contract():

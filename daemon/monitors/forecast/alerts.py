@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from plantwatch.connectors.records import SECOND
+from plantwatch.connectors.records import DAY, SECOND
 from plantwatch.daemon.engine.encoding import iso_time
 from plantwatch.daemon.monitors.forecast.peaks import Tariff, Threat, Watch, limit_threat
 from plantwatch.models.arrays import Ints
@@ -36,6 +36,7 @@ def raise_alerts(monitor: "Forecast", issued: Issued, times: Ints, row_times: In
         floor = settings.in_load_unit(demand.floor)
     real = np.where(issued.quality <= Quality.HELD, issued.load, np.nan).tolist()
     coming = issued.curves[:, 2 if settings.alert_on == "high" else 0][:, plan.watched]
+    coming[issued.naive.any(axis=1) | (issued.readings < DAY // plan.step)] = np.nan  # too vague to warn by
     for slot, (time, row_time, load) in enumerate(zip(times.tolist(), row_times.tolist(), real)):
         if frozen[slot]:
             _frozen(monitor, row_time, time - int(issued.stuck[slot]) * plan.step)

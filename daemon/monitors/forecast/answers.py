@@ -12,6 +12,18 @@ from plantwatch.models.arrays import Floats, Ints, Mask
 from plantwatch.models.load.forecaster import Issued
 from plantwatch.models.load.screening import Quality
 
+REASONS = {
+    "cold_start": "Less than a day has been seen, so this is a naive forecast.",
+    "short_history": "Less than a week has been seen, so some days of the week are still unknown.",
+    "no_reading": "The meter gave no reading, so the forecast goes on from an estimate.",
+    "spike": "The reading was far out of line and was set aside.",
+    "frozen_meter": "The meter's value has stuck, so the forecast follows the usual shape.",
+    "level_shift": "The load has stepped to a new level within the last two days.",
+    "first_special_day": "The forecast is for the first holiday or shutdown day that this monitor has met.",
+    "worse_than_naive": "At this horizon a naive forecast has lately been more accurate.",
+    "no_weather": "No weather forecast covers the target time.",
+    "no_pretrained": "The pretrained model could not be run; the other experts carry on.",
+}
 _Z90 = 1.645
 _BLIND_DAYS = 14  # without a reading, after which there is no answer
 
@@ -31,9 +43,8 @@ def first_answers(times: Ints, values: Floats, horizons: tuple[int, ...]) -> Ans
     value = np.repeat(values, len(horizons))
     answered, margin = ~np.isnan(value), np.abs(value) / 2
     columns = {"target_time": _targets(times, horizons), "value": value, "low": value - margin, "high": value + margin}
-    return Answers(
-        np.repeat(times, len(horizons)), answered, columns, {"cold_start": answered, "no_reading": ~answered}
-    )
+    doubts = {"cold_start": answered, "no_reading": ~answered}
+    return Answers(np.repeat(times, len(horizons)), answered, columns, doubts, measured=value)
 
 
 def answers(rows: Taken, issued: Issued, plan: Plan, horizons: tuple[int, ...], per_day: int, factor: float) -> Answers:
@@ -65,9 +76,8 @@ def answers(rows: Taken, issued: Issued, plan: Plan, horizons: tuple[int, ...], 
         "first_special_day": each(issued.novel),
         "worse_than_naive": each(issued.behind),
     }
-    return Answers(
-        np.repeat(rows.times, len(horizons)), answered, columns, doubts, {"no_weather": each(issued.unforeseen)}
-    )
+    times, measured = (np.repeat(column, len(horizons)) for column in (rows.times, rows.loads * factor))
+    return Answers(times, answered, columns, doubts, {"no_weather": each(issued.unforeseen)}, measured=measured)
 
 
 def curve_entries(times: Ints, curve: Floats) -> list[dict[str, Any]]:

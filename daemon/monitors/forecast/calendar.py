@@ -50,7 +50,7 @@ class Calendar:
     def days(self, times: Ints, step: int) -> Days:
         local = self.local(times)
         kind, rest, special, _ = self._describe(local).T
-        return Days(local // step, kind, rest.astype(bool), special.astype(bool))
+        return Days(local // step, kind, rest, special.astype(bool))
 
     def holidays(self, local: Ints) -> Mask:
         return self._describe(local)[:, 3].astype(bool)
@@ -70,15 +70,16 @@ def _offsets(zone: str, day: int) -> Ints:
 
 
 @lru_cache(8192)
-def _sort_of_day(calendar: Calendar, day: int) -> tuple[int, bool, bool, bool]:
-    """Its kind, and whether it is a rest day, a special day and a public holiday."""
+def _sort_of_day(calendar: Calendar, day: int) -> tuple[int, int, bool, bool]:
+    """Its kind and sort, as in `Days`, and whether it is a special day and a public holiday."""
     today, weekend = date_of(day), calendar.weekend
     known = public_holidays(calendar.country) if calendar.country else None
     holiday = known is not None and today in known
     if weekend is None:
         weekend = (5, 6) if known is None else tuple(known.weekend)
     if any(first <= today <= last for first, last in calendar.shutdowns):
-        return SHUTDOWN, True, True, holiday
-    if holiday and today.weekday() not in weekend:
-        return max(weekend, default=6), True, True, holiday
-    return today.weekday(), today.weekday() in weekend, False, holiday
+        return SHUTDOWN, 2, True, holiday
+    last = max((day for day in weekend if (day + 1) % 7 not in weekend), default=6)
+    if holiday and today.weekday() != last:
+        return last, 2, True, holiday
+    return today.weekday(), (today.weekday() in weekend) * (1 + (today.weekday() == last)), False, holiday

@@ -10,6 +10,7 @@ from plantwatch.models.arrays import Floats, Ints
 from plantwatch.models.stored import stored
 
 _STEPS = tuple(step for step in range(MINUTE, DAY + 1, 30 * SECOND) if DAY % step == 0)
+_OWN_RATE = 0.75  # of a step; rows further apart than this each get a slot
 _LARGEST = 1e15  # beyond it a number is a device's code for no reading
 _PLAUSIBLE = 3  # times the highest recent rate
 _LONGEST_GAP = 14 * DAY
@@ -65,7 +66,8 @@ class Grid:
 
     step: int
     time: int  # of the last slot that has closed
-    total: float = 0.0  # of the readings in the open slot
+    first: float = 0.0  # reading of the open slot
+    total: float = 0.0  # of its readings less the first, so that a stuck meter's mean is exactly its value
     squares: float = 0.0
     count: int = 0
     scatter: float = 0.0  # the variance of readings about their slot's mean
@@ -73,7 +75,15 @@ class Grid:
     @classmethod
     def start(cls, step: int, period: int, first_row: int) -> "Grid":
         """A slow meter's slots fall on its own stamps, and a fast one's on the clock."""
-        return cls(step, first_row - step if period > 0.75 * step else (first_row - 1) // step * step)
+        if period <= _OWN_RATE * step:
+            return cls(step, (first_row - 1) // step * step)
+        on_the_clock = (first_row + step // 2) // step * step
+        return cls(step, (on_the_clock if abs(first_row - on_the_clock) <= step // 10 else first_row) - step)
+
+    def middles(self, times: Ints, period: int, stamp: str | None) -> Ints:
+        """The middle of the time that each slot stands for, by which its day and tariff are told."""
+        row = period if period <= _OWN_RATE * self.step else self.step
+        return times - (self.step - row) // 2 + {"start": row // 2, "end": -row // 2, None: 0}[stamp]
 
     @property
     def per_day(self) -> int:
@@ -95,7 +105,9 @@ class Grid:
             self.time, ahead = self.time + weeks * 7 * DAY, ahead - weeks * 7 * self.per_day
         closed += [self._close() for _ in range(ahead - 2)]
         if not math.isnan(load):
-            self.total, self.squares, self.count = self.total + load, self.squares + load * load, self.count + 1
+            self.first = self.first if self.count else load
+            apart = load - self.first
+            self.total, self.squares, self.count = self.total + apart, self.squares + apart * apart, self.count + 1
         if time >= self.time + self.step - slack:
             closed.append(self._close())
         return closed
@@ -115,4 +127,4 @@ class Grid:
             variance = max(self.squares / self.count - mean * mean, 0)
             self.scatter += (min(variance, 9 * self.scatter or variance) - self.scatter) / (30 if self.scatter else 1)
         self.time, self.total, self.squares, self.count = self.time + self.step, 0.0, 0.0, 0
-        return mean
+        return self.first + mean

@@ -10,7 +10,7 @@ import numpy as np
 from plantwatch.connectors.records import DAY, HOUR, Record
 from plantwatch.daemon.monitors.base import Job, Memory, Monitor
 from plantwatch.daemon.monitors.forecast import alerts, reports
-from plantwatch.daemon.monitors.forecast.answers import Taken, answers, curve_entries, first_answers
+from plantwatch.daemon.monitors.forecast.answers import REASONS, Taken, answers, curve_entries, first_answers
 from plantwatch.daemon.monitors.forecast.meter import Grid, step_for, usable
 from plantwatch.daemon.monitors.forecast.settings import ForecastSettings
 from plantwatch.daemon.monitors.forecast.state import MOST_OTHER_TAGS, ForecastState, Plan
@@ -26,6 +26,7 @@ from plantwatch.models.load.series import Days, Series
 
 class Forecast(Monitor[ForecastSettings, ForecastState]):
     section, kind, settings_type = "forecasts", "forecast", ForecastSettings
+    reasons = REASONS
 
     def __init__(
         self, name: str, asset: str | None, settings: ForecastSettings, memory: Memory[ForecastState] | None = None
@@ -47,13 +48,11 @@ class Forecast(Monitor[ForecastSettings, ForecastState]):
     @property
     def output_factor(self) -> float:
         """Turns a load, which is always a rate, into the output's unit."""
-        return (self.state.period or HOUR) / HOUR if self.settings.meter == "energy" else 1.0
+        return (self.settings.interval or self.state.period or HOUR) / HOUR if self.settings.meter == "energy" else 1.0
 
     def middles(self, times: Ints) -> Ints:
-        """The middle of the interval that each slot stands for, by which its day and tariff are told."""
-        assert self.state.grid
-        half = self.state.grid.step // 2
-        return times + {"start": half, "end": -half, None: 0}[self.settings.interval_stamp]
+        assert self.state.grid and self.state.period
+        return self.state.grid.middles(times, self.state.period, self.settings.interval_stamp)
 
     def days(self, first: int, last: int) -> Days:
         """The calendar of these slots, counted from the last that has closed."""
@@ -65,6 +64,8 @@ class Forecast(Monitor[ForecastSettings, ForecastState]):
         state.period = rows.period or state.period
         has_target = settings.target in rows.tags
         readings = rows.values[:, rows.tags.index(settings.target)] if has_target else np.full(len(rows), np.nan)
+        if state.grid:
+            self._follow_settings(int(rows.times[0]))
         if state.grid is None:
             time, load = int(rows.times[0]), self._load(int(rows.times[0]), float(readings[0]))
             if rows.period and not math.isnan(load):
@@ -74,7 +75,6 @@ class Forecast(Monitor[ForecastSettings, ForecastState]):
             else:
                 self._answer(first_answers(rows.times[:1], np.array([load * self.output_factor]), settings.horizons))
             return 1
-        self._follow_settings(int(rows.times[0]))
         taken, slots, closers = self._fill_grid(rows.times, readings)
         self._take(rows, taken, slots, closers)
         return len(taken.times)
@@ -178,7 +178,8 @@ class Forecast(Monitor[ForecastSettings, ForecastState]):
         state = self.state
         assert state.grid and state.forecaster and state.period
         last = state.forecaster.last
-        if (step := step_for(state.period)) != state.grid.step:
+        step, settled = step_for(state.period), state.forecaster.slots > state.grid.per_day
+        if step != state.grid.step and not (settled and 0.7 < step / state.grid.step < 1.4):
             self._rebuild(Grid.start(step, state.period, time))
         elif not self.plan.suits(state.forecaster) or (last and last.curves.shape[2] != len(self.plan.points)):
             self._rebuild(state.grid)
@@ -199,7 +200,10 @@ class Forecast(Monitor[ForecastSettings, ForecastState]):
         self.memory.versions.drop_models()
         plan = self.plan
         loads = loads[-plan.capacity :]
-        loads = loads[np.isnan(loads).argmin() :] if np.isfinite(loads).any() else loads[:0]
+        if np.isnan(loads).all():
+            state.grid = state.forecaster = None
+            return
+        loads = loads[np.isnan(loads).argmin() :]
         for start in range(0, len(loads), 7 * grid.per_day):
             part = loads[start : start + 7 * grid.per_day]
             last = start + len(part) - len(loads)
@@ -263,7 +267,6 @@ class Forecast(Monitor[ForecastSettings, ForecastState]):
         """Numbers are in `unit`, and missing ones are None.
 
         - `unit`, `target`, `step`, `timezone`.
-        - `actual`: `{"times", "values"}`, the last three days' real readings.
         - `curve`: `{"times", "value", "low", "high"}`, from the last slot to the longest horizon.
         - `horizons`: for each lead that has models, `{"horizon"` (such as "1h"), `"mae", "naive_mae", "naive",
           "coverage", "readings", "experts": {name: {"weight", "mae"}}}`. Errors are recent ones, coverage is overall.

@@ -7,8 +7,8 @@ import numpy as np
 
 from plantwatch.models.arrays import Floats
 
-_CONTEXT = 2048
-_FINEST = 288  # points a day; a faster grid is averaged, so that the context still spans a week
+_CONTEXT = 1024
+_FINEST = 72  # points a day; a faster grid is averaged, so that the context still spans two weeks
 _LONGEST = 1024  # points that the model forecasts in one pass
 
 

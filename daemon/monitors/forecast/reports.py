@@ -18,8 +18,6 @@ from plantwatch.models.samplers.regression.md_mtd import draw_along_components
 if TYPE_CHECKING:
     from plantwatch.daemon.monitors.forecast.monitor import Forecast
 
-_SHOWN_DAYS = 3
-_MOST_SHOWN = 900
 _PICTURED = 300
 
 
@@ -69,12 +67,12 @@ def verdict(monitor: "Forecast") -> Verdict:
 
 def _advice(monitor: "Forecast", days: float) -> tuple[str, ...]:
     settings, state = monitor.settings, monitor.state
+    blind = state.forecaster and state.forecaster.last and state.forecaster.last.unforeseen.any()
     advice = {
         "More history would help: each weekday has to be seen twice.": days < 14,
         "Set `timezone` and `holidays`, so that clock changes and public holidays are expected.": not settings.holidays,
         f"Only {MOST_OTHER_TAGS} other tags are used; choose them with `tags`.": state.tags_left_out > 0,
-        "No weather forecast was usable; check the source's `known_at` and `weather_tags`.": settings.weather
-        and not state.weather.tags,
+        "Weather forecasts did not reach every horizon; check their `known_at`, and `weather_tags`.": blind,
         f"The pretrained model did not run: {state.schedule.guest_error}": state.schedule.guest_error,
     }
     return tuple(text for text, applies in advice.items() if applies)
@@ -116,7 +114,6 @@ def details(monitor: "Forecast") -> dict[str, Any]:
         "target": settings.target,
         "step": grid.step if grid else None,
         "timezone": settings.timezone,
-        "actual": {"times": [], "values": []},
         "curve": {"times": [], "value": [], "low": [], "high": []},
         "horizons": [],
         "limits": _limits(monitor),
@@ -126,10 +123,6 @@ def details(monitor: "Forecast") -> dict[str, Any]:
     }
     if grid is None or forecaster is None or forecaster.last is None:
         return shown
-    recent = forecaster.history[-max(_SHOWN_DAYS * grid.per_day, 60) :]
-    kept = slice((len(recent) - 1) % (stride := -(-len(recent) // _MOST_SHOWN)), None, stride)
-    values = np.where(recent.seen, recent.load, np.nan)[kept]
-    shown["actual"] = {"times": grid.times(1 - len(recent), 0)[kept].tolist(), "values": _plain(values * factor)}
     points = np.array(curve_points(int(forecaster.leads[-1])))
     curve = forecaster.curve(monitor.days(0, points[-1]), points) * factor
     shown["curve"] = dict(

@@ -1,6 +1,7 @@
 """A `[forecasts.NAME]` table of the config."""
 
 import re
+from collections.abc import Mapping
 from datetime import date
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,12 +16,14 @@ from plantwatch.daemon.config.types import Names, PositiveDuration, Settings, fo
 from plantwatch.daemon.monitors.forecast import units
 from plantwatch.daemon.monitors.forecast.calendar import WEEKDAYS, Calendar, public_holidays
 from plantwatch.daemon.monitors.settings import MonitorSettings
+from plantwatch.daemon.sources.settings import SourceSettings
 from plantwatch.models.load.experts import expert_fits
 from plantwatch.models.load.forecaster import BACKBONE
 
 LONGEST_HORIZON = 14 * DAY
 MOST_HORIZONS = 48
 HUB_MODEL = "amazon/chronos-2"
+EXPERTS = tuple(expert_fits())  # this also registers their stored classes, which a restart needs
 ENLARGED = "trees_md_mtd"
 _HOURS = re.compile(r"\s*(\d\d?):([0-5]\d)\s*-\s*(\d\d?):([0-5]\d)\s*")
 
@@ -105,6 +108,7 @@ class ForecastSettings(MonitorSettings):
     retrain_every: Annotated[PositiveDuration, Field(ge=DAY)] = 7 * DAY
 
     meter: Literal["power", "energy", "counter"] = "power"
+    interval: PositiveDuration | None = None
     stamp: Literal["start", "end"] | None = None
     rollover: Annotated[float, Field(gt=0)] | None = None
 
@@ -125,7 +129,7 @@ class ForecastSettings(MonitorSettings):
     warn_ahead: PositiveDuration = 4 * HOUR
     alert_on: Literal["high", "value"] = "high"
 
-    identity_fields = ("inputs", "target", "meter", "unit")
+    identity_fields = ("inputs", "target", "meter", "unit", "interval")
     recipe_fields = (
         *("tags", "exclude", "horizons", "model", "augment", "pretrained"),
         *("stamp", "timezone", "holidays", "weekend", "weather", "weather_tags"),
@@ -148,7 +152,7 @@ class ForecastSettings(MonitorSettings):
     @field_validator("model")
     @classmethod
     def _known_model(cls, model: str) -> str:
-        known = ["auto", BACKBONE, *expert_fits()]
+        known = ["auto", BACKBONE, *EXPERTS]
         if model not in known:
             raise ValueError(f"{model!r} is not one of {', '.join(known)}{did_you_mean(model, known)}")
         return model
@@ -172,6 +176,8 @@ class ForecastSettings(MonitorSettings):
         if energy is not None and energy == (self.meter == "power"):
             choices = '"energy" (used in each interval) or "counter" (a running total)' if energy else '"power"'
             raise ValueError(f"a meter that reads {self.unit} needs meter = {choices}")
+        if self.interval and self.meter != "energy":
+            raise ValueError('interval needs meter = "energy"')
         if self.rollover and self.meter != "counter":
             raise ValueError('rollover needs meter = "counter"')
         if self.meter == "counter" and self.stamp == "start":
@@ -185,6 +191,13 @@ class ForecastSettings(MonitorSettings):
         self.in_load_unit(self.limit)
         self.in_load_unit(self.demand.floor if self.demand else None)
         return self
+
+    def check_sources(self, sources: Mapping[str, SourceSettings]) -> None:
+        """Rows that were put on a grid no longer show the interval that each amount of energy was used in."""
+        if self.meter == "energy" and not self.interval and (len(self.inputs) > 1 or sources[self.inputs[0]].period):
+            raise ValueError(
+                'with a source `period` or several inputs, give the time that one reading covers, as interval = "15m"'
+            )
 
     @property
     def required_tags(self) -> tuple[str, ...]:
@@ -225,7 +238,7 @@ class ForecastSettings(MonitorSettings):
     @property
     def fitted_experts(self) -> tuple[str, ...]:
         if self.model == "auto":
-            return tuple(name for name in expert_fits() if name != ENLARGED or self.augment != "none")
+            return tuple(name for name in EXPERTS if name != ENLARGED or self.augment != "none")
         return () if self.model == BACKBONE else (self.served_alone or self.model,)
 
     @property

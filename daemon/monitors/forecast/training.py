@@ -19,6 +19,8 @@ YOUNG_DAYS = 28  # MD-MTD is tried for this long, and afterwards only while it w
 _IDLE_SHARE = 0.03  # an expert with less weight than this at every lead is fitted less often
 _IDLE_TURNS = 3  # that it sits out
 _GUEST_HOURS = 6  # for which one pretrained forecast can serve
+_SLOW = ("kmeans_rnn", "trees")
+_ON_SCHEDULE = "on schedule"
 _DRIFT = 2.0  # times the usual error
 
 
@@ -53,7 +55,7 @@ class Schedule:
             # Each day matters while there are few, so the wait grows with the history.
             days = min(max(readings // per_day // 7, 1), every // per_day)
             if slot // per_day - self.fitted // per_day >= days:
-                self.ask(forecaster, "on schedule")
+                self.ask(forecaster, _ON_SCHEDULE)
             elif slot - self.fitted >= 2 * per_day and forecaster.drifting(_DRIFT):
                 self.ask(forecaster, "as errors had grown")
         if settings.pretrained and slot >= self.guest_after and readings >= per_day and forecaster.age == 0:
@@ -65,14 +67,18 @@ class Schedule:
 
     def lineup(self, forecaster: Forecaster, settings: ForecastSettings, panel: Panel | None) -> "Lineup":
         shares = dict(zip(forecaster.names, forecaster.shares(panel).T))
-        names = list(settings.fitted_experts)
+        names, grown = list(settings.fitted_experts), forecaster.screen.readings > 2 * YOUNG_DAYS * forecaster.per_day
         if settings.model == "auto" and settings.augment == "auto":
             if forecaster.screen.readings > YOUNG_DAYS * forecaster.per_day:
                 self.retired |= shares[ENLARGED].mean() <= shares["trees"].mean()
-                self.retired |= forecaster.screen.readings > 2 * YOUNG_DAYS * forecaster.per_day
+                self.retired |= grown
             names = [name for name in names if name != ENLARGED or not self.retired]
         idle = [name for name in names if settings.model == "auto" and 0 < shares[name].max() < _IDLE_SHARE]
-        return Lineup(tuple(names), tuple(name for name in idle if self.rested.get(name, 0) < _IDLE_TURNS))
+        resting = [name for name in idle if self.rested.get(name, 0) < _IDLE_TURNS]
+        if settings.model == "auto" and grown and self.cause == _ON_SCHEDULE:
+            # One week changes little of a long buffer, so the two slow experts take turns.
+            resting.append(min(_SLOW, key=lambda name: self.rested.get(name, 0)))
+        return Lineup(tuple(names), tuple(dict.fromkeys(resting)))
 
     def guest_errand(self, forecaster: Forecaster, name: str, panel: Panel | None) -> "Errand":
         per_day, history = forecaster.per_day, forecaster.history[-pretrained.context_slots(forecaster.per_day) :]

@@ -25,7 +25,7 @@ class Weather:
 
     def learn(self, record: Record, patterns: tuple[str, ...], clock: int | None) -> None:
         issued = next(time for time in (record.known_at, clock, record.time) if time is not None)
-        if record.time > issued + _FURTHEST:
+        if record.known_at is not None and record.time > issued + _FURTHEST:
             raise Rejected("absurd_time", f"it forecasts more than {_FURTHEST // DAY} days ahead")
         self.records += 1
         for tag, value in sorted(record.values.items()):

@@ -54,6 +54,7 @@ class Lessons:
         slots, last = cases.slots[:, None], len(history) - 1
         targets = np.minimum(slots + series.leads, last)
         real = history.seen[slots] & history.seen[targets] & (slots + series.leads <= last)
+        real &= ~series.days.shutdown[slots] & ~series.days.shutdown[targets]
         # The first days' features rest on few earlier days, so they are unlike those that will be served.
         weights = real * 0.5 ** ((last - slots) / per_day / _HALF_LIFE_DAYS) * np.minimum(slots / per_day / 8, 1)
         if len(slots) > _MOST_ROWS:
@@ -114,4 +115,4 @@ class EachLead:
 
 def lean(lead: int, per_day: int) -> float:
     """How much of the backbone's forecast a learner starts from. Near leads have lessons enough to do without."""
-    return min(lead / per_day, 1.0) ** 0.5 if lead > 1 else 0.0
+    return min(lead / per_day, 1.0) ** 0.5 if 30 * lead > per_day else 0.0

@@ -33,7 +33,9 @@ def fit(lessons: Lessons, previous: object) -> EachLead:
     return EachLead.fit(lessons, fit_lead)
 
 
-def fit_lead(features: Features, changes: Floats, weights: Floats, lead: int, per_day: int) -> Linear:
+def fit_lead(
+    features: Features, changes: Floats, weights: Floats, lead: int, per_day: int, hourly: bool = True
+) -> Linear:
     own, outside = (np.sqrt((part**2).mean(axis=0)) for part in (features.own, features.outside))
     own = np.maximum(own, 0.5 * own[1])  # a weekly column that has only just appeared must not explode
     scales = np.concatenate([own, outside])
@@ -43,21 +45,21 @@ def fit_lead(features: Features, changes: Floats, weights: Floats, lead: int, pe
     prior[0] = lean(lead, per_day) * scales[0]
 
     # Errors at neighbouring slots overlap, so a lead of n slots has about 1/n as many independent lessons.
-    used = np.arange(len(own))
-    overall = _robust_ridge(x[:, used], changes, weights, 5.0 * lead, prior[used], 4)
+    used, penalty = np.arange(len(own)), 6.0 * lead * (1 + 5 * min(lead / per_day, 1))
+    overall = _robust_ridge(x[:, used], changes, weights, penalty, prior[used], 4)
     helpful = _helpful(x[:, len(own) :], changes - x[:, used] @ overall, max(min(per_day, 6 * lead), lead))
     if helpful.any():
         used = np.concatenate([used, len(own) + np.flatnonzero(helpful)])
-        overall = _robust_ridge(x[:, used], changes, weights, 5.0 * lead, prior[used], 4)
+        overall = _robust_ridge(x[:, used], changes, weights, penalty, prior[used], 4)
 
-    knots, x = min(_KNOTS, per_day), x[:, used]
+    knots, x = min(_KNOTS, per_day) if hourly else 1, x[:, used]
     slopes = np.zeros((knots, len(scales)))
     slopes[:, used] = overall
-    for knot in range(knots):
+    for knot in range(knots if knots > 1 else 0):
         share = 1 - np.abs((features.turn * knots - knot + knots / 2) % knots - knots / 2)
         if (near := share > 0.02).any():
             nearness = (weights * share)[near]
-            slopes[knot, used] = _robust_ridge(x[near], changes[near], nearness, 25.0 * lead**0.75, overall, 2)
+            slopes[knot, used] = _robust_ridge(x[near], changes[near], nearness, 30.0 * lead**0.8, overall, 2)
     return Linear(scales, slopes.astype(np.float32))
 
 

@@ -29,7 +29,7 @@ def fit_lead(features: Features, changes: Floats, weights: Floats, lead: int, pe
     return trees.fit_lead(
         features.from_table(np.vstack([table, virtual])),
         np.concatenate([changes, teacher.predict(features.from_table(virtual))]),
-        np.concatenate([weights, np.full(count, 0.5 * weights.mean())]),
+        np.concatenate([weights, np.full(count, weights.mean())]),
         lead,
         per_day,
     )
