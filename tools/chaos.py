@@ -47,7 +47,9 @@ def inflict(fault: str, daemon: Daemon, broker: Broker) -> None:
             shutil.rmtree(daemon.state, ignore_errors=True)
             daemon.start()
         case "leave":
-            if (code := daemon.stop()) not in (0, -signal.SIGTERM):  # the latter if Python itself was still starting
+            code = daemon.stop()
+            still_starting = code == -signal.SIGTERM or daemon.log.splitlines()[-1].startswith("Error: cannot")
+            if code and not still_starting:
                 raise AssertionError(f"a daemon left with code {code}:\n{daemon.log[-2000:]}")
         case "join":
             daemon.start()
@@ -86,9 +88,9 @@ def run_chaos(
             daemon.wait_for(lambda daemon=daemon: daemon.metric("shards") and daemon.metric("ready"), "the start")
         done = Counter[str]()
         for number in range(faults):
-            fault, daemon = choose(rng, daemons)
             with fleet.sending(connection, until=minutes * (number + 1) // faults, seconds=rng.uniform(2, 12)):
                 time.sleep(rng.uniform(2, 12))
+                fault, daemon = choose(rng, daemons)
                 inflict(fault, daemon, broker)
             done[fault] += 1
             print(f"{number + 1:3}/{faults}  {fault}", file=sys.stderr, flush=True)

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Collection
+from itertools import islice
 
 from plantwatch.connectors.kafka.cluster import Cluster
 from plantwatch.connectors.kafka.writer import Parcel
@@ -32,6 +33,8 @@ class AssetKeeper:
         Returns whether any was taught, in which case a snapshot must follow.
         """
         new = {asset: at for asset, at in self._station.engine.intake.first_times().items() if asset not in self._met}
+        most = sum(self._config.sources[name].max_assets for name in self._config.row_sources)
+        new = dict(islice(new.items(), max(0, most - len(self._met))))  # the rest will be rejected
         self._met |= new.keys()
         earlier = {shard for asset in new for shard in self._claims.holders(asset)} - {self._shard}
         if not earlier and not (new and any(source.history for source in self._config.used_sources.values())):

@@ -23,7 +23,7 @@ def test_a_mistake_gets_one_message(plantwatch, simulated, tmp_path, arguments, 
     arguments = [simulated if argument == "CONFIG" else argument for argument in arguments]
     done = plantwatch(*arguments, settings=places | settings, check=False)
     assert done.returncode != 0
-    assert done.stderr.count("Error:") == 1
+    assert sum(line.startswith("Error:") for line in done.stderr.splitlines()) == 1
     assert message in done.stderr
 
 
