@@ -40,8 +40,10 @@ class Blend:
         prior = (usual_miss * self.per_day / 2)[:, None] + _TINY
         ratios = (self.misses[0] + prior) / (self.misses[1] + prior)
         # Misses at a long lead overlap, so a difference between experts says less there.
-        sharpness = 12 - 7 * np.minimum(self.leads / self.per_day, 1)[:, None] ** 0.25
-        self.weights = (ratios.min(axis=1, keepdims=True) / ratios) ** sharpness + _TINY
+        reach = np.minimum(self.leads / self.per_day, 1)
+        self.weights = (ratios.min(axis=1, keepdims=True) / ratios) ** (16 - 10 * reach[:, None] ** 0.25) + _TINY
+        # The learners share their features, and at a long lead their few lessons, so they would outvote the backbone.
+        self.weights[:, 0] *= 1 + 2 * reach
 
     def issue(self, queue: Ints, opinions: Floats, scored: bool) -> Floats:
         """Blend [lead, expert] opinions, of which any but the first may be NaN.
