@@ -70,7 +70,7 @@ def run() -> bool:
 
 
 def _rival(scenario: Path, phase: str, goal: Goal) -> tuple[str, str]:
-    """The baseline that detects and names most with at most twice the false alarms allowed, or else the quietest."""
+    """The baseline that detects and names most with up to 2.5 times the false alarms allowed, or else the quietest."""
     methods = {method: [100 * phases[phase][f] for f in FIGURES] for method, phases in baselines(scenario).items()}
     best = min(methods, key=lambda m: (max(methods[m][0], 2.5 * goal.false_alarms), -sum(methods[m][1:])))
     return best, " / ".join(f"{figure:.1f}" for figure in methods[best])
@@ -106,19 +106,18 @@ def _episodes(scenario: Path, phase: str, scored: Scored) -> tuple[int, int, flo
 
 
 def _left_out(scenario: Path) -> float:
-    """The mean over faults. Each replay holds the labelled runs and the left-out fault's own, to save time."""
+    """The mean over faults. To save time, a replay holds only that fault's test run, and labels come in one batch."""
     process, labels = (pd.read_csv(scenario / name, dtype=str) for name in ("process.csv", "faults.csv"))
     truth = pd.read_csv(scenario / "truth.csv", dtype=str)
     run = (pd.to_datetime(process.time).diff() > pd.Timedelta("12h")).cumsum()
+    labels.loc[labels.fault != "normal", "reported"] = labels.reported.max()
     shares = {}
     with tempfile.TemporaryDirectory() as folder:
         files = {"SOURCES__DCS__FILE": f"{folder}/process.csv", "SOURCES__EVENTS__FILE": f"{folder}/faults.csv"}
         for fault, own in truth[truth.fault != "normal"].groupby("fault"):
             wanted = (process.time <= labels.end.max()) | (run == run[process.time == own.time.iloc[0]].item())
             process[wanted].to_csv(files["SOURCES__DCS__FILE"], index=False)
-            labels[labels.fault != fault].assign(reported=labels.reported.max()).to_csv(
-                files["SOURCES__EVENTS__FILE"], index=False
-            )
+            labels[labels.fault != fault].to_csv(files["SOURCES__EVENTS__FILE"], index=False)
             rows = _truth_and_answers(scenario, replay_scenario(scenario, files))
             said = rows.fault[(rows.truth == fault) & rows.alarm.eq(True)]
             shares[fault] = said.eq("unknown").mean(), said.mode().iloc[0]

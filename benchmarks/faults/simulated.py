@@ -50,9 +50,7 @@ def run() -> bool:
     ]
     header = ("Fault", "Caught", "Delay", "Alerts for each", "Alarm off after", "Alert resolved after")
     print_table("Simulated plant: median rows, and the most", header, table)
-    print(
-        f"\n{1e6 * spent / ROWS / len(SEEDS):.0f} CPU-microseconds a row, fits included; stored state {size / 1e6:.1f} MB\n"
-    )
+    print(f"\n{1e6 * spent / ROWS / len(SEEDS):.0f} CPU-microseconds a row with fits; {size / 1e6:.1f} MB stored\n")
     rate = 2000 * false_alerts / (normal.sum() * len(SEEDS))
     return all(
         [
@@ -66,7 +64,7 @@ def run() -> bool:
 
 
 def _outcome(fault: Fault, alarms: np.ndarray, fired: np.ndarray, cleared: np.ndarray) -> tuple[float, ...]:
-    """Rows to the first alarm; alerts; rows from the fault's end until the alarm stays off, and until its alert clears."""
+    """Rows to the first alarm; alerts; rows from its end until the alarm stays off, and until its alert clears."""
     during = alarms[fault.start : fault.stop]
     quiet = np.convolve(alarms[fault.stop :], np.ones(CLEARING_ROWS), "valid") == 0
     own = np.flatnonzero((fired >= fault.start) & (fired < fault.stop))

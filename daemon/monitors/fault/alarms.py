@@ -38,7 +38,7 @@ class Alarms:
         """Also gives the rows that are over the limit, whether or not a delay or an excuse keeps them silent."""
         state, episodes, namer = self._state, self._state.episodes, assessment.model.namer
         answers = quiet_answers(times, True)
-        answers.answered = readable = assessment.present.any(axis=1)
+        answers.answered = readable = np.asarray(assessment.present.any(axis=1))
         columns, count = answers.columns, len(times)
         columns["score"] = np.where(readable, assessment.score, np.nan)
         over, clearing, unproven = np.zeros((3, count), bool)

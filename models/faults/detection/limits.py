@@ -15,12 +15,12 @@ from plantwatch.models.faults.detection.normal import Residuals
 from plantwatch.models.faults.series import runs, smooth
 
 BLOCKS = 8
-PEAK = 0.95  # the quantile of a block that counts as its peak
-YOUTH = 300  # with this many rows, variety counts twice
+PEAK = 0.95  # the quantile that counts as the peak of a false alarm, or of the distance
+YOUTH = 300  # with this many rows, variety and wandering count twice
 CHANCE_VARIETY, MOST_VARIETY, MOST_SURPRISE = 1.15, 2.2, 3
 WARINESS, MOST_WARINESS = 200, 12  # rows
-LEAST_OFFSET = 1.9
-PEAK_RANK = 4
+LEAST_OFFSET = 1.9  # noises; every instrument drifts by a noise or two, however sharply smoothing could show it
+PEAK_RANK = 4  # a block's peak is its fourth highest row
 EXCUSED_MARGIN = 1.5
 LEAST_STILL = 12  # rows
 MOST_FICKLE, EXPLAINED, WANDER = 100, 0.15, 3
@@ -50,7 +50,7 @@ def fit_detector(values: Floats, follows: Mask, excused: Mask, glitchy: float) -
 
     `glitchy` is the share of them from which a wild reading has been taken out.
     """
-    blocks = np.array_split(np.arange(len(values)), BLOCKS)
+    blocks: list[Ints] = np.array_split(np.arange(len(values)), BLOCKS)
     # A short false alarm is unlike the rest by definition. Held out, it would widen every limit to its own size.
     always = np.zeros(len(values), bool)
     for run in runs(excused, follows):
@@ -60,7 +60,7 @@ def fit_detector(values: Floats, follows: Mask, excused: Mask, glitchy: float) -
     signs = scales.signs(held_out)
 
     variety = _variety(signs, blocks)
-    limits = []
+    limits: list[Floats] = []
     for channel in CHANNELS:
         if channel.sign == "still":
             limits.append(_still_limit(held_out, signs))
@@ -95,7 +95,7 @@ def _scales(held_out: Residuals, blocks: list[Ints]) -> Scales:
     )
 
 
-def _smoothed(sign: Floats, rate: float) -> Floats:
+def _smoothed(sign: Floats | Mask, rate: float) -> Floats:
     """Straight across the gaps between stretches, as restarts would lower the peaks of a buffer of short ones."""
     return smooth(rate * sign, 1 - rate, np.ones(len(sign), bool))
 
@@ -106,12 +106,13 @@ def _peaks(channel: Channel, signs: Signs, blocks: list[Ints], counted: Mask | N
     states = _smoothed(sign if counted is None else sign * counted[:, None], channel.rate)
     states = np.abs(states) if channel.two_sided else states
     # No tag is trusted to be calmer than white noise, which a short history can seem to be by chance.
-    pooled = signs.energy.shape[1] / sign.shape[1]
-    white = 2.2 * MARGINS[channel.sign].spread * np.sqrt(channel.rate / (2 - channel.rate) / pooled)
     if channel.two_sided:
-        white = LEAST_OFFSET * channel.rate**0.2
+        least = LEAST_OFFSET * channel.rate**0.2
+    else:
+        pooled = signs.energy.shape[1] / sign.shape[1]
+        least = 2.2 * MARGINS[channel.sign].spread * np.sqrt(channel.rate / (2 - channel.rate) / pooled)
     peaks = np.maximum(
-        [np.sort(states[block], axis=0)[-min(PEAK_RANK, 1 + len(block) // 16)] for block in blocks], white
+        [np.sort(states[block], axis=0)[-min(PEAK_RANK, 1 + len(block) // 16)] for block in blocks], least
     )
     return peaks if channel.two_sided else np.exp(peaks) if channel.sign == "unrest" else 1 + peaks
 
@@ -170,7 +171,8 @@ def _make_room(limits: list[Floats], signs: Signs, false_alarms: list[slice]) ->
         for run in false_alarms:
             sign = getattr(signs, channel.sign)[run]
             # Divided so that even a run of a few rows shows the level at which it would have settled.
-            states = _smoothed(sign, channel.rate) / _smoothed(np.ones((len(sign), 1)), channel.rate)
+            states = _smoothed(sign, channel.rate) / np.maximum(_smoothed(sign != 0, channel.rate), channel.rate)
             states = states[min(len(sign) - 1, round(1 / channel.rate)) :]
             peak = np.quantile(np.abs(states) if channel.two_sided else states, PEAK, axis=0)
-            np.maximum(limit, EXCUSED_MARGIN * peak, out=limit)
+            squared = channel.sign.endswith("energy")
+            np.maximum(limit, EXCUSED_MARGIN ** (1 + squared) * peak, out=limit)

@@ -8,6 +8,8 @@ from plantwatch.models.arrays import Floats, Ints
 from plantwatch.models.faults.naming.symptoms import unit
 from plantwatch.models.stored import stored
 
+SETTLED = 6  # onsets; by then a name has been earned or not, and a long fault must not wear it away
+
 
 @stored("fault_space")
 @dataclass
@@ -61,7 +63,7 @@ class Namer:
 
     def weight(self, rows_before: int | Ints) -> float | Floats:
         """Of one row's evidence, by how many of the episode came before it."""
-        return 1 / (1 + (rows_before / self.onset) ** 2)
+        return (rows_before < SETTLED * self.onset) / (1 + (rows_before / self.onset) ** 2)
 
     def name(self, mean_evidence: Floats, stricter: float = 0) -> str | None:
         """None for a fault unlike any known one."""

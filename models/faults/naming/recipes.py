@@ -94,7 +94,7 @@ def _judge(examples: Sequence[Example], normal: Floats, recipes: Sequence[Recipe
 
 
 def _share_named(namer: Namer, example: Example) -> float:
-    weights = np.reshape(namer.weight(np.linspace(0, example.length - 1, len(example.patterns))), (-1, 1, 1))
+    weights = np.reshape(namer.weight(np.linspace(0, example.length - 1, len(example.patterns), dtype=int)), (-1, 1, 1))
     means = np.cumsum(weights * namer.evidence(example.patterns), axis=0) / np.cumsum(weights, axis=0)
     return float(np.mean([namer.name(mean) == example.fault for mean in means]))
 
