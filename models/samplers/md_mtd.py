@@ -114,7 +114,7 @@ class MDMTD(BaseEstimator):
         inputs, targets = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=3, copy=True)
         targets = targets.astype(np.float64)
         self.lower_, self.upper_ = diffused_bounds(inputs, self.m)
-        teacher = _gaussian_process(inputs.shape[1]) if self.teacher is None else self.teacher
+        teacher = default_teacher(inputs.shape[1]) if self.teacher is None else self.teacher
         with warnings.catch_warnings():
             if self.teacher is None:  # a kernel term that the data has no use for ends at its bound
                 warnings.simplefilter("ignore", ConvergenceWarning)
@@ -137,7 +137,7 @@ class MDMTD(BaseEstimator):
         return None
 
 
-def _gaussian_process(columns: int) -> Any:
+def default_teacher(columns: int) -> Any:
     size, bounds = np.sqrt(columns), (1e-3, 1e2)
     kernel = (
         ConstantKernel(0.5, bounds) * Matern(2 * size, (0.3 * size, 30 * size), nu=2.5)

@@ -86,7 +86,7 @@ def _narrowed(lessons: Lessons, tags: Ints) -> Lessons:
 
 def _classroom(lessons: Lessons, memory: TeacherMemory, seed: int) -> tuple[Classroom, TeacherMemory]:
     scaling = Scaling.of(np.concatenate([lessons.means, lessons.unlabelled]))
-    scale = Warp(float(lessons.departures.std()) or 1e-3 * float(np.abs(lessons.y).max()) or 1e-3)
+    scale = Warp(lessons.spread)
     points = Points(scaling.with_moves(scaling.levels(lessons.means)), lessons.clock(lessons.times), lessons.regimes)
     teacher, memory = train_teacher(memory, lessons, points, scale, seed)
     return Classroom(teacher, lessons, scaling, points, scale), memory

@@ -49,5 +49,13 @@ class Lessons:
         return self.y - self.own_levels
 
     @property
+    def spread(self) -> float:
+        """Of the departures, allowing for the levels that were fitted. It is never zero."""
+        shrunk = np.sqrt((len(self.y) - 1) / max(len(self.y) - len(self.levels), 1))
+        if spread := self.departures.std() * shrunk:
+            return float(spread)
+        return float(self.y.std() if np.ptp(self.y) else 1e-3 * abs(self.y[0]) or 1e-3)
+
+    @property
     def regime(self) -> int:
         return self.mode_regimes.get(self.mode, NO_REGIME)

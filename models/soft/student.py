@@ -102,6 +102,7 @@ class Classroom:
         reference = list(regimes.values()).index(self.lessons.regime), AGES.searchsorted(_REFERENCE_AGE)
         self.drift = dict(zip(regimes, means - means[reference]))
         self.drift_variance = dict(zip(regimes, variances - variances[reference]))
+        self.drift_variance[-1] += np.var(list(self.lessons.levels.values())) / self.scale.scale**2
 
     def _experience(self) -> Experience:
         from scipy.optimize import nnls

@@ -17,6 +17,7 @@ _COUNTS = (300, 100)
 _MOST_NEAR = 200
 _AUTO = [(NONE, "pls"), (NONE, "svr"), (NONE, "elm"), (DEFAULT_SAMPLER, DEFAULT_LEARNER), ("md_mtd", "elm")]
 _AUTO += [("bicubic", "svr"), ("inverse_distance", "svr")]
+_TORCH = ("bp", "cnn")  # too slow to try on both scales
 _SLOW = [(NONE, "bp"), ("md_mtd", "bp"), ("bicubic", "cnn"), ("inverse_distance", "cnn")]
 
 
@@ -49,9 +50,10 @@ def methods(augment: str, model: str, positive: bool, with_slow: bool) -> list[M
         both = [Method(NONE, learner, logarithmic) for learner in ("linear", TEACHER) for logarithmic in scales]
         return both + [Method(*pair, positive) for pair in _AUTO + _SLOW * with_slow]
     samplers = (NONE, *sampler_names()) if augment == AUTO else (augment,)
-    chosen = (model,) if model != AUTO else ("linear", "pls", "svr", "elm", DEFAULT_LEARNER, *("bp", "cnn") * with_slow)
+    chosen = (model,) if model != AUTO else ("linear", "pls", "svr", "elm", DEFAULT_LEARNER, *_TORCH * with_slow)
     pairs = [(NONE, TEACHER)] if model == TEACHER else [(one, other) for one in samplers for other in chosen]
-    return [Method(*pair, logarithmic) for pair in pairs for logarithmic in scales]
+    found = [Method(*pair, logarithmic) for pair in pairs for logarithmic in scales]
+    return [method for method in found if method.logarithmic == positive or method.learner not in _TORCH]
 
 
 class Bench:

@@ -105,5 +105,14 @@ def test_each_mode_has_its_own_level_and_errors(plant, grades):
     assert rows_with(driven, "settling", 900) == [*range(1000, 1015), *range(1200, 1215)]
     assert rmse(driven, plant, 800, 1200) < 1.5
     assert rows_with(driven, "new_mode") == list(range(1200, 1300))
+    assert (column(driven, "high", 1200) - column(driven, "low", 1200)).min() > 30
     assert [mode["samples"] for mode in driven.monitor.details()["modes"]] == [19, 18]
     assert "grade" not in driven.monitor.model.tags
+
+
+@pytest.mark.parametrize("tags", [{"note": ["text"] * 1300}, {"constant": np.ones(1300)}])
+def test_with_nothing_to_go_on_the_fit_is_refused_in_words(plant, tags):
+    plant.tags = tags | {"purity": plant.truth}
+    driven = trained(plant).feed(dcs=plant.rows(800, 810))
+    assert driven.monitor.memory.versions.history[-1].why == "No tag both has readings and varies."
+    assert driven.predictions[-1]["status"] == "bad"

@@ -125,3 +125,13 @@ def test_a_wild_result_that_the_next_confirms_is_a_shift(plant):
     assert [states(driven)[row] for row in (810, 830, 850)] == ["learned"] * 3
     refit(driven).feed(dcs=plant.rows(860, 1000))
     assert np.abs(column(driven, "value", 860) - plant.truth[860:1000]).mean() < 1.5
+
+
+def test_correcting_the_first_result_of_a_shift_keeps_it_in_the_shift(plant):
+    plant.truth[800:] += 25
+    driven = trained(plant).feed(dcs=plant.rows(800, 860), lab=plant.results(800, 860))
+    refit(driven).feed(dcs=plant.rows(860, 870), lab=[plant.result(810, plant.truth[810] + 0.05, late=55)])
+    before, *shifted = driven.monitor.state.book.samples[-4:]
+    assert [sample.time for sample in shifted] == [at(810), at(830), at(850)]
+    assert len({sample.regime for sample in shifted} - {before.regime}) == 1
+    assert shifted[0].regime != before.regime

@@ -30,7 +30,7 @@ class LabResult:
     reported: float | str = 0.0
     value: float = 0.0  # for a censored result, what is likely beyond its limit
     state: str = LEARNED
-    regime: int = 0
+    regime: int = 0  # the serial of the result that began it
     surprise: float = 0.0  # its error when it came, in deviations; 0 if there was no model to judge it
     slipped: bool = False  # it would fit with its decimal point elsewhere
 
@@ -96,10 +96,10 @@ class LabBook:
         )
 
     def add(self, result: LabResult) -> None:
-        """It joins the regime that its mode was in at the time."""
+        """Unless it has one, it joins the regime that its mode was in at the time."""
         alike = [other for other in self.results if other.mode == result.mode and other.counts]
         nearest = next((other for other in reversed(alike) if other.time <= result.time), alike[0] if alike else None)
-        result.regime = nearest.regime if nearest else result.serial
+        result.regime = result.regime or (nearest.regime if nearest else result.serial)
         insort(self.results, result, key=attrgetter("time"))
         self._count(result, 1)
 

@@ -79,6 +79,7 @@ class Labs:
         odd = odd_ones_out([sample for sample in self.book.samples if sample.mode == result.mode])
         for sample in odd:
             self.book.mark(sample, HELD)
+            self.urgent = True
         self.book.trim(settings.buffer, len(self.state.tags))
         return [result, *odd] if result.state == HELD and result not in odd else odd
 

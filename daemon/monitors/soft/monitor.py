@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from plantwatch.connectors.records import Record, Rejected
+from plantwatch.connectors.records import Record
 from plantwatch.daemon.monitors.base import Job, Memory, Monitor
 from plantwatch.daemon.monitors.outputs import Answers, Readout, Verdict
 from plantwatch.daemon.monitors.soft import reporting
@@ -25,6 +25,7 @@ FIRST_FIT = 5  # samples
 _BLOCK = 512  # rows whose window means still fit in the processor's cache
 _STRAYS = 100  # rows outside the tags' usual ranges, after which those are learned anew
 _FLAGS = {"plant_stopped": STOPPED, "settling": SETTLING, "no_inputs": BLIND}
+_RANKED_FOR_GOOD = 3  # tags, in the evidence of a version whose model is gone
 _UNLABELLED = 300  # rows in a fit
 # One more result matters less the more there have been. After n of them, fits are at least n / 16 rows apart.
 _LABELS_A_ROW, _LONGEST_WAIT = 16, 1000
@@ -69,21 +70,17 @@ class SoftSensor(Monitor[SoftSensorSettings, SoftState]):
         return count
 
     def learn(self, source: str, record: Record) -> None:
-        labs, revision = Labs(self.state, self.settings, self._ready()), self.state.book.revision
+        labs, labels = Labs(self.state, self.settings, self._ready()), self.state.book.labels
         try:
             if record.withdrawn:
                 labs.withdraw(record, by_operator=source not in self.settings.labels)
-                held = []
             else:
-                held = labs.take(record)
-            for result in held:
-                self.report(source, *reporting.held_back(result, record))
-        except Rejected:
-            self.memory.fit_due |= labs.urgent  # a correction may have moved a sample to a time with no rows
-            raise
-        if self.state.book.revision != revision and (labs.urgent or not held or held[0].time != record.time):
-            self.state.schedule.unfitted += 1
-            self.memory.fit_due |= labs.urgent or self.state.schedule.rows >= self._next_fit_row()
+                for result in labs.take(record):
+                    self.report(source, *reporting.held_back(result, record))
+        finally:  # even a correction that is rejected has taken the earlier result away
+            if labs.urgent or self.state.book.labels != labels:
+                self.state.schedule.unfitted += 1
+                self.memory.fit_due |= labs.urgent or self.state.schedule.rows >= self._next_fit_row()
 
     def begin_fit(self) -> Job | None:
         state, schedule = self.state, self.state.schedule
@@ -99,6 +96,9 @@ class SoftSensor(Monitor[SoftSensorSettings, SoftState]):
         self.state.carry, self.state.picture = result.carry, result.picture or self.state.picture
         evidence = result.evidence | reporting.live_evidence(self.state)
         self.propose(result.model, result.recipe, result.why, result.real, result.virtual, evidence)
+        for old in self.memory.versions.history:  # fifty full rankings would outweigh the models
+            if old.model is None and "inputs" in old.evidence:
+                del old.evidence["inputs"][_RANKED_FOR_GOOD:]
 
     def recipe_changed(self) -> None:
         super().recipe_changed()

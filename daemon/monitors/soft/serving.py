@@ -59,8 +59,8 @@ class Serving:
 
     def estimate_results(self, results: list[LabResult]) -> Estimate:
         """Without the bias update."""
-        means = stacked_means(results, len(self._state.tags))[:, :, self.columns].astype(np.float64)
-        means = rewindow(means, self._state.book.edges, self.model.edges)
+        kept = stacked_means(results, len(self._state.tags))[:, :, self.columns].astype(np.float64)
+        means = rewindow(kept, self._state.book.edges, self.model.edges)
         times, modes = np.array([(result.time, result.mode) for result in results]).T
         return self.model.estimate_samples(means, times, modes)
 

@@ -75,11 +75,11 @@ class Screen:
             stopped = self._looks_stopped(now, outside, frozen)
         filled, running = missing | frozen | wild | stopped[:, None], ~stopped
         values, ages = self._fill(now, filled)
-        reasons = {
+        reasons: dict[str, Mask] = {
             "missing_input": (missing & (ages > profile.patience) & profile.known).any(axis=1) & running,
             "frozen_input": (frozen & profile.known).any(axis=1) & running,
             "wild_input": (wild & ~frozen).any(axis=1) & running,
-            "no_inputs": missing.all(axis=1),
+            "no_inputs": np.asarray(missing.all(axis=1)),
         }
         return Screened(values, filled, stopped, reasons)
 
@@ -109,7 +109,8 @@ class Screen:
         profile = self.profile
         collapsed = outside & (np.abs(now) < _COLLAPSED * np.abs(profile.centre))
         varying, dead = np.count_nonzero(profile.spread), (collapsed | (frozen & profile.known)).sum(axis=1)
-        return (dead > 1) & ((collapsed.sum(axis=1) > _MOSTLY_COLLAPSED * varying) | (dead > _MOSTLY_DEAD * varying))
+        enough = dead >= np.clip(varying, 2, 3)  # two tags among more may just be one stream that was shut
+        return enough & ((collapsed.sum(axis=1) > _MOSTLY_COLLAPSED * varying) | (dead > _MOSTLY_DEAD * varying))
 
     def _fill(self, now: Floats, filled: Mask) -> tuple[Floats, Ints]:
         profile, ages = self.profile, _rows_since(~filled, self.age)

@@ -91,7 +91,7 @@ class Walk:
                 break
             new, speed = reached, speed + step / 2 * reached.slope
         else:
-            chance = float(np.exp(min(0, new.log_density - speed @ speed / 2 - energy)))
+            chance = float(np.exp(np.minimum(0, new.log_density - speed @ speed / 2 - energy)))
         self.step = float(np.clip(self.step * np.exp(0.2 * (chance - _ACCEPTED)), 0.01, 1))
         if self.rng.random() < chance:
             self.position = position

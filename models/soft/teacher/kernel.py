@@ -187,4 +187,4 @@ def posterior(
     by_weight = np.einsum("ij,ij->j", features, by_inner @ features) - by_decay.sum(axis=0) @ pairs.left.squares
     slope = layout.slope(scales * by_scale, weights * (by_weight - weights @ by_weight)) / 2 - position
     log_density = -(float(y @ pulls) + position @ position) / 2 - half_log_determinant
-    return Posterior(log_density, slope, scales, weights, inverse)
+    return Posterior(float(log_density), slope, scales, weights, inverse)
