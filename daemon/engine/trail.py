@@ -18,6 +18,7 @@ DRAWN = ("score", "alarm", "value", "low", "high")
 MOST_HORIZONS = 3  # of a forecast: the nearest, the farthest and one between
 KEPT_SPAN = 30 * DAY  # older points stay only while there is room for them
 FILL = 0.7  # of the room, after thinning
+FINEST = 64  # stretches for each point wanted; most are empty where a plant runs only now and then
 YOUNGEST = 1 / 256  # of the span; what is younger is thinned no less than at that age
 
 
@@ -89,7 +90,7 @@ class Trail:
             times, lead = self.times[first : self.count], self.values[first : self.count, 0]
             ages = self._ages(times)
             # Starting from a little above what fitted the last time, the first try nearly always fits.
-            self.stretches = min(1.05 * self.stretches, wanted) or wanted
+            self.stretches = min(1.05 * self.stretches, FINEST * wanted) or FINEST * wanted
             while len(chosen := _extremes(times, lead, ages / self.stretches)) > wanted and self.stretches > 1:
                 self.stretches *= 0.9 * wanted / len(chosen)
             self.count = len(chosen)

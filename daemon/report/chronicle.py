@@ -12,8 +12,8 @@ from plantwatch.daemon.engine.trail import Trail
 from plantwatch.daemon.monitors.outputs import Alert
 from plantwatch.models.arrays import Floats, Ints
 
-# Bytes of chart points: for all monitors together, and the most and the least for one.
-ALL_ROOM, MOST_ROOM, LEAST_ROOM = 4_000_000, 800_000, 6_000
+ALL_ROOM, LEAST_ROOM = 6_000_000, 6_000  # bytes of chart points: for all monitors together, and the least for one
+MOST_POINTS = 40_000  # in one chart, past which a browser is slow
 MOST_EVENTS = 2000  # labels, and alerts, of one monitor; the latest are kept
 MOST_REJECTS = 50  # of one source; the first are kept
 
@@ -21,7 +21,10 @@ MOST_REJECTS = 50  # of one source; the first are kept
 class WholeTrail(Trail):
     """It forgets nothing old, and thins all ages alike."""
 
-    room = MOST_ROOM
+    room = ALL_ROOM
+
+    def _most_points(self) -> int:
+        return min(super()._most_points(), MOST_POINTS)
 
     def _first_kept(self) -> int:
         return 0
@@ -61,4 +64,4 @@ class Chronicle:
                 self.rejects[reject.source].append(reject)
 
     def _room(self) -> int:
-        return max(LEAST_ROOM, min(MOST_ROOM, ALL_ROOM // len(self.stories)))
+        return max(LEAST_ROOM, ALL_ROOM // len(self.stories))

@@ -27,10 +27,16 @@ function monitorPart(place) {
 function alertsCard({ alerts }, ui) {
   const columns = [
     ["Started", (alert) => nowrap(stamp(alert.started))],
-    ["Lasted", (alert) => (alert.state === "firing" ? "to the end" : nowrap(duration(secondsBetween(alert.started, alert.time))))],
+    [
+      "Lasted",
+      (alert) =>
+        alert.state === "firing" ? "to the end" : nowrap(duration(secondsBetween(alert.started, alert.time))),
+    ],
     ["Summary", (alert) => alert.summary],
   ];
-  return alerts.length > 0 && card("Alerts", { wide: true }, shortTable(ui, "alerts", 6, columns, [...alerts].reverse()));
+  return (
+    alerts.length > 0 && card("Alerts", { wide: true }, shortTable(ui, "alerts", 6, columns, [...alerts].reverse()))
+  );
 }
 
 function sourceCard(source) {

@@ -73,6 +73,13 @@ def test_a_replay_keeps_its_whole_span_evenly():
     assert tenths[:-1].max() < 1.2 * tenths[:-1].min()
 
 
+def test_long_stops_take_no_room_from_the_runs():
+    times, values = noise(200_000, SECOND)
+    times += np.arange(len(times)) // 5000 * DAY
+    trail = filled(WholeTrail(), times, values)
+    assert (kept(trail) < times[100_000]).sum() > 4000
+
+
 def test_a_restart_changes_nothing():
     times, values = noise(9000, MINUTE)
     restored = codec.loads(codec.dumps(filled(Trail(), times[:5000], values[:5000])))

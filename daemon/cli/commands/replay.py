@@ -24,7 +24,7 @@ from plantwatch.daemon.report.writing import write_report
 @click.option("--out", type=click.Path(path_type=Path), default="out", show_default=True, help="Folder for the output.")
 def command(config_path: Path, out: Path) -> None:
     """Run the monitors over history, as the plant would have seen them."""
-    config, chronicle = load_config(config_path), Chronicle()
+    config, chronicle, report = load_config(config_path), Chronicle(), out / "report.html"
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=2) as progress:
         bar = progress.add_task("Replaying", total=_expected_records(config))
@@ -32,15 +32,16 @@ def command(config_path: Path, out: Path) -> None:
         def watch(output: Output) -> None:
             progress.advance(bar, output.records.total())
             chronicle.note(output)
+            report.unlink(missing_ok=True)  # an earlier one must not stand beside this output if the replay stops
 
         replayed = replay(config, out, watch)
-    write_report(report_content(replayed, chronicle), config_path.name, out / "report.html")
+    write_report(report_content(replayed, chronicle), config_path.name, report)
     console = Console()
     for part in summary(replayed):
         console.print(part)
     if not replayed.predictions:
         raise UserError(f"no row could be used; see {out / 'rejected.jsonl'}, or try `plantwatch check`")
-    click.echo(f"The output is in {out}. Open {out / 'report.html'} to see it.", err=True)
+    click.echo(f"The output is in {out}. Open {report} to see it.", err=True)
 
 
 def _expected_records(config: Config) -> int | None:

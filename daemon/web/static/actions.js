@@ -7,7 +7,13 @@ import { number, sentence, withUnit, words } from "./format.js";
 import { inZone } from "./log.js";
 import { button, title } from "./parts.js";
 
-const SHELF_TIMES = [["1h", "1 hour"], ["8h", "8 hours"], ["24h", "1 day"], ["7d", "7 days"], ["30d", "30 days"]];
+const SHELF_TIMES = [
+  ["1h", "1 hour"],
+  ["8h", "8 hours"],
+  ["24h", "1 day"],
+  ["7d", "7 days"],
+  ["30d", "30 days"],
+];
 const HOUR = 3_600_000;
 
 export const isUnlocked = () => sessionStorage.getItem("token") != null;
@@ -20,8 +26,16 @@ const span = (episode) => `from ${stamp(episode.start)} to ${episode.end ? stamp
 function faultField(view, value, others = []) {
   const known = [...Object.keys(view.details.faults ?? {}), ...others];
   return [
-    field("Fault", input("fault", { list: "known-faults", maxlength: 80, value }), "Use the same name each time that it happens."),
-    h("datalist", { id: "known-faults" }, known.map((name) => h("option", { value: name }))),
+    field(
+      "Fault",
+      input("fault", { list: "known-faults", maxlength: 80, value }),
+      "Use the same name each time that it happens.",
+    ),
+    h(
+      "datalist",
+      { id: "known-faults" },
+      known.map((name) => h("option", { value: name })),
+    ),
   ];
 }
 
@@ -35,46 +49,101 @@ export function actions(daemon, done) {
   const ask = (view, heading, text, fields, order) => open({ daemon, view, heading, text, fields, order, done });
   return {
     name: (view, episode) =>
-      ask(view, "Name this episode", `The rows ${span(episode)} become an example of this fault.`,
-        faultField(view, [episode.label, episode.fault].find((name) => name && !["unknown", "normal"].includes(name))),
-        ({ fault }) => ({ action: "label", episode: episode.id, fault })),
+      ask(
+        view,
+        "Name this episode",
+        `The rows ${span(episode)} become an example of this fault.`,
+        faultField(
+          view,
+          [episode.label, episode.fault].find((name) => name && !["unknown", "normal"].includes(name)),
+        ),
+        ({ fault }) => ({ action: "label", episode: episode.id, fault }),
+      ),
     falseAlarm: (view, episode) =>
-      ask(view, "Mark as a false alarm",
+      ask(
+        view,
+        "Mark as a false alarm",
         `The rows ${span(episode)} are learned as normal, so the same pattern will not alarm again. To silence a real fault, shelve it instead.`,
-        [], () => ({ action: "label", episode: episode.id, fault: "normal" })),
+        [],
+        () => ({ action: "label", episode: episode.id, fault: "normal" }),
+      ),
     nameStretch: (view) =>
-      ask(view, "Label a stretch of time", "Teach it a fault that it missed, or write “normal” to vouch for normal operation.",
-        [timeField("From", "start", millis(view.time) - HOUR), timeField("To", "end", view.time), faultField(view, "", ["normal"])],
-        ({ start, end, fault }) => ({ action: "label", start: fromClock(start), end: fromClock(end), fault })),
+      ask(
+        view,
+        "Label a stretch of time",
+        "Teach it a fault that it missed, or write “normal” to vouch for normal operation.",
+        [
+          timeField("From", "start", millis(view.time) - HOUR),
+          timeField("To", "end", view.time),
+          faultField(view, "", ["normal"]),
+        ],
+        ({ start, end, fault }) => ({ action: "label", start: fromClock(start), end: fromClock(end), fault }),
+      ),
     shelve: (view, { kind }) =>
-      ask(view, "Shelve this alert", `No ${words(kind)} alert of this monitor pages anyone meanwhile. It learns nothing from that.`,
+      ask(
+        view,
+        "Shelve this alert",
+        `No ${words(kind)} alert of this monitor pages anyone meanwhile. It learns nothing from that.`,
         [
           field("Reason", input("reason", { maxlength: 200 })),
-          field("For", h("select", { name: "duration" }, SHELF_TIMES.map(([value, text]) => h("option", { value, selected: value === "8h" }, text)))),
+          field(
+            "For",
+            h(
+              "select",
+              { name: "duration" },
+              SHELF_TIMES.map(([value, text]) => h("option", { value, selected: value === "8h" }, text)),
+            ),
+          ),
         ],
-        ({ reason, duration }) => ({ action: "shelve", kind, reason, duration })),
+        ({ reason, duration }) => ({ action: "shelve", kind, reason, duration }),
+      ),
     unshelve: (view, { kind }) =>
       ask(view, "Unshelve", `Its ${words(kind)} alerts page people again.`, [], () => ({ action: "unshelve", kind })),
     exclude: (view, lab) =>
-      ask(view, "Exclude this result",
+      ask(
+        view,
+        "Exclude this result",
         `It unlearns the result ${withUnit(number(lab.value), view.unit)}, sampled at ${stamp(lab.time)} (${zone}). Only the lab can send it again.`,
-        [], () => ({ action: "exclude", time: lab.time })),
+        [],
+        () => ({ action: "exclude", time: lab.time }),
+      ),
     retrain: (view) =>
-      ask(view, "Retrain now", view.pinned ? `Version ${view.model} stays, as it is pinned.` : "It fits again on all its labels. A failed fit replaces nothing.",
-        [], () => ({ action: "retrain" })),
+      ask(
+        view,
+        "Retrain now",
+        view.pinned
+          ? `Version ${view.model} stays, as it is pinned.`
+          : "It fits again on all its labels. A failed fit replaces nothing.",
+        [],
+        () => ({ action: "retrain" }),
+      ),
     rollBack: (view, { number: version }) =>
-      ask(view, `Serve version ${version}`, `It replaces version ${view.model} from the next row on.`,
-        h("label.check", h("input", { type: "checkbox", name: "pin", checked: true }), "Pin it, so that no later fit replaces it"),
-        ({ pin }) => ({ action: "rollback", version, pin: Boolean(pin) })),
+      ask(
+        view,
+        `Serve version ${version}`,
+        `It replaces version ${view.model} from the next row on.`,
+        h(
+          "label.check",
+          h("input", { type: "checkbox", name: "pin", checked: true }),
+          "Pin it, so that no later fit replaces it",
+        ),
+        ({ pin }) => ({ action: "rollback", version, pin: Boolean(pin) }),
+      ),
     pin: (view) =>
-      ask(view, `Pin version ${view.model}`, "No later fit replaces it until it is unpinned.", [], () => ({ action: "rollback", version: view.model })),
-    unpin: (view) => ask(view, "Unpin", "It retrains, and the new version takes over.", [], () => ({ action: "unpin" })),
+      ask(view, `Pin version ${view.model}`, "No later fit replaces it until it is unpinned.", [], () => ({
+        action: "rollback",
+        version: view.model,
+      })),
+    unpin: (view) =>
+      ask(view, "Unpin", "It retrains, and the new version takes over.", [], () => ({ action: "unpin" })),
   };
 }
 
 function open({ daemon, view, heading, text, fields, order, done }) {
   const token = input("token", { type: "password", value: sessionStorage.getItem("token") });
-  const where = daemon.token_file ? ["On the daemon's machine, it is in the file ", h("code", daemon.token_file)] : "It is the setting http.token.";
+  const where = daemon.token_file
+    ? ["On the daemon's machine, it is in the file ", h("code", daemon.token_file)]
+    : "It is the setting http.token.";
   const tokenField = field("Token", token, where);
   tokenField.hidden = isUnlocked();
   const problem = h("p.problem", { role: "alert" });
@@ -93,7 +162,9 @@ function open({ daemon, view, heading, text, fields, order, done }) {
       done(inZone(answer.done));
     } catch (error) {
       const isRefusal = error instanceof Refusal;
-      problem.textContent = isRefusal ? `${sentence(error.message)}.` : "No answer came. See under Actions whether it was done.";
+      problem.textContent = isRefusal
+        ? `${sentence(error.message)}.`
+        : "No answer came. See under Actions whether it was done.";
       if (error.status === 401) {
         lock();
         tokenField.hidden = false;
@@ -111,9 +182,16 @@ function open({ daemon, view, heading, text, fields, order, done }) {
     h("p", text),
     fields,
     tokenField,
-    field("Your name (optional, for the log)", input("by", { required: false, maxlength: 80, value: sessionStorage.getItem("by") })),
+    field(
+      "Your name (optional, for the log)",
+      input("by", { required: false, maxlength: 80, value: sessionStorage.getItem("by") }),
+    ),
     problem,
-    h("div.tools", button("Cancel", () => dialog.close()), confirm),
+    h(
+      "div.tools",
+      button("Cancel", () => dialog.close()),
+      confirm,
+    ),
   );
   const dialog = h("dialog", { "aria-label": heading }, form);
   dialog.addEventListener("close", () => dialog.remove());

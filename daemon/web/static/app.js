@@ -29,7 +29,17 @@ const VIEWS = {
   actions: { name: "Actions", path: "actions", draw: (data) => log(data, page.ui) },
 };
 
-const page = { daemon: null, view: null, fields: {}, key: null, data: null, refusal: null, lost: false, ui: null, toast: null };
+const page = {
+  daemon: null,
+  view: null,
+  fields: {},
+  key: null,
+  data: null,
+  refusal: null,
+  lost: false,
+  ui: null,
+  toast: null,
+};
 let timer;
 let latestRequest = 0;
 
@@ -67,7 +77,12 @@ function draw() {
 function drawPage() {
   const { daemon, view, data, lost } = page;
   setZone(localStorage.getItem("zone") ?? daemon?.timezone ?? undefined);
-  document.title = [lost && "NO CONTACT", daemon?.alarms > 0 && counted(daemon.alarms, "alarm"), view.name ?? (data && title(data)), "plantwatch"]
+  document.title = [
+    lost && "NO CONTACT",
+    daemon?.alarms > 0 && counted(daemon.alarms, "alarm"),
+    view.name ?? (data && title(data)),
+    "plantwatch",
+  ]
     .filter(Boolean)
     .join(" · ");
   render(
@@ -78,7 +93,9 @@ function drawPage() {
       "main",
       { class: lost && "lost", "data-key": page.key },
       h("div.stack", daemon && daemonBanners(daemon)),
-      page.refusal ? [h("h1", "Nothing to show"), note(`${sentence(page.refusal)}.`)] : data && view.draw(data, page.fields),
+      page.refusal
+        ? [h("h1", "Nothing to show"), note(`${sentence(page.refusal)}.`)]
+        : data && view.draw(data, page.fields),
     ),
     page.toast?.until > Date.now() && h("div.toast", { role: "status" }, page.toast.message),
   );
@@ -89,7 +106,8 @@ function drawPage() {
 
 function topBar() {
   const { daemon } = page;
-  const tab = ([name, view]) => view.name && h("a", { href: link(name), "aria-current": view === page.view && "page" }, view.name);
+  const tab = ([name, view]) =>
+    view.name && h("a", { href: link(name), "aria-current": view === page.view && "page" }, view.name);
   const chooseZone = (name) => {
     localStorage.setItem("zone", name);
     draw();
@@ -102,10 +120,12 @@ function topBar() {
     "header.top",
     h("a.brand", { href: link("") }, "plantwatch", daemon && daemon.name !== "plantwatch" && h("small", daemon.name)),
     h("nav", Object.entries(VIEWS).map(tab)),
-    daemon?.alarms > 0 && h("a.alarms", { href: link("", { state: "alarm" }) }, badge("alarm", counted(daemon.alarms, "alarm"))),
+    daemon?.alarms > 0 &&
+      h("a.alarms", { href: link("", { state: "alarm" }) }, badge("alarm", counted(daemon.alarms, "alarm"))),
     h(
       "div.tools",
-      daemon?.time && h("span.plant-time", h("span.optional", "Latest row "), stamp(daemon.time), h("small", clockGap(daemon))),
+      daemon?.time &&
+        h("span.plant-time", h("span.optional", "Latest row "), stamp(daemon.time), h("small", clockGap(daemon))),
       zonePicker(daemon?.timezone, chooseZone),
       isUnlocked() && button("Lock", forget, { title: "Forget the token" }),
     ),
@@ -114,21 +134,32 @@ function topBar() {
 
 function clockGap({ time, now }) {
   const behind = secondsBetween(time, now);
-  return Math.abs(behind) > CLOCKS_AGREE && `${duration(Math.abs(behind))} ${behind > 0 ? "behind" : "ahead of"} the clock`;
+  return (
+    Math.abs(behind) > CLOCKS_AGREE && `${duration(Math.abs(behind))} ${behind > 0 ? "behind" : "ahead of"} the clock`
+  );
 }
 
 function lostBanner() {
   const since = page.daemon ? `since ${stamp(page.daemon.now)}` : "yet";
-  return banner("alarm", h("strong", `No contact with plantwatch ${since}. `), "What this page shows is out of date. It keeps trying.");
+  return banner(
+    "alarm",
+    h("strong", `No contact with plantwatch ${since}. `),
+    "What this page shows is out of date. It keeps trying.",
+  );
 }
 
 function daemonBanners({ problems, role }) {
   return [
-    problems.slice(0, 5).map(({ message, since, blocking }) =>
-      banner(blocking ? "alarm" : "uncertain", h("strong", sentence(message)), h("small", `Since ${stamp(since)}`))),
+    problems
+      .slice(0, 5)
+      .map(({ message, since, blocking }) =>
+        banner(blocking ? "alarm" : "uncertain", h("strong", sentence(message)), h("small", `Since ${stamp(since)}`)),
+      ),
     problems.length > 5 && note(h("a", { href: "readyz" }, `And ${counted(problems.length - 5, "more problem")}`)),
-    role === "standby" && banner("shelved", "This instance is standing by. The one that serves has the monitors on its own page."),
-    role === "catching_up" && banner("uncertain", "It is still working through history, so this is not the present, and actions have to wait."),
+    role === "standby" &&
+      banner("shelved", "This instance is standing by. The one that serves has the monitors on its own page."),
+    role === "catching_up" &&
+      banner("uncertain", "It is still working through history, so this is not the present, and actions have to wait."),
   ];
 }
 

@@ -10,7 +10,14 @@ export const PALE = "#a5aeb8";
 export const AMBER = "#d98e04";
 const GRID = "#e4e7ea";
 const HOUR = 3_600_000;
-const RANGES = [[HOUR, "1 h"], [8 * HOUR, "8 h"], [24 * HOUR, "24 h"], [168 * HOUR, "7 d"], [720 * HOUR, "30 d"]];
+const RANGES = [
+  [HOUR, "1 h"],
+  [8 * HOUR, "8 h"],
+  [24 * HOUR, "24 h"],
+  [168 * HOUR, "7 d"],
+  [720 * HOUR, "30 d"],
+];
+const MOST_STOPS = 60;
 const FEWEST_POINTS = 12; // in a range that is worth offering
 
 /** Plotly reads tags and templates in any text that it is given. */
@@ -18,7 +25,16 @@ export const literal = (text) => String(text).replace(/[&<>%]/g, (character) => 
 
 export function axis(name, more = {}) {
   const title = { text: literal(name ?? ""), standoff: 10, font: { size: 12, color: GREY } };
-  return { title, gridcolor: GRID, linecolor: PALE, zeroline: false, ticklabelstandoff: 4, automargin: true, exponentformat: "none", ...more };
+  return {
+    title,
+    gridcolor: GRID,
+    linecolor: PALE,
+    zeroline: false,
+    ticklabelstandoff: 4,
+    automargin: true,
+    exponentformat: "none",
+    ...more,
+  };
 }
 
 /** `make` gives [traces, layout]. */
@@ -47,30 +63,57 @@ function draw(element, make) {
   Plotly.react(element, data, layout, { displayModeBar: false, responsive: true, showTips: false });
 }
 
-/** The card with a monitor's main chart. `make` gets the earliest time to draw, and gives [traces, layout]. */
-export function trendCard(heading, view, ui, make, { tools = null, usual = 24 * HOUR } = {}) {
+/**
+ * The card with a monitor's main chart. `make` gives [traces, layout]. It gets the earliest time to draw, and a
+ * function that says how far along the axis a time lies, from 0 to 1.
+ */
+export function trendCard(heading, view, ui, make, { tools = null, usual = 24 * HOUR, replayed = Infinity } = {}) {
   const { times } = view.series;
   const last = times.at(-1) ?? 0;
   const enough = times.at(-FEWEST_POINTS) ?? times[0];
-  const ranges = [...RANGES.filter(([length]) => last - length <= enough && last - length > times[0]), [Infinity, "All"]];
+  const ranges = [
+    ...RANGES.filter(([length]) => last - length <= enough && last - length > times[0]),
+    [Infinity, "All"],
+  ];
   const fitting = (wanted) => ranges.find(([length]) => length >= wanted)[0];
-  const range = fitting(ui.get("range", view.replayed ? Infinity : usual));
+  const range = fitting(ui.get("range", view.replayed ? replayed : usual));
   const picker = ranges.length > 1 && segments("Time range", ranges, range, (length) => ui.set("range", length));
-  const trend = chart(heading, () => {
-    const [traces, layout] = make(last - range);
-    const xaxis = axis(`Time (${zone})`, { type: "date", hoverformat: "%Y-%m-%d %H:%M:%S", ...layout.xaxis });
-    // Strips and shading are placed on this axis, as shares of the chart's height.
-    const yaxis2 = { overlaying: "y", range: [0, 1], visible: false, fixedrange: true };
-    return [traces, { hovermode: "x", uirevision: `${range} ${zone}`, ...layout, xaxis, yaxis2 }];
-  }, "tall");
+  const trend = chart(
+    heading,
+    () => {
+      const from = last - range;
+      const cuts = view.replayed ? longStops(view.series, from) : [];
+      const drawnUpTo = (time) =>
+        cuts.reduce((left, [start, end]) => left - (end <= time ? end - start : 0), time - Math.max(from, times[0]));
+      const [traces, layout] = make(from, (time) => drawnUpTo(time) / drawnUpTo(last));
+      const rangebreaks = cuts.map((cut) => ({ bounds: cut.map(onClock) }));
+      const name = `Time (${zone})${rangebreaks.length ? ", with the gaps in the data left out" : ""}`;
+      const xaxis = axis(name, { type: "date", hoverformat: "%Y-%m-%d %H:%M:%S", rangebreaks, ...layout.xaxis });
+      // Strips and shading are placed on this axis, as shares of the chart's height.
+      const yaxis2 = { overlaying: "y", range: [0, 1], visible: false, fixedrange: true };
+      return [traces, { hovermode: "x", uirevision: `${range} ${zone}`, ...layout, xaxis, yaxis2 }];
+    },
+    "tall",
+  );
   return card(heading, { wide: true, tools: [tools, picker] }, trend);
+}
+
+/** What to cut from the time axis where gaps would take up most of it, as with a rig or a batch plant. */
+function longStops({ times, gaps }, from) {
+  const stops = gaps.map((place) => [times[place - 1], times[place]]).filter(([start]) => start >= from);
+  const stopped = stops.reduce((sum, [start, end]) => sum + end - start, 0);
+  const running = times.at(-1) - Math.max(from, times[0]) - stopped;
+  if (stopped < 2 * running || stops.length > MOST_STOPS) return [];
+  const left = running / 20 / stops.length; // at each side, so that a gap is still seen
+  const long = stops.filter(([start, end]) => end - start > 3 * left);
+  return long.map(([start, end]) => [start + left, end - left]);
 }
 
 /**
  * Runs of consecutive points at which `holds(place)`, broken at each gap in the data.
  * A point is [place, time on the clock], after moving its time on by `shift`.
  */
-export function runs(series, holds, { from = -Infinity, to = Infinity, shift = 0 }) {
+function runs(series, holds, { from = -Infinity, to = Infinity, shift = 0 }) {
   const gaps = new Set(series.gaps ?? []);
   const found = [];
   let open = false;
@@ -104,7 +147,13 @@ export function band(name, series, { low, high }, window) {
 
 /** Boxes over spans of [start, end] on the clock, between two shares of the chart's height. */
 export function boxes(name, spans, [bottom, top], color, edge = color) {
-  const corners = ([start, end]) => [[start, bottom], [start, top], [end, top], [end, bottom], [start, bottom]];
+  const corners = ([start, end]) => [
+    [start, bottom],
+    [start, top],
+    [end, top],
+    [end, bottom],
+    [start, bottom],
+  ];
   const style = { yaxis: "y2", fill: "toself", fillcolor: color, line: { color: edge, width: 1 }, hoverinfo: "skip" };
   return spans.length > 0 && { ...joined(spans.map(corners)), ...style, name };
 }
@@ -112,7 +161,8 @@ export function boxes(name, spans, [bottom, top], color, edge = color) {
 export const spans = (series, flags, window) =>
   runs(series, (place) => flags?.[place], window).map((run) => [run[0][1], run.at(-1)[1]]);
 
-export const doubtStrip = (series, window) => boxes("Uncertain", spans(series, series.doubted, window), [0, 0.012], AMBER);
+export const doubtStrip = (series, window) =>
+  boxes("Uncertain", spans(series, series.doubted, window), [0, 0.012], AMBER);
 
 /** How far an axis may reach beyond these traces, so that one wild reading elsewhere does not flatten them. */
 export function reach(traces, margin) {
@@ -122,10 +172,20 @@ export function reach(traces, margin) {
   return high > low ? { clipmin: low - margin * (high - low), clipmax: high + margin * (high - low) } : {};
 }
 
-export const targetAxis = ({ target, unit }, autorangeoptions) => axis(unit ? `${target} (${unit})` : target, { autorangeoptions });
+export const targetAxis = ({ target, unit }, autorangeoptions) =>
+  axis(unit ? `${target} (${unit})` : target, { autorangeoptions });
 
 /** A level line across the chart. */
 export function level(name, value) {
   const label = { text: literal(name), textposition: "start", yanchor: "bottom", font: { size: 11, color: GREY } };
-  return { type: "line", xref: "paper", x0: 0, x1: 1, y0: value, y1: value, label, line: { color: GREY, width: 1, dash: "dash" } };
+  return {
+    type: "line",
+    xref: "paper",
+    x0: 0,
+    x1: 1,
+    y0: value,
+    y1: value,
+    label,
+    line: { color: GREY, width: 1, dash: "dash" },
+  };
 }

@@ -6,20 +6,26 @@ import { h } from "./dom.js";
 import { NONE, counted, duration, number, whole } from "./format.js";
 import { badge, button, card, facts, note, nowrap, shortTable } from "./parts.js";
 
-const MOST_NAMES = 6; // on the chart; more would overlap
+// In pixels, roughly, to keep the names on the chart apart.
+const LETTER_WIDTH = 7;
+const WIDEST_PAGE = 1240;
+const AROUND_CHART = 150;
 const ARROWS = { high: "↑", low: "↓" };
 
 /** Of an episode or an alert, the most to blame first. */
 export function blamed({ tags = [], directions = [] }) {
   const chip = (tag, way = "") => h("span.chip", tag, way && [" ", h("em", `${ARROWS[way] ?? ""} ${way}`)]);
-  return h("span.chips", tags.map((tag, place) => chip(tag, directions[place])));
+  return h(
+    "span.chips",
+    tags.map((tag, place) => chip(tag, directions[place])),
+  );
 }
 
 export function trend(view, ui) {
   const { series, details } = view;
   const [{ score = [], alarm } = {}] = series.horizons;
   const limit = details.limit ?? 1;
-  const make = (from) => {
+  const make = (from, along) => {
     // A fault can score thousands of times the limit, which would flatten everything else.
     const peak = score.reduce((most, value, at) => (series.times[at] >= from && value > most ? value : most), limit);
     const isLog = peak > 10 * limit;
@@ -31,35 +37,40 @@ export function trend(view, ui) {
     const traces = [
       line("Score", series, drawn, { from }, { width: 1.2 }),
       boxes("Alarm", spans(series, alarm, { from }), [0, 1], "rgba(192,36,28,0.13)", "rgba(192,36,28,0.3)"),
-      boxes("Labelled fault", labelled.map(({ start, end }) => [onClock(start), onClock(end)]), [0.98, 1], GREY),
+      boxes(
+        "Labelled fault",
+        labelled.map(({ start, end }) => [onClock(start), onClock(end)]),
+        [0.98, 1],
+        GREY,
+      ),
       doubtStrip(series, { from }),
     ];
     const yaxis = axis(isLog ? "Score (logarithmic)" : "Score", scale);
-    return [traces, { yaxis, shapes: [level("Limit", limit)], annotations: names(view, from) }];
+    return [traces, { yaxis, shapes: [level("Limit", limit)], annotations: names(view, from, along) }];
   };
   return trendCard("Score and alarms", view, ui, make);
 }
 
 /** Over the longest episodes that have a name, where there is room. */
-function names({ details, series, time }, from) {
-  const earliest = Math.max(from, series.times[0]);
-  const room = (millis(time) - earliest) / MOST_NAMES;
+function names({ details, series, time }, from, along) {
+  const placed = [];
   const named = details.episodes
     .map(({ start, end, label, fault }) => ({ start: millis(start), end: millis(end ?? time), name: label ?? fault }))
-    .filter(({ start, name }) => start >= earliest && name !== "unknown")
+    .filter(({ start, name }) => start >= Math.max(from, series.times[0]) && name !== "unknown")
     .sort((a, b) => b.end - b.start - (a.end - a.start));
-  const placed = [];
-  for (const one of named) if (placed.every(({ end }) => Math.abs(end - one.end) > room)) placed.push(one);
-  return placed.map(({ start, end, name }) => ({
-    text: literal(name === "normal" ? "false alarm" : name.slice(0, 24)),
-    x: onClock((start + end) / 2),
-    xanchor: millis(time) - end < room / 2 ? "right" : start - earliest < room / 2 ? "left" : "center",
-    y: 0.975,
-    yref: "paper",
-    yanchor: "top",
-    showarrow: false,
-    font: { size: 11, color: INK },
-  }));
+  for (const { start, end, name } of named) {
+    const text = name === "normal" ? "false alarm" : name.slice(0, 24);
+    const middle = (along(start) + along(end)) / 2;
+    const width = (LETTER_WIDTH * text.length) / (Math.min(innerWidth, WIDEST_PAGE) - AROUND_CHART);
+    const [xanchor, before] =
+      middle + width / 2 > 1 ? ["right", 1] : middle < width / 2 ? ["left", 0] : ["center", 0.5];
+    const left = middle - before * width;
+    if (placed.every((other) => left > other.right || left + width < other.left)) {
+      placed.push({ left, right: left + width, text, xanchor, x: onClock((start + end) / 2) });
+    }
+  }
+  const style = { y: 0.975, yref: "paper", yanchor: "top", showarrow: false, font: { size: 11, color: INK } };
+  return placed.map(({ text, x, xanchor }) => ({ ...style, text: literal(text), x, xanchor }));
 }
 
 export const cards = (view, ui, act) => ({ wide: episodesCard(view, ui, act), left: knownCard(view) });
@@ -94,6 +105,8 @@ function knownCard({ details }) {
     facts([["Normal operation", counted(details.normal_rows, "row")], ...faults]),
     !faults.length && note("No fault has been named yet, so every alarm says “unknown”."),
     details.unwatched?.length > 0 &&
-      note(`${whole(details.unwatched.length)} not watched, as constant or mostly missing: ${details.unwatched.slice(0, 20).join(", ")}`),
+      note(
+        `${whole(details.unwatched.length)} not watched, as constant or mostly missing: ${details.unwatched.slice(0, 20).join(", ")}`,
+      ),
   );
 }

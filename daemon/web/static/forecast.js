@@ -5,7 +5,7 @@ import { onClock } from "./clock.js";
 import { NONE, duration, number, percent, whole, words } from "./format.js";
 import { bar, card, note, segments, table } from "./parts.js";
 
-const WEEK = 7 * 86_400_000;
+const DAY = 86_400_000;
 
 export function trend(view, ui) {
   const { series, details } = view;
@@ -17,7 +17,11 @@ export function trend(view, ui) {
     const window = { from, to: now, shift: 1000 * past.horizon };
     const { curve } = details;
     const ahead = curve?.times.length > 0 && !view.replayed && now != null;
-    const made = line(`Forecast made ${duration(past.horizon)} before`, series, past.value, window, { color: GREY, width: 1.2, dash: "3px,2px" });
+    const made = line(`Forecast made ${duration(past.horizon)} before`, series, past.value, window, {
+      color: GREY,
+      width: 1.2,
+      dash: "3px,2px",
+    });
     const coming = ahead && line("Forecast now", curve, curve.value, {}, { color: GREY, width: 2.5 });
     const traces = [
       band("90 % interval", series, past, window),
@@ -29,12 +33,24 @@ export function trend(view, ui) {
     ];
     const limits = (details.limits ?? []).filter(({ value }) => value != null);
     const shapes = limits.map(({ name, value }) => level(name, value));
-    if (ahead) shapes.push({ type: "line", x0: onClock(now), x1: onClock(now), yref: "paper", y0: 0, y1: 1, line: { color: PALE, width: 1 } });
-    return [traces, { shapes, yaxis: targetAxis(view, reach([made, coming, { y: limits.map(({ value }) => value) }], 1)) }];
+    if (ahead)
+      shapes.push({
+        type: "line",
+        x0: onClock(now),
+        x1: onClock(now),
+        yref: "paper",
+        y0: 0,
+        y1: 1,
+        line: { color: PALE, width: 1 },
+      });
+    return [
+      traces,
+      { shapes, yaxis: targetAxis(view, reach([made, coming, { y: limits.map(({ value }) => value) }], 1)) },
+    ];
   };
   const horizons = series.horizons.map(({ horizon }, at) => [at, `${duration(horizon)} ahead`]);
   const tools = horizons.length > 1 && segments("Horizon", horizons, place, (at) => ui.set("horizon", at));
-  return trendCard("Forecast against what came", view, ui, make, { tools, usual: WEEK });
+  return trendCard("Forecast against what came", view, ui, make, { tools, usual: 7 * DAY, replayed: 30 * DAY });
 }
 
 export const cards = (view, ui) => ({ left: horizonsCard(view), right: expertsCard(view, ui) });
@@ -48,7 +64,11 @@ function horizonsCard({ details, unit }) {
     ["In the 90 % interval", (one) => percent(one.coverage), "number"],
     ["Readings", (one) => whole(one.readings), "number"],
   ];
-  return card("Error lately, by horizon", {}, details.horizons.length ? table(columns, details.horizons) : note("None is known yet."));
+  return card(
+    "Error lately, by horizon",
+    {},
+    details.horizons.length ? table(columns, details.horizons) : note("None is known yet."),
+  );
 }
 
 function expertsCard({ details: { horizons } }, ui) {

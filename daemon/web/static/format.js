@@ -7,13 +7,17 @@ export function number(value, digits = 4) {
   if (typeof value !== "number") return String(value);
   const size = Math.abs(value);
   if (size && (size < 1e-4 || size >= 1e12)) return value.toExponential(digits - 1);
-  return value.toLocaleString("en", size >= 10 ** digits ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits });
+  return value.toLocaleString(
+    "en",
+    size >= 10 ** digits ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits },
+  );
 }
 
 function fixed(decimals) {
   if (!Number.isFinite(decimals) || decimals > 8) return number;
   const places = Math.max(decimals, 0);
-  return (value) => value?.toLocaleString("en", { minimumFractionDigits: places, maximumFractionDigits: places }) ?? NONE;
+  return (value) =>
+    value?.toLocaleString("en", { minimumFractionDigits: places, maximumFractionDigits: places }) ?? NONE;
 }
 
 /** Formats numbers to as many decimals as an interval this wide justifies, so that a reading does not jitter. */
@@ -34,7 +38,11 @@ export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 export function duration(seconds) {
   if (seconds == null) return NONE;
-  const units = [[86400, 2, "d"], [3600, 1, "h"], [60, 1, "min"]];
+  const units = [
+    [86400, 2, "d"],
+    [3600, 1, "h"],
+    [60, 1, "min"],
+  ];
   const [length, , unit] = units.find(([size, least]) => seconds >= size * least) ?? [1, 0, "s"];
   const amount = seconds / length;
   return `${amount < 1 ? number(amount, 2) : amount < 10 && length > 60 ? +amount.toFixed(1) : Math.round(amount)} ${unit}`;

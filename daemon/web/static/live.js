@@ -34,9 +34,20 @@ export function liveMonitor(view, ui, act) {
   const open = new Set(view.alerts.map(({ kind }) => kind));
   return [
     headline(view),
-    view.stale && banner("stale", h("strong", `No row for ${duration(view.age)}. `), `All this is as of ${stamp(view.time)} ${zone}.`),
-    h("div.stack", view.alerts.map((alert) => alertBanner(view, alert, act))),
-    h("div.stack", view.shelves.filter(({ kind }) => !open.has(kind)).map((shelf) => shelfBanner(view, shelf, act))),
+    view.stale &&
+      banner(
+        "stale",
+        h("strong", `No row for ${duration(view.age)}. `),
+        `All this is as of ${stamp(view.time)} ${zone}.`,
+      ),
+    h(
+      "div.stack",
+      view.alerts.map((alert) => alertBanner(view, alert, act)),
+    ),
+    h(
+      "div.stack",
+      view.shelves.filter(({ kind }) => !open.has(kind)).map((shelf) => shelfBanner(view, shelf, act)),
+    ),
     h(
       "div.grid",
       monitorCards(view, ui, act),
@@ -58,11 +69,24 @@ function headline(view) {
     "section.card.headline",
     h(
       "div",
-      h("p.quiet", KINDS[view.kind] ?? words(view.kind), view.model != null && ` · version ${view.model}`, view.pinned && ", pinned"),
+      h(
+        "p.quiet",
+        KINDS[view.kind] ?? words(view.kind),
+        view.model != null && ` · version ${view.model}`,
+        view.pinned && ", pinned",
+      ),
       h("h1", title(view)),
-      h("p.status", [...states].map((state) => badge(state)), said.join(" ") || (view.state === "good" && "Nothing casts doubt on its answer.")),
+      h(
+        "p.status",
+        [...states].map((state) => badge(state)),
+        said.join(" ") || (view.state === "good" && "Nothing casts doubt on its answer."),
+      ),
     ),
-    h("div.readings", h("div", entries.map(figure)), h("small", `At ${stamp(view.time)} ${zone}, received ${ago(view.age)}`)),
+    h(
+      "div.readings",
+      h("div", entries.map(figure)),
+      h("small", `At ${stamp(view.time)} ${zone}, received ${ago(view.age)}`),
+    ),
   );
 }
 
@@ -78,21 +102,34 @@ function alertBanner(view, alert, act) {
     h(
       "div",
       h("strong", alert.summary),
-      h("p", `${sentence(alert.priority)} priority, since `, nowrap(stamp(alert.started)), ` (${lasted}). `, alert.advice),
+      h(
+        "p",
+        `${sentence(alert.priority)} priority, since `,
+        nowrap(stamp(alert.started)),
+        ` (${lasted}). `,
+        alert.advice,
+      ),
       shelf && h("p", shelfText(shelf)),
       alert.tags.length > 0 && blamed(alert),
     ),
     h(
       "div.tools",
-      episode && [button("Name", () => act.name(view, episode)), button("False alarm", () => act.falseAlarm(view, episode))],
+      episode && [
+        button("Name", () => act.name(view, episode)),
+        button("False alarm", () => act.falseAlarm(view, episode)),
+      ],
       shelf ? button("Unshelve", () => act.unshelve(view, shelf)) : button("Shelve", () => act.shelve(view, alert)),
     ),
   );
 }
 
-export const shelfText = (shelf) => `${sentence(words(shelf.kind))} alerts are shelved until ${stamp(shelf.until)}: ${shelf.reason}`;
+export const shelfText = (shelf) =>
+  `${sentence(words(shelf.kind))} alerts are shelved until ${stamp(shelf.until)}: ${shelf.reason}`;
 
 function shelfBanner(view, shelf, act) {
-  const tools = h("div.tools", button("Unshelve", () => act.unshelve(view, shelf)));
+  const tools = h(
+    "div.tools",
+    button("Unshelve", () => act.unshelve(view, shelf)),
+  );
   return h("section.banner.shelved", icon("shelved"), h("div", shelfText(shelf)), tools);
 }

@@ -45,18 +45,32 @@ function errorCard(view) {
     h("strong.number", errorText(view, value)),
     bar(value / Math.max(error, naive), style),
   ];
+  const measuredOn =
+    view.kind === "forecast" ? "At the nearest horizon." : "On real labels, each predicted before it arrived.";
   const judged = error != null && naive != null;
   return card(
     `Error lately (${view.error_name})`,
     { tools: comparison(view) },
-    judged && h("div.versus", row("plantwatch", error, error > naive && "worse"), row(`Naive: ${view.naive_name}`, naive, "pale")),
-    note(judged ? "On real labels, each predicted before it arrived." : "Too few labels have come to measure it."),
+    judged &&
+      h(
+        "div.versus",
+        row("plantwatch", error, error > naive && "worse"),
+        row(`Naive: ${view.naive_name}`, naive, "pale"),
+      ),
+    note(judged ? measuredOn : "Too few labels have come to measure it."),
     !view.replayed && [
       h("h3", "Since it started"),
       h("p", verdict.summary),
-      verdict.advice.length > 0 && h("ul.advice", verdict.advice.map((text) => h("li", prose(text)))),
+      verdict.advice.length > 0 &&
+        h(
+          "ul.advice",
+          verdict.advice.map((text) => h("li", prose(text))),
+        ),
     ],
-    facts([["Labels learned", whole(view.labels)], ["Real samples kept", whole(view.real_samples)]]),
+    facts([
+      ["Labels learned", whole(view.labels)],
+      ["Real samples kept", whole(view.real_samples)],
+    ]),
   );
 }
 
@@ -66,8 +80,11 @@ function versionsCard(view, ui, act) {
     return promoted ? "Promoted" : "Refused";
   };
   const action = (version) => {
-    if (version.serving) return view.pinned ? button("Unpin", () => act.unpin(view)) : button("Pin", () => act.pin(view));
-    return version.kept && button(version.number < view.model ? "Roll back" : "Serve", () => act.rollBack(view, version));
+    if (version.serving)
+      return view.pinned ? button("Unpin", () => act.unpin(view)) : button("Pin", () => act.pin(view));
+    return (
+      version.kept && button(version.number < view.model ? "Roll back" : "Serve", () => act.rollBack(view, version))
+    );
   };
   const samples = ({ real_samples: real, virtual_samples: virtual }) =>
     nowrap(whole(real), virtual > 0 && h("span.quiet", ` + ${whole(virtual)} virtual`));
@@ -81,10 +98,7 @@ function versionsCard(view, ui, act) {
   ];
   // The serving version stays in sight however many have been refused since.
   const versions = [...view.versions].sort((a, b) => b.serving - a.serving);
-  const tools = act && [
-    view.training && h("span.quiet", "Training…"),
-    button("Retrain now", () => act.retrain(view)),
-  ];
+  const tools = act && [view.training && h("span.quiet", "Training…"), button("Retrain now", () => act.retrain(view))];
   const rows = shortTable(ui, "versions", 5, columns, versions, (version) => ({ "data-key": version.number }));
   return card("Versions", { wide: true, tools }, versions.length ? rows : note("No model has been fitted yet."));
 }

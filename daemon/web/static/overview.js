@@ -16,7 +16,11 @@ export function overview({ counts, matching, monitors }, filter, daemon) {
   const isFiltered = Boolean(filter.monitor || filter.state || filter.search);
   const more = () => location.replace(link("", { ...filter, limit: monitors.length + STEP }));
   return [
-    h("div.heading", h("h1", "Overview"), h("div.tools", isFiltered && h("a", { href: link("") }, "Clear filters"), searchBox(filter))),
+    h(
+      "div.heading",
+      h("h1", "Overview"),
+      h("div.tools", isFiltered && h("a", { href: link("") }, "Clear filters"), searchBox(filter)),
+    ),
     tiles(counts, filter),
     fleets(counts, filter),
     unreached(counts, daemon),
@@ -29,7 +33,8 @@ export function overview({ counts, matching, monitors }, filter, daemon) {
 }
 
 const total = (count) => Object.keys(STATES).reduce((sum, state) => sum + count[state], 0);
-const toggled = (filter, name, value) => link("", { ...filter, limit: null, [name]: filter[name] === value ? null : value });
+const toggled = (filter, name, value) =>
+  link("", { ...filter, limit: null, [name]: filter[name] === value ? null : value });
 
 function searchBox(filter) {
   const oninput = ({ target }) => location.replace(link("", { ...filter, search: target.value || null }));
@@ -42,7 +47,12 @@ function tiles(counts, filter) {
   const tile = (state) => {
     const count = chosen.reduce((sum, [, own]) => sum + own[state], 0);
     const attributes = { href: toggled(filter, "state", state), "aria-current": filter.state === state && "true" };
-    return h(`a.tile.${count ? state : "none"}`, attributes, h("strong", whole(count)), h("span", icon(state), STATES[state].word));
+    return h(
+      `a.tile.${count ? state : "none"}`,
+      attributes,
+      h("strong", whole(count)),
+      h("span", icon(state), STATES[state].word),
+    );
   };
   return h("nav.tiles", { "aria-label": "Monitors by state" }, Object.keys(STATES).map(tile));
 }
@@ -53,8 +63,19 @@ function fleets(counts, filter) {
     h(
       "a.fleet",
       { href: toggled(filter, "monitor", name), "aria-current": filter.monitor === name && "true" },
-      h("span", h("strong", name), h("small", `${KINDS[count.kind] ?? words(count.kind)}, ${counted(total(count), "asset")}`)),
-      h("span.chips", Object.keys(STATES).map((state) => count[state] > 0 && badge(state, `${whole(count[state])} ${state === "alarm" ? "in alarm" : STATES[state].word.toLowerCase()}`))),
+      h(
+        "span",
+        h("strong", name),
+        h("small", `${KINDS[count.kind] ?? words(count.kind)}, ${counted(total(count), "asset")}`),
+      ),
+      h(
+        "span.chips",
+        Object.keys(STATES).map(
+          (state) =>
+            count[state] > 0 &&
+            badge(state, `${whole(count[state])} ${state === "alarm" ? "in alarm" : STATES[state].word.toLowerCase()}`),
+        ),
+      ),
     );
   const several = Object.entries(counts).filter(([, count]) => total(count) > 1);
   return several.length > 0 && h("nav.fleets", { "aria-label": "Monitors with several assets" }, several.map(fleet));
@@ -63,12 +84,21 @@ function fleets(counts, filter) {
 function unreached(counts, daemon) {
   const names = Object.keys(counts).filter((name) => !total(counts[name]));
   if (!names.length || daemon.role === "standby") return null;
-  const hint = ["No row has reached ", h("strong", names.join(", ")), " on this instance. See the ", h("a", { href: link("sources") }, "sources"), "."];
+  const hint = [
+    "No row has reached ",
+    h("strong", names.join(", ")),
+    " on this instance. See the ",
+    h("a", { href: link("sources") }, "sources"),
+    ".",
+  ];
   return h("div.banner.bad", icon("bad"), h("div", hint));
 }
 
 function monitorTable(monitors) {
-  const name = (view) => [h("a", { href: monitorLink(view) }, title(view)), h("small", KINDS[view.kind] ?? words(view.kind))];
+  const name = (view) => [
+    h("a", { href: monitorLink(view) }, title(view)),
+    h("small", KINDS[view.kind] ?? words(view.kind)),
+  ];
   const latest = (view) => {
     const [main, under] = reading(view.latest[0], view.unit);
     return h("div.reading", { class: view.stale && "old" }, h("strong", main), h("small", under));
@@ -81,8 +111,13 @@ function monitorTable(monitors) {
     ["What to know", remarks],
     ["Error lately", comparison, "judged"],
   ];
-  const open = (view) => (event) => event.target.closest("a") || getSelection().toString() || location.assign(monitorLink(view));
-  return table(columns, monitors, (view) => ({ class: `row ${view.state}`, "data-key": monitorLink(view), onclick: open(view) }));
+  const open = (view) => (event) =>
+    event.target.closest("a") || getSelection().toString() || location.assign(monitorLink(view));
+  return table(columns, monitors, (view) => ({
+    class: `row ${view.state}`,
+    "data-key": monitorLink(view),
+    onclick: open(view),
+  }));
 }
 
 function remarks(view) {
@@ -94,7 +129,9 @@ function remarks(view) {
   return [
     view.alerts.map(alert),
     view.shelves.map((shelf) => h("small", shelfText(shelf))),
-    said.length > 0 && (!view.alerts.length || view.stale) && h(view.state === "good" ? "small" : "div", said.slice(0, 2).join(" ")),
+    said.length > 0 &&
+      (!view.alerts.length || view.stale) &&
+      h(view.state === "good" ? "small" : "div", said.slice(0, 2).join(" ")),
     view.pinned && h("small", `Version ${view.model} is pinned.`),
   ];
 }

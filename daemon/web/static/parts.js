@@ -59,8 +59,16 @@ export function segments(label, options, current, choose) {
 /** `columns` are [heading, cell of a row, class]; one that is false is left out. */
 export function table(columns, rows, attributesOf = () => ({})) {
   const shown = columns.filter(Boolean);
-  const head = h("tr", shown.map(([heading, , style]) => h("th", { class: style, scope: "col" }, heading)));
-  const line = (row) => h("tr", attributesOf(row), shown.map(([, cell, style]) => h("td", { class: style }, cell(row))));
+  const head = h(
+    "tr",
+    shown.map(([heading, , style]) => h("th", { class: style, scope: "col" }, heading)),
+  );
+  const line = (row) =>
+    h(
+      "tr",
+      attributesOf(row),
+      shown.map(([, cell, style]) => h("td", { class: style }, cell(row))),
+    );
   return h("div.scroll", h("table", h("thead", head), h("tbody", rows.map(line))));
 }
 
@@ -72,7 +80,10 @@ export function shortTable(ui, name, few, columns, rows, attributesOf) {
 }
 
 export function facts(pairs) {
-  return h("dl.facts", pairs.filter(Boolean).map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+  return h(
+    "dl.facts",
+    pairs.filter(Boolean).map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
 }
 
 export function bar(share, style) {

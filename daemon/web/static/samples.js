@@ -21,7 +21,11 @@ export function samplesCard(view) {
   if (!real.length) return card(heading, {}, note("There is no picture until it has labels to learn from."));
   const picture = chart(heading, () => {
     const groups = [...new Set(classes ?? ["Real"])].sort().map((name, place) => {
-      const marker = { size: real.length > 100 ? 5.5 : 8, symbol: SYMBOLS[place % SYMBOLS.length], color: name === "normal" ? GREY : INK };
+      const marker = {
+        size: real.length > 100 ? 5.5 : 8,
+        symbol: SYMBOLS[place % SYMBOLS.length],
+        color: name === "normal" ? GREY : INK,
+      };
       const points = real.filter((_, at) => !classes || classes[at] === name);
       return scatter(name, points, marker);
     });

@@ -1,6 +1,20 @@
 // What is particular to a soft sensor.
 
-import { AMBER, GREY, INK, PALE, axis, band, chart, doubtStrip, line, literal, reach, targetAxis, trendCard } from "./charts.js";
+import {
+  AMBER,
+  GREY,
+  INK,
+  PALE,
+  axis,
+  band,
+  chart,
+  doubtStrip,
+  line,
+  literal,
+  reach,
+  targetAxis,
+  trendCard,
+} from "./charts.js";
 import { millis, onClock, stamp } from "./clock.js";
 import { h } from "./dom.js";
 import { NONE, counted, duration, number, sentence, toDecimalsOf, whole } from "./format.js";
@@ -26,18 +40,26 @@ export function trend(view, ui) {
     const middle = line("Estimate", series, estimate.value, { from }, { color: GREY });
     const learned = { y: shown.filter((lab) => styleOf(lab) === "learned").map((lab) => lab.value) };
     const limits = reach([middle, learned], 0.5);
-    // A result beyond the axis is drawn at its edge, and tells its value on hover.
+    // A result beyond the axis is drawn at its edge, with its value beside it.
     const inSight = (value) => Math.min(Math.max(value, limits.clipmin ?? value), limits.clipmax ?? value);
     const results = Object.entries(LAB_STYLES).map(([state, [name, marker]]) => {
       const own = shown.filter((lab) => styleOf(lab) === state);
       const points = { x: own.map((lab) => onClock(lab.time)), y: own.map((lab) => inSight(lab.value)) };
-      const hover = { text: own.map((lab) => literal(number(lab.reported ?? lab.value, 6))), hoverinfo: "text+name" };
+      const hovertext = own.map((lab) => literal(number(lab.reported ?? lab.value, 6)));
+      const text = own.map((lab, place) => (inSight(lab.value) === lab.value ? "" : hovertext[place]));
+      const words = { hovertext, hoverinfo: "text+name", text, textposition: "middle right", mode: "markers+text" };
       const size = shown.length > MANY_RESULTS ? 0.7 * marker.size : marker.size;
-      return own.length > 0 && { ...points, ...hover, name, mode: "markers", cliponaxis: false, marker: { ...marker, size } };
+      return own.length > 0 && { ...points, ...words, name, cliponaxis: false, marker: { ...marker, size } };
     });
-    const traces = [band("90 % interval", series, estimate, { from }), middle, ...results, doubtStrip(series, { from })];
+    const traces = [
+      band("90 % interval", series, estimate, { from }),
+      middle,
+      ...results,
+      doubtStrip(series, { from }),
+    ];
     const ends = [Math.max(from, series.times[0]), series.times.at(-1)];
-    const xaxis = ends[1] > ends[0] ? { autorangeoptions: { clipmin: onClock(ends[0]), clipmax: onClock(ends[1]) } } : {};
+    const xaxis =
+      ends[1] > ends[0] ? { autorangeoptions: { clipmin: onClock(ends[0]), clipmax: onClock(ends[1]) } } : {};
     return [traces, { xaxis, yaxis: targetAxis(view, limits) }];
   };
   return trendCard("Estimate and lab results", view, ui, make, { usual });
@@ -50,7 +72,9 @@ export const cards = (view, ui, act) => ({
 
 /** The mean error so far beside the naive one, which shows from when on it paid to have the soft sensor. */
 function learningCard(view) {
-  const judged = (view.details.labs ?? []).filter((lab) => lab.state === "learned" && lab.predicted != null && lab.naive != null);
+  const judged = (view.details.labs ?? []).filter(
+    (lab) => lab.state === "learned" && lab.predicted != null && lab.naive != null,
+  );
   const curve = (name, guess, style) => {
     let sum = 0;
     const y = judged.map((lab, place) => (sum += Math.abs(lab[guess] - lab.value)) / (place + 1));
@@ -58,8 +82,15 @@ function learningCard(view) {
   };
   const heading = `Mean error as the last ${judged.length} results came`;
   const make = () => [
-    [curve("plantwatch", "predicted", { color: INK, width: 2 }), curve("Naive", "naive", { color: PALE, width: 2, dash: "dash" })],
-    { xaxis: axis("", { type: "date" }), yaxis: axis(view.unit ? `MAE (${view.unit})` : "MAE", { rangemode: "tozero" }), hovermode: "x" },
+    [
+      curve("plantwatch", "predicted", { color: INK, width: 2 }),
+      curve("Naive", "naive", { color: PALE, width: 2, dash: "dash" }),
+    ],
+    {
+      xaxis: axis("", { type: "date" }),
+      yaxis: axis(view.unit ? `MAE (${view.unit})` : "MAE", { rangemode: "tozero" }),
+      hovermode: "x",
+    },
   ];
   return judged.length >= FEWEST_JUDGED && card("Mean error as results came", {}, chart(heading, make, "low"));
 }

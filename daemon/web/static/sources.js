@@ -16,7 +16,10 @@ function sourceCard(source, ui) {
     source.silent && badge("stale", "Silent"),
     source.dead_count > 0 && badge("bad", counted(source.dead_count, "dead tag")),
     rejected > 0 && badge("uncertain", `${whole(rejected)} rejected lately`),
-    !source.silent && !source.dead_count && !rejected && (source.records ? badge("good") : h("span.quiet", "Nothing yet")),
+    !source.silent &&
+      !source.dead_count &&
+      !rejected &&
+      (source.records ? badge("good") : h("span.quiet", "Nothing yet")),
   ];
   const figures = facts([
     ["Records a minute", [number(source.per_minute, 3), source.rates.length > 2 && sparkline(source.rates, true)]],
@@ -28,12 +31,19 @@ function sourceCard(source, ui) {
     source.assets > 0 && ["Assets", whole(source.assets)],
   ]);
   const what = `${sentence(source.role)} as ${source.format}${source.topic ? ` from ${source.topic}` : ""}`;
-  return card(source.source, { tools: [h("span.quiet", what), state] }, figures, tagsPart(source, ui), rejectsPart(source, ui));
+  return card(
+    source.source,
+    { tools: [h("span.quiet", what), state] },
+    figures,
+    tagsPart(source, ui),
+    rejectsPart(source, ui),
+  );
 }
 
 export function tagsPart({ source, tags, tag_count: count, dead_count: dead }, ui) {
   if (!count) return null;
-  const state = (tag) => (tag.dead ? [badge("bad", "Dead"), tag.dead_in.length > 0 && h("small", `in ${tag.dead_in.join(", ")}`)] : "Live");
+  const state = (tag) =>
+    tag.dead ? [badge("bad", "Dead"), tag.dead_in.length > 0 && h("small", `in ${tag.dead_in.join(", ")}`)] : "Live";
   const columns = [
     ["Tag", (tag) => tag.tag],
     ["State", state],
@@ -56,5 +66,9 @@ export function rejectsPart({ source, rejects, rejected }, ui) {
     ["Where", place],
   ];
   const tally = Object.entries(rejected).map(([reason, count]) => `${whole(count)} ${words(reason)}`);
-  return h("div.stack", h("h3", `Rejects: ${tally.join(", ")}`), shortTable(ui, `rejects of ${source}`, 4, columns, rejects));
+  return h(
+    "div.stack",
+    h("h3", `Rejects: ${tally.join(", ")}`),
+    shortTable(ui, `rejects of ${source}`, 4, columns, rejects),
+  );
 }
