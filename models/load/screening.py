@@ -12,6 +12,7 @@ from plantwatch.models.stored import stored
 _DAYS = 14
 _WILD = 2.5  # times a day's largest jump
 _ABSURD = 10  # times the limit for a spike
+_COMMON = 0.01  # of readings; more spikes than this are how the load behaves
 _LONGEST_REST_DAYS = 16  # a works holiday
 
 
@@ -34,6 +35,7 @@ class Screen:
     lowest: float = math.inf
     highest: float = -math.inf
     suspects: int = 0  # in a row; negative when they are below the load
+    doubted: int = 0  # readings today
     last: float = math.nan
     run: int = 0  # readings equal to `last`
     usual_run: float = 2.0
@@ -50,7 +52,7 @@ class Screen:
         if self._spike(reading, jump):
             return Quality.SPIKE
         if stuck == Quality.GOOD:
-            self._learn(reading, 0.0 if self.suspects else abs(jump))
+            self._learn(reading, abs(jump))
         self.suspects = 0
         return stuck
 
@@ -78,7 +80,7 @@ class Screen:
         span = self.highest - self.lowest
         if self.usual_jump > 0:
             outside = not self.lowest - span / 2 <= reading <= self.highest + span / 2
-            limit = self.usual_jump * (1 if outside else _WILD)
+            limit = max(self.usual_jump, self.days[-1][0]) * (1 if outside else _WILD)
         else:
             limit = 4 * max(span, abs(self.lowest), abs(self.highest)) or math.inf
         if abs(jump) <= limit:
@@ -86,6 +88,9 @@ class Screen:
         side = 1 if jump > 0 else -1
         self.suspects = self.suspects + side if self.suspects * side > 0 else side
         if abs(jump) <= _ABSURD * limit:
+            self.doubted += 1
+            if self.doubted > _COMMON * self.per_day:  # or the limit would never learn of the jumps that it keeps out
+                self.days[-1][0] = max(self.days[-1][0], limit)
             return abs(self.suspects) < 2  # what stays is a step in the load
         return abs(self.suspects) < 4 or (self.run > 1 and reading != 0)  # but not an error code, such as 65535
 
@@ -95,6 +100,7 @@ class Screen:
                 jumps, lows, highs = zip(*self.days)
                 self.usual_jump, self.lowest, self.highest = sorted(jumps)[len(jumps) * 3 // 4], min(lows), max(highs)
             self.days.append([0.0, reading, reading])
+            self.doubted = 0
         today = self.days[-1]
         today[:] = max(today[0], jump), min(today[1], reading), max(today[2], reading)
         self.lowest, self.highest = min(self.lowest, reading), max(self.highest, reading)

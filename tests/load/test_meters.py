@@ -33,6 +33,12 @@ def test_a_spike_is_marked_and_moves_no_forecast(clean, spike):
         assert column(driven, "value", horizon) == pytest.approx(column(clean, "value", horizon), abs=3)
 
 
+def test_a_meter_first_seen_idle_soon_has_its_working_days_believed():
+    rng, hour = np.random.default_rng(0), np.arange(4 * 96) / 4
+    load = rng.normal(4, 0.1, len(hour)) + (hour > 24) * (hour % 24 > 8) * rng.uniform(0, 120, len(hour))
+    assert len(marked(forecast(load, 15 * MINUTE), "spike")) <= 4
+
+
 def test_an_error_code_is_never_taken_for_a_load():
     driven = forecast(changed(slice(TUESDAY_NOON, TUESDAY_NOON + 10), 65535))
     assert column(driven, "value").max() < 220

@@ -241,7 +241,8 @@ class Forecast(Monitor[ForecastSettings, ForecastState]):
         if forecaster is None or result.generation != self.state.generation:
             return
         if result.guest or result.guest_error:
-            forecaster.guest, schedule.guest_error, schedule.guest_wanted = result.guest, result.guest_error, False
+            forecaster.guest, schedule.guest_error = result.guest, result.guest_error
+            schedule.guest_wanted = self.memory.fit_due and not result.guest_error  # another hour may have passed
             if result.guest_error:
                 schedule.guest_after = forecaster.slots + forecaster.per_day
         if result.cause and schedule.begun:
