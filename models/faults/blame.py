@@ -13,6 +13,7 @@ from plantwatch.models.faults.detection.detector import Detector, Signs
 
 MOST_BLAMED = 3
 LEAST_SHARE = 0.5  # of the first tag's blame
+INNOCENT = 2  # blame that a healthy tag reaches by chance
 ERRATIC = 0.6  # a logarithm: about twice the usual noise
 
 
@@ -36,10 +37,11 @@ def assign(detector: Detector, smooth_clues: Floats, still: Ints) -> list[Blame]
         + 0.3 * np.log1p(np.maximum(energy, 0))
         + 2 * np.maximum(unrest - ERRATIC, 0)
     )
-    weight += frozen * weight.max(axis=1, keepdims=True)
+    weight += frozen * (weight.max(axis=1, keepdims=True) + INNOCENT)
     ranked = np.argsort(-weight, axis=1, kind="stable")[:, :MOST_BLAMED]
     rows = np.arange(len(ranked))[:, None]
-    blamed = weight[rows, ranked] >= LEAST_SHARE * weight[rows, ranked[:, :1]]
+    blamed = weight[rows, ranked] >= np.maximum(LEAST_SHARE * weight[rows, ranked[:, :1]], INNOCENT)
+    blamed[:, 0] = True
 
     # A tag far from its usual range is high or low by that. Otherwise it is so for what the other tags imply.
     lean = np.where(np.abs(level) > 3, level, misfit)

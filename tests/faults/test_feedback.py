@@ -136,6 +136,12 @@ def test_a_repair_that_changed_nothing_leaves_it_on_guard():
     assert seen.firings == [501, 701]
 
 
+@pytest.mark.parametrize(("left", "alarms"), [(1, True), (0.5, False), (-1, False)])
+def test_a_fault_that_a_repair_has_not_touched_is_no_new_normal(left, alarms):
+    columns = upset(upset(plant(1000), "leak", 500, 600), "leak", 600, 1000, size=left)
+    assert set(watch(columns, [NORMAL, label("leak", 599)])["alarm"][660:]) == {alarms}
+
+
 def test_a_late_work_order_does_not_excuse_a_later_fault():
     columns = upset(upset(plant(1400), "leak", 500, 600), "fouling", 1000, 1400)
     assert watch(columns, [NORMAL, label("leak", 600, known=1100)]).alarms[1005:].all()

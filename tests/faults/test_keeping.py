@@ -5,6 +5,7 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -118,3 +119,24 @@ def test_runs_agree_with_counting_row_by_row(rows, start):
             found.append(slice(row, row + 1))
     assert run_lengths(holds[:, None], start)[:, 0].tolist() == counts
     assert runs(holds, follows) == found
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(4))
+def test_any_jumble_of_rows_and_labels_is_answered_in_full(seed):
+    rng = np.random.default_rng(seed)
+    columns = plant(1000, seed)
+    for start in rng.integers(0, 1000, 14):
+        tag, rows = rng.choice(list(columns)), slice(start, start + rng.integers(1, 300))
+        columns[tag][rows] = rng.choice([np.nan, np.nan, 0, 1e38, 10, 13])
+    labels = []
+    for start in np.sort(rng.integers(0, 800, 14)).tolist():
+        stop = rng.choice([None, start + 1, start + 3, start + 90, start + 180])
+        fault, key = rng.choice(["normal", "normal", "a", "b", "unknown"]), rng.choice([None, "1", "2"])
+        labels.append(label(str(fault), start, stop, key=key, withdrawn=bool(rng.random() < 0.15)))
+    seen = watch(columns, labels, augment="wsmote", features="mfa", retrain_every="2h", drift_time="1h")
+    assert np.array_equal(np.equal(seen["alarm"], None), seen["status"] == "bad")
+    assert np.array_equal(np.equal(seen["score"], None), seen["status"] == "bad")
+    assert all(seen["tags"][seen.alarms])
+    assert all(state == ("firing", "resolved")[number % 2] for number, (state, _) in enumerate(seen.alerts))
+    assert seen.monitor.verdict().summary

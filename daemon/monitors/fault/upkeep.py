@@ -14,6 +14,7 @@ YOUNG_PROBATION = 2 * STRETCH  # rows
 LEAD_ROWS = 48  # before an episode, in which its fault may have begun
 MOST_LAG = 4  # noises; a quiet stretch that is further off than this is in transit, and shows no drift
 SETTLING_ROWS = 16  # after a repair
+UNCHANGED = 0.7  # of a fault's pattern and size, left after a repair that has not cured it
 
 
 def is_young(normal_rows: int, vouched: bool) -> bool:
@@ -96,6 +97,9 @@ def relearn(state: FaultState, repair: Repair, model: FaultModel, columns: Ints)
     if not repair.checked and len(rows) >= SETTLING_ROWS:
         recent = rows[len(rows) // 2 :]
         repair.checked, repair.shifted = True, bool(recent.over.mean() > 0.25)
+        if repair.shifted and _is_uncured(state, repair, model, columns, recent):
+            state.repair = None
+            return False
         if repair.shifted:
             _count_as_drift(state, repair, model, columns, recent.values)
     if len(rows) < LEARNING_ROWS + SETTLING_ROWS or state.episodes.is_open:
@@ -113,6 +117,19 @@ def relearn(state: FaultState, repair: Repair, model: FaultModel, columns: Ints)
     state.buffer.assume_normal(fresh.labelled(UNSCREENED))
     state.considered, repair.taken = state.serial, True
     return True
+
+
+def _is_uncured(state: FaultState, repair: Repair, model: FaultModel, columns: Ints, after: Samples) -> bool:
+    """Whether the plant is off in the same way, and as far, as just before the repair. That is no new normal."""
+    before = state.history.between(repair.time - 2 * STRETCH * state.period, repair.time)[-len(after) :]
+    if not before.over.any():
+        return False
+    patterns, scores = [], []
+    for rows in (before.widened(len(state.tags)), after):
+        assessment = model.assess(model.new_tracker(), rows.values[:, columns], rows.follows)
+        patterns.append(assessment.patterns(np.array([-1]))[0])
+        scores.append(assessment.score[-1])
+    return bool(patterns[0] @ patterns[1] > UNCHANGED and scores[1] > UNCHANGED * scores[0])
 
 
 def _count_as_drift(state: FaultState, repair: Repair, model: FaultModel, columns: Ints, values: Floats) -> None:
