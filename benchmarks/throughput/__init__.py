@@ -14,7 +14,7 @@ from benchmarks.scenario import print_table, target
 from benchmarks.wide_plant import Bench, bench, plant
 from tools.process import all_read, wait_for
 
-FEW, MANY = 1000, 400_000
+FEW, MANY = 1000, 200_000
 
 
 def cpu_seconds(pid: int) -> float:

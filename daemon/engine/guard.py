@@ -7,7 +7,7 @@ until those after it show whether the plant has leapt too, as after a shutdown, 
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from plantwatch.connectors.records import DAY, MINUTE, Record, Rejected
+from plantwatch.connectors.records import DAY, HOUR, MINUTE, Record, Rejected
 from plantwatch.daemon.engine.encoding import iso_time
 from plantwatch.models.stored import stored
 
@@ -15,6 +15,7 @@ YEAR = 365 * DAY
 LEAP = MINUTE  # a smaller step forward is taken on trust
 WITNESSES = 2  # records that must contradict a leap
 WITNESSES_FOR_YEARS = 200  # records that must go along with a leap of years; one scan may be many messages
+OVERTAKEN_SCANS = 4
 MAX_ASSETS = 100_000  # far past the cap on assets, which refuses the rest anyway
 
 Refusals: TypeAlias = list[tuple[Record, Rejected]]
@@ -31,6 +32,7 @@ class ClockGuard:
 
     clocks: dict[str | None, int] = field(default_factory=dict)
     held: dict[str | None, list[Record]] = field(default_factory=dict)  # a suspect, then the records after it
+    steps: dict[str | None, int] = field(default_factory=dict)  # the last step forward that was judged
     self_dated: bool = False  # whether records here carry times of their own, rather than going by Kafka's
 
     def admit(self, records: list[Record], passed: list[Record], refused: Refusals) -> None:
@@ -61,11 +63,17 @@ class ClockGuard:
             # One that has lost its time would leap to the present, past all the history that is still to come.
             trusted = for_good or (ended and not (undated and self.self_dated))
             verdict = _judge_first(waiting, ended) if clock is None else _judge(waiting, clock, trusted, for_good)
+            # Tags that come one by one may overtake each other by a few scans, however slow the scans are.
+            leap = 0 if clock is None else waiting[0].time - clock
+            if not waiting[0].whole and 0 < leap <= min(OVERTAKEN_SCANS * self.steps.get(asset, LEAP), 6 * HOUR):
+                verdict = True
             if verdict is None:
                 return
             record = waiting.pop(0)
             if verdict is True:
                 self.clocks[asset] = record.time if clock is None else max(clock, record.time)
+                if leap > 0:
+                    self.steps[asset] = max(leap, LEAP)
                 self.self_dated = not undated
                 passed.append(record)
             else:

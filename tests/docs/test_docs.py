@@ -57,11 +57,10 @@ def test_commands_exist_and_take_their_options(text):
             words.pop(0)
         if words and Path(words[0]).name == "plantwatch":
             arguments = words[1 : next((i for i, word in enumerate(words) if word in ("|", ">", "&", "2>")), None)]
-            context = click.Context(cli)
-            command = cli.get_command(context, arguments[0])
+            command = cli.get_command(None, arguments[0])
             assert command, words
             # Parsed, but not converted: the files that an example names do not exist here.
-            given, extra, _ = command.make_parser(context).parse_args(arguments[1:])
+            given, extra, _ = command.make_parser(click.Context(command)).parse_args(arguments[1:])
             assert not extra, words
             assert all(isinstance(given.get(p.name), str | tuple | list) for p in command.params if p.required), words
         elif words and words[0] == "make":

@@ -55,6 +55,14 @@ def test_one_record_without_a_time_does_not_bring_old_data_up_to_the_present(age
     assert len(passed) == 5
 
 
+@pytest.mark.parametrize("scan", [MINUTE, 12 * MINUTE, HOUR])
+def test_single_tags_may_overtake_each_other_however_slow_the_scans(scan):
+    order = [0, 0, 1, 1, 2, 4, 2, 2, 3, 3, 4, 5]
+    passed, refused = [], []
+    ClockGuard().admit([Record(START + number * scan, {}, whole=False) for number in order], passed, refused)
+    assert (len(passed), refused) == (len(order), [])
+
+
 def test_assets_may_have_clocks_of_their_own():
     records = [Record(START + i * MINUTE + a * 30 * DAY, {}, str(a)) for i in range(5) for a in (1, 0, 2)]
     passed, refused = [], []
