@@ -6,7 +6,7 @@ from plantwatch.models.learners import learners
 
 AUTO, NONE = "auto", "none"
 DEFAULT_SAMPLER, DEFAULT_LEARNER = "md_mtd_pca", "rbf"
-COUNTS = (500, 150)
+COUNTS = (100, 300)
 
 
 @dataclass(frozen=True)

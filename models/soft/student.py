@@ -52,12 +52,15 @@ class Classroom:
     def train(self, recipes: Sequence[Recipe], rng: np.random.Generator) -> dict[str, Predictor]:
         for name in dict.fromkeys(recipe.sampler for recipe in recipes if recipe.count):
             self.virtual[name] = self._enlarge(name, max(recipe.count for recipe in recipes), rng)
+        # Real rows with the teacher's targets hold a student to the region where the plant really runs.
+        taught = self.teach(self.unlabelled) if self.virtual and len(self.unlabelled) else np.zeros(0)
         networks, order = {}, rng.permutation(len(self.real))
         for recipe in recipes:
             x, y = self.real[order], self.real_targets[order]
             if recipe.count:
                 virtual_x, virtual_y = self.virtual[recipe.sampler]
-                x, y = np.vstack([x, virtual_x[: recipe.count]]), np.append(y, virtual_y[: recipe.count])
+                x = np.vstack([x, virtual_x[: recipe.count], self.unlabelled])
+                y = np.concatenate([y, virtual_y[: recipe.count], taught])
             networks[recipe.name] = learners()[recipe.learner].fit(self.see(x), y, recipe.size, rng)
         return networks
 

@@ -27,6 +27,17 @@ def test_a_spike_is_masked_and_a_step_is_let_through(plant):
     assert np.abs(column(driven, "value", 800, 1000) - clean).max() < 1
 
 
+def test_true_excursions_are_not_masked(plant):
+    plant.tags["feed"][850] += 12
+    plant.tags["flow"][850] += 4
+    plant.tags["heat"][900:908] += 12 * np.r_[1:5, 4:0:-1]
+    for tag in ("flow", "idle", "other"):
+        plant.tags[tag][950:953] *= 0.2
+    driven = trained(plant).feed(dcs=plant.rows(800, 1000))
+    assert not driven.monitor.state.history.filled[800:1000, :4].any()  # the fifth falls by 64 deviations
+    assert (rows_with(driven, "plant_stopped"), rows_with(driven, "settling")) == ([950, 951, 952], [])
+
+
 def test_outside_its_range_the_interval_widens(plant):
     plant.tags["heat"][1000:] += 60
     driven = trained(plant).feed(dcs=plant.rows(800, 1100))

@@ -26,7 +26,7 @@ _BLOCK = 512  # rows whose window means still fit in the processor's cache
 _STRAYS = 100  # rows outside the tags' usual ranges, after which those are learned anew
 _FLAGS = {"plant_stopped": STOPPED, "settling": SETTLING, "no_inputs": BLIND}
 _RANKED_FOR_GOOD = 3  # tags, in the evidence of a version whose model is gone
-_UNLABELLED = 300  # rows in a fit
+_UNLABELLED = 240  # rows in a fit
 # One more result matters less the more there have been. After n of them, fits are at least n / 16 rows apart.
 _LABELS_A_ROW, _LONGEST_WAIT = 16, 1000
 
@@ -145,7 +145,7 @@ class SoftSensor(Monitor[SoftSensorSettings, SoftState]):
         modes = operation.modes(mode) if mode else np.full(len(rows), operation.mode, np.uint8)
         screened = state.screen.apply(values.take(self._columns, axis=1), halted)
         settle = DEFAULT_SETTLE_ROWS * (rows.period or 0) if settings.settle is None else settings.settle
-        settling = operation.settling(rows.times, modes, screened.stopped, settle)
+        settling = operation.settling(rows.times, modes, screened.lasting, settle)
         doubts = screened.reasons | {"plant_stopped": screened.stopped, "settling": settling}
         doubts = {reason: where for reason, where in doubts.items() if np.count_nonzero(where)}
         flags = sum(flag * doubts[reason] for reason, flag in _FLAGS.items() if reason in doubts)

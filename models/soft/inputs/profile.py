@@ -13,7 +13,7 @@ NEIGHBOURS = 5
 # A stand-in is fitted for each of these ages of the last good reading, in rows, and serves up to the next bound.
 FILL_AGES, FILL_AGE_BOUNDS = (1, 2, 8, 32, 256), np.array([1, 3, 15, 63])
 _TAIL = 0.005  # of the readings at each end lie outside the usual range
-_MARGIN = 1.5  # spreads beyond the usual range
+_MARGIN = 2.0  # spreads beyond the usual range
 _SHORTEST_FREEZE = 12  # rows
 _FREEZE_MARGIN = 4  # times the longest that the tag has lately stood still
 _LIVELY = 0.2  # a tag that changes in fewer of its rows may be a set point, and is never called frozen

@@ -29,7 +29,9 @@ class Scaling:
 
     def levels(self, means: Floats) -> Floats:
         """[row, window and tag]"""
-        return np.nan_to_num(np.clip((means - self.centre) / self.spread, -CLIP, CLIP)).reshape(len(means), -1)
+        return np.nan_to_num(np.clip((means - self.centre) / self.spread, -CLIP, CLIP)).reshape(
+            -1, self.windows * len(self.centre)
+        )
 
     def with_moves(self, levels: Floats) -> Floats:
         """The levels, followed by how far each window is from its tag's mean over all windows. This is linear."""

@@ -15,6 +15,8 @@ from plantwatch.models.stored import stored
 
 LARGEST = 1e15  # beyond it lie only the codes that some systems send for "bad"
 _ABSURD = 50.0  # spreads from the centre
+_UPSET_ROWS = 6
+_BORNE_OUT = 0.3  # of a leap, if the tag's neighbours suggest as much
 _COLLAPSED = 0.25  # of its usual level
 _MOSTLY_COLLAPSED, _MOSTLY_DEAD = 0.4, 0.7  # shares of the varying tags that mean a stop
 
@@ -23,6 +25,7 @@ class Screened(NamedTuple):
     values: Floats  # with stand-ins; NaN only before a tag's first reading
     filled: Mask  # [row, tag]
     stopped: Mask
+    lasting: Mask  # stopped, and not just for a moment
     reasons: dict[str, Mask]  # by row
 
 
@@ -34,6 +37,7 @@ class Screen:
     still: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # rows since each tag last changed
     good: Floats = field(default_factory=lambda: np.zeros(0))  # each tag's last reading that passed
     age: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # rows since then
+    stopped_rows: int = 0  # up to now
     strays: int = 0  # rows with a tag beyond its limits, since the profile was learned
 
     def widen(self, tags: int) -> None:
@@ -66,22 +70,26 @@ class Screen:
         frozen, outside = self._frozen(now, repeated), (now < profile.lowest) | (now > profile.highest)
         stopped = np.zeros(len(now), bool) if halted is None else halted
         if not (gaps or np.count_nonzero(frozen) or np.count_nonzero(outside) or np.count_nonzero(stopped)):
-            self.good, self.age = self.recent[-1], np.zeros(len(self.age), np.int64)
-            return Screened(now, missing, stopped, {})
+            self.good, self.age, self.stopped_rows = self.recent[-1], np.zeros(len(self.age), np.int64), 0
+            return Screened(now, missing, stopped, stopped, {})
         self.strays += int(np.count_nonzero(outside.any(axis=1)))
         frozen = frozen & ~missing
         wild = self._wild(series, outside & ~missing, repeated)
         if halted is None:
             stopped = self._looks_stopped(now, outside, frozen)
-        filled, running = missing | frozen | wild | stopped[:, None], ~stopped
+        # A deep upset looks like a stop at first, and its readings matter more than any others.
+        stopped_for = _rows_since(~stopped[:, None], np.array([self.stopped_rows]))[:, 0]
+        self.stopped_rows, lasting = int(stopped_for[-1]), stopped_for > (_UPSET_ROWS if halted is None else 0)
+        filled, running = missing | frozen | wild | lasting[:, None], ~stopped
         values, ages = self._fill(now, filled)
+        values[np.ix_(lasting, profile.spread > 0)] = profile.centre[profile.spread > 0]
         reasons: dict[str, Mask] = {
             "missing_input": (missing & (ages > profile.patience) & profile.known).any(axis=1) & running,
             "frozen_input": (frozen & profile.known).any(axis=1) & running,
             "wild_input": (wild & ~frozen).any(axis=1) & running,
             "no_inputs": np.asarray(missing.all(axis=1)),
         }
-        return Screened(values, filled, stopped, reasons)
+        return Screened(values, filled, stopped, lasting, reasons)
 
     def _frozen(self, now: Floats, repeated: Mask) -> Mask:
         if not np.count_nonzero(repeated):
@@ -95,11 +103,15 @@ class Screen:
         return frozen
 
     def _wild(self, series: Floats, outside: Mask, repeated: Mask) -> Mask:
-        """A leap out of range by a tag on its own. A true step is let through from its third row on."""
+        """A sudden leap out of range that no other tag bears out. A true step is let through from its third row."""
         profile, (rows, tags), wild = self.profile, np.nonzero(outside), np.zeros_like(outside)
-        now, before = series[rows + 3, tags], np.sort(series[rows + np.arange(3)[:, None], tags], axis=0)[1]
-        leapt = np.abs(now - before) > profile.jump[tags]
+        own, near = series[rows + np.arange(4)[:, None], tags], profile.neighbours[tags]
+        now, jump, leap = own[3], profile.jump[tags], own[3] - np.sort(own[:3], axis=0)[1]
+        leapt = (np.abs(leap) > jump) & (np.abs(np.diff(own[1:], axis=0)).max(axis=0) > jump)
+        theirs = series[rows[:, None] + np.arange(4)[:, None, None], near]
+        suggested = ((theirs[3] - np.sort(theirs[:3], axis=0)[1]) * profile.neighbour_weights[tags]).sum(axis=1)
         alone = np.bincount(rows[leapt], minlength=len(wild))[rows] <= max(1, wild.shape[1] // 10)
+        alone &= ~(suggested * np.sign(leap) > _BORNE_OUT * np.abs(leap))
         absurd = np.abs(now - profile.centre[tags]) > _ABSURD * profile.spread[tags]
         wild[rows, tags] = (leapt & alone) | (absurd & (leapt | repeated[rows, tags]))
         return wild
