@@ -1,5 +1,6 @@
 """The `plantwatch` command. Each sub-command is one module in `commands`, loaded only when it is used."""
 
+import gc
 import logging
 import os
 import pkgutil
@@ -42,4 +43,6 @@ def main() -> None:
     # Before NumPy loads. Our matrices are small, so more threads would only spin, and change the order of sums.
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(name, "1")
+    # A batch is thousands of small objects with no cycles, which the collector would otherwise visit over and over.
+    gc.set_threshold(100_000)
     cli(prog_name="plantwatch")

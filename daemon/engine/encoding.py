@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from itertools import repeat
 from typing import Any
 
+import msgspec
 import numpy as np
 import orjson
 
@@ -14,6 +16,7 @@ from plantwatch.daemon.sources.settings import SourceSettings
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _OPTIONS = orjson.OPT_NAIVE_UTC | orjson.OPT_UTC_Z | orjson.OPT_SERIALIZE_NUMPY  # and NaN always becomes null
+_encode_entry = msgspec.json.Encoder(enc_hook=lambda numpy_value: numpy_value.tolist()).encode  # here too
 STATUSES = ("good", "uncertain", "bad")
 
 
@@ -29,28 +32,34 @@ def statuses(answers: Answers) -> tuple[list[str], list[tuple[str, ...]]]:
     """Each entry's status and reasons."""
     count = len(answers.times)
     holding = {reason: where for reason, where in (answers.doubts | answers.notes).items() if where.any()}
-    if not holding and answers.answered.all():
-        return ["good"] * count, [()] * count
     names = sorted(holding)
-    cases = list(zip(answers.answered.tolist(), *(holding[name].tolist() for name in names)))
+    masks = [answers.answered, *(holding[name] for name in names)]
+    steady = all(mask.all() for mask in masks)  # as it mostly is: every entry has the same reasons
+    cases = list(zip(*(mask[: 1 if steady else count].tolist() for mask in masks)))
     meaning = {}
     for case in set(cases):
         reasons = tuple(name for name, holds in zip(names, case[1:]) if holds)
         doubted = any(reason in answers.doubts for reason in reasons)
         meaning[case] = ("bad" if not case[0] else "uncertain" if doubted else "good"), reasons
-    return [meaning[case][0] for case in cases], [meaning[case][1] for case in cases]
+    times = count if steady else 1
+    return [meaning[case][0] for case in cases] * times, [meaning[case][1] for case in cases] * times
 
 
-def _datetimes(times: Any) -> list[datetime]:
-    return np.asarray(times, np.int64).view("datetime64[us]").tolist()
+def _iso_times(times: Any) -> list[str]:
+    return orjson.loads(orjson.dumps(np.array(times, np.int64).view("datetime64[us]"), option=_OPTIONS))
+
+
+@cache
+def _entry_type(names: tuple[str, ...]) -> type:
+    return msgspec.defstruct("Prediction", names, gc=False)
 
 
 def encode_predictions(block: Predictions) -> list[bytes]:
     answers = block.answers
     status, reasons = statuses(answers)
     fields = {
-        "time": _datetimes(answers.times),
-        "valid_until": _datetimes(answers.times + block.lifetime),
+        "time": _iso_times(answers.times),
+        "valid_until": _iso_times(answers.times + block.lifetime),
         "monitor": repeat(block.monitor),
         "kind": repeat(block.kind),
         "asset": repeat(block.asset),
@@ -60,11 +69,11 @@ def encode_predictions(block: Predictions) -> list[bytes]:
     }
     for name, column in answers.columns.items():
         if name == "target_time":
-            fields[name] = _datetimes(column)
+            fields[name] = _iso_times(column)
         else:
             fields[name] = column.tolist() if isinstance(column, np.ndarray) else column
-    names, dumps = tuple(fields), orjson.dumps
-    return [dumps(dict(zip(names, entry)), None, _OPTIONS) for entry in zip(*fields.values())]
+    # Two maps over C functions, so that no Python runs for each row.
+    return list(map(_encode_entry, map(_entry_type(tuple(fields)), *fields.values())))
 
 
 def encode_alert(alert: Alert) -> bytes:

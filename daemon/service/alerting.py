@@ -36,7 +36,7 @@ class Alerting:
             self._notifier.close()
             self._notifier = Notifier(self._urls)
         self._shards = shards
-        self._notifier.update(_firing(alert, hub.config.kafka.prefix) for alert in alerts)
+        self._notifier.update(as_firing(alert, hub.config.kafka.prefix) for alert in alerts)
         for member in self._notifier.health:
             problem = f"Alertmanager at {member.member} takes no alerts: {member.error}"
             hub.health.set("alertmanager", member.member, problem if member.up is False else None, quietly=True)
@@ -51,7 +51,7 @@ class Alerting:
         self._notifier.close()
 
 
-def _firing(alert: Alert, plant: str) -> Firing:
+def as_firing(alert: Alert, plant: str) -> Firing:
     labels = {
         "alertname": "Plant" + alert.kind.title().replace("_", ""),
         "plant": plant,

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.driving import assert_same_outputs
 from tests.support.programs import require_program, wait_for
+from tools.process import PLANTWATCH, environment
 from tools.prometheus import scraping
 
 pytestmark = [pytest.mark.kafka, pytest.mark.xdist_group("run")]
@@ -91,3 +92,18 @@ def test_bad_messages_are_rejected_once_and_the_rest_carry_on(site):
     places = [(f"{site.name}.dcs", 0, offset) for offset in range(10, 17)] + [(f"{site.name}.events", 0, 0)]
     assert sorted((reject["topic"], reject["partition"], reject["offset"]) for reject in rejects) == places
     assert all(reject["reason"] and reject["detail"] for reject in rejects)
+
+
+def test_the_simulated_plant_carries_on_from_where_it_had_got_to(site):
+    def times():
+        with site.cluster() as cluster:
+            return [row["time"] for row in site.output("dcs")] if cluster.topics([f"{site.name}.dcs"]) else []
+
+    for rows in 100, 200:
+        wanted = len(times()) + rows
+        with subprocess.Popen(
+            [*PLANTWATCH, "simulate", "--to", site.path, "--speed", "6000"], env=environment(site.settings)
+        ) as plant:
+            wait_for(lambda wanted=wanted: len(times()) > wanted, "rows")
+            plant.terminate()
+    assert times() == sorted(set(times()))

@@ -20,7 +20,7 @@ from plantwatch.connectors.alertmanager import Notifier
 from plantwatch.daemon.cli import cli
 from plantwatch.daemon.config.loading import load_config, make_config
 from plantwatch.daemon.monitors.outputs import Alert
-from plantwatch.daemon.service.alerting import _firing
+from plantwatch.daemon.service.alerting import as_firing
 from plantwatch.daemon.service.layout import check_runnable
 from plantwatch.daemon.simulation.plant import CONFIG
 from tests.support.programs import free_port, require_program, wait_for
@@ -80,7 +80,7 @@ def test_one_upset_on_sixty_pumps_is_one_page(tmp_path):
         try:
             with closing(Notifier([f"http://{address}"], retry=0.2)) as notifier:
                 wait_for(lambda: notifier.health[0].up, "Alertmanager")
-                notifier.update(_firing(alert, "plantwatch") for alert in alerts)
+                notifier.update(as_firing(alert, "plantwatch") for alert in alerts)
                 wait_for(lambda: sum(len(page["alerts"]) for page in pages) >= len(alerts), "the pages")
         finally:
             process.kill()

@@ -34,9 +34,8 @@ def blocks(language):
 @pytest.mark.parametrize("text", blocks("toml"))
 def test_a_config_is_valid(text, tmp_path):
     """A fragment is completed with the sources that it names, and with a monitor if it has none."""
-    for secret in re.findall(r'from_file = "([^"/]+)"', text):
-        (tmp_path / secret).write_text("a secret that is long enough")
-    tables = tomllib.loads(text)
+    (tmp_path / "secret").write_text("http://a-secret-that-is-long-enough")
+    tables = tomllib.loads(re.sub(r'from_file = "[^"]+"', 'from_file = "secret"', text))
     sources = tables.setdefault("sources", {})
     if not any(section in tables for section in monitor_kinds()):
         tables["fault_monitors"] = {"any": {"inputs": next(iter(sources), "dcs")}}

@@ -3,9 +3,11 @@
 import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import groupby, islice, repeat
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
+from confluent_kafka import Message as Record
 
 from plantwatch.connectors.kafka.reader import FETCH_WAIT, Partition, Reader
 from plantwatch.connectors.kafka.settings import Connection
@@ -59,14 +61,16 @@ class ClientReader(Reader):
         records: list[Any] = self._consumer.consume(4000, 0)
         if not records and seconds:
             records = self._consumer.consume(1, seconds) + self._consumer.consume(4000, 0)
-        fetched: dict[Partition, list[Message]] = defaultdict(list)
-        new = tuple.__new__  # skips the named tuple's constructor, which is written in Python
-        for r in records:
-            if r.error():
-                raise KafkaException(r.error())
-            stamp = r.timestamp()[1]
-            fields = r.value(), r.key(), r.offset(), stamp * 1000 if stamp > 0 else None, r.headers() or ()
-            fetched[r.topic(), r.partition()].append(new(Message, fields))
+        if error := next(filter(None, map(Record.error, records)), None):
+            raise KafkaException(error)
+        # Column by column, as that keeps the loops in C.
+        stamps = [stamp * 1000 if stamp > 0 else None for _, stamp in map(Record.timestamp, records)]
+        headers = [own or () for own in map(Record.headers, records)]
+        columns = (map(field, records) for field in (Record.value, Record.key, Record.offset))
+        messages = map(tuple.__new__, repeat(Message), zip(*columns, stamps, headers))
+        fetched: dict[Any, list[Message]] = defaultdict(list)
+        for partition, run in groupby(zip(map(Record.topic, records), map(Record.partition, records))):
+            fetched[partition] += islice(messages, len(list(run)))
         return fetched
 
     def _pause(self, partition: Partition, paused: bool) -> None:

@@ -28,7 +28,8 @@ def command(duration: int | None, speed: float) -> None:
         environment = {name: text for name, text in os.environ.items() if name.startswith("PLANTWATCH_HTTP__")}
         config_path = Path(folder) / "plantwatch.toml"
         config_path.write_text(CONFIG)
-        config = load_config(config_path, environment)
+        # Two trainers, so that the forecast's long first fit keeps nobody waiting for the other monitors.
+        config = load_config(config_path, environment | {"PLANTWATCH_TRAINING__WORKERS": "2"})
         with FitQueue(config.training) as fits, serving(hub := Hub(config, fits)) as url:
             click.echo(f"A simulated distillation column at {speed:g} times real time. Ctrl-C stops it.", err=True)
             click.echo(f"Status page: {url}/   Metrics: {url}/metrics", err=True)

@@ -1,5 +1,6 @@
 """`plantwatch simulate`."""
 
+import contextlib
 import time
 from pathlib import Path
 
@@ -7,8 +8,12 @@ import click
 import orjson
 
 from plantwatch.connectors.errors import UserError
+from plantwatch.connectors.formats import open_decoder
+from plantwatch.connectors.kafka.history import TopicHistory
+from plantwatch.connectors.kafka.settings import Connection
 from plantwatch.connectors.kafka.writer import Parcel
-from plantwatch.connectors.records import DAY, MINUTE, SECOND
+from plantwatch.connectors.layout import Layout
+from plantwatch.connectors.records import DAY, MINUTE, SECOND, Rejected
 from plantwatch.daemon.cli.stopping import stop_event
 from plantwatch.daemon.config.loading import load_config
 from plantwatch.daemon.service.publishing import trial_writer
@@ -37,7 +42,20 @@ def _send(config_path: Path, speed: float) -> None:
     if not topics:
         raise UserError(f"{config_path} has no topic for any of the sources {', '.join(SOURCES)}")
     with trial_writer(config.kafka, topics.values()) as writer:
-        for batch in paced(speed, stop, start=int(time.time() * SECOND) // MINUTE * MINUTE):
-            sending = [sent for sent in batch if sent.source in topics]
+        # An earlier run may have got ahead of the clock, and rows that went back would be rejected as late.
+        reached = max(_latest_time(config.kafka, topic) for topic in topics.values())
+        start = max(int(time.time() * SECOND), reached + MINUTE) // (10 * MINUTE) * 10 * MINUTE
+        for batch in paced(speed, stop, start):
+            sending = [sent for sent in batch if sent.source in topics and sent.known > reached]
             if sending:
                 writer.commit([Parcel(topics[sent.source], b"plant", [orjson.dumps(sent.fields)]) for sent in sending])
+
+
+def _latest_time(connection: Connection, topic: str) -> int:
+    with TopicHistory(connection, topic, last=10) as history:
+        messages = [message for partition in history.partitions for message in history.messages(partition)]
+    decoder, times = open_decoder(Layout(), {}), [0]
+    for message in messages:
+        with contextlib.suppress(Rejected):
+            times += [record.time for record in decoder.decode(message)]
+    return max(times)
