@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Self
 
 from kafka import KafkaAdminClient, TopicPartition, errors
 from kafka.admin import OffsetSpec
@@ -11,7 +10,7 @@ from kafka.admin import OffsetSpec
 from plantwatch.connectors.kafka.connect import connect
 from plantwatch.connectors.kafka.reader import Partition
 from plantwatch.connectors.kafka.settings import Connection
-from plantwatch.connectors.kafka.trouble import KafkaTrouble, bounded, retried
+from plantwatch.connectors.kafka.trouble import Client, KafkaTrouble, bounded, retried
 
 
 @dataclass(frozen=True)
@@ -20,7 +19,7 @@ class Topic:
     partitions: int
 
 
-class Cluster:
+class Cluster(Client):
     """Connects when it is made. Threads may share it."""
 
     def __init__(self, connection: Connection) -> None:
@@ -77,12 +76,5 @@ class Cluster:
         # confluent-kafka sends the C string's closing zero along.
         return {(tp.topic, tp.partition): (at.offset, (at.metadata or "").rstrip("\0")) for tp, at in offsets}
 
-    def close(self) -> None:
-        with contextlib.suppress(KafkaTrouble):
-            bounded(self._admin.close, "close", 3)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def _close(self) -> None:
+        self._admin.close()

@@ -1,22 +1,20 @@
 """Membership of a consumer group, used only to share out a topic's partition numbers among instances."""
 
-import contextlib
 import threading
 import time
 from collections.abc import Collection
-from typing import Self
 
 from kafka import ConsumerRebalanceListener, KafkaConsumer, TopicPartition
 from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
 
 from plantwatch.connectors.kafka.connect import connect
 from plantwatch.connectors.kafka.settings import Connection
-from plantwatch.connectors.kafka.trouble import KafkaTrouble, bounded, trouble
+from plantwatch.connectors.kafka.trouble import Client, KafkaTrouble, trouble
 
 STUCK = 90.0  # seconds of rebalancing; kafka-python can stay in it for good after partitions are added
 
 
-class Lease(ConsumerRebalanceListener):
+class Lease(Client, ConsumerRebalanceListener):
     """A lease only says who should work. That two never both commit is the transactional id's doing.
 
     It polls back to back on its own thread, as kafka-python throws away a join that ends between two polls.
@@ -67,11 +65,7 @@ class Lease(ConsumerRebalanceListener):
         except Exception as error:
             self._error = trouble("stay in the consumer group", error)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def _close(self) -> None:
         self._stop.set()
         self._thread.join(2)
-        with contextlib.suppress(KafkaTrouble):
-            bounded(lambda: self._consumer.close(autocommit=False, timeout_ms=2000), "leave the group", 4)
+        self._consumer.close(autocommit=False, timeout_ms=2000)

@@ -1,12 +1,11 @@
 """Read given partitions from given offsets, outside any group. Only committed records are seen."""
 
-import contextlib
 import time
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from typing import Self, TypeAlias
+from typing import TypeAlias
 
-from plantwatch.connectors.kafka.trouble import KafkaTrouble, bounded, trouble
+from plantwatch.connectors.kafka.trouble import Client, KafkaTrouble, trouble
 from plantwatch.connectors.records import Message
 
 Partition: TypeAlias = tuple[str, int]  # topic, number
@@ -17,7 +16,7 @@ MOST_BUFFERED_BYTES = 8 << 20
 STALL = 60.0  # seconds without progress towards an offset that is known to exist
 
 
-class Reader(ABC):
+class Reader(Client):
     """Each partition has its own buffer, so that the caller chooses which to read next."""
 
     def __init__(self, offsets: Mapping[Partition, int]) -> None:
@@ -90,13 +89,3 @@ class Reader(ABC):
 
     @abstractmethod
     def _client_position(self, partition: Partition) -> int: ...
-
-    @abstractmethod
-    def _close(self) -> None: ...
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        with contextlib.suppress(KafkaTrouble):
-            bounded(self._close, "close", 3)

@@ -1,10 +1,12 @@
 """One exception for all that can go wrong with Kafka, and a limit on calls that would wait for ever."""
 
+import contextlib
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from kafka.errors import RetriableError
 
@@ -16,6 +18,20 @@ PATIENCE = 15.0  # seconds; long enough for a cluster to elect new leaders
 
 class KafkaTrouble(UserError):
     """The client that raised this is of no more use. A command ends with the message; the daemon starts over."""
+
+
+class Client(ABC):
+    """A context manager whose closing neither hangs nor raises, whatever state its connection is in."""
+
+    @abstractmethod
+    def _close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with contextlib.suppress(KafkaTrouble):
+            bounded(self._close, "close", 5)
 
 
 def bounded(call: Callable[[], T], what: str, seconds: float = PATIENCE) -> T:

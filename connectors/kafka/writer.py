@@ -1,13 +1,11 @@
 """Write messages and input offsets in one transaction."""
 
-import contextlib
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Self
 
 from plantwatch.connectors.kafka.reader import Partition
-from plantwatch.connectors.kafka.trouble import PATIENCE, KafkaTrouble, bounded
+from plantwatch.connectors.kafka.trouble import PATIENCE, Client, bounded
 
 TRANSACTION_SECONDS = 60
 BATCH_BYTES = 256 << 10
@@ -33,7 +31,7 @@ class Progress:
     note: str = ""
 
 
-class Writer(ABC):
+class Writer(Client):
     """Making one fences every earlier writer with the same transactional id, and ends its open transaction."""
 
     def commit(self, parcels: Sequence[Parcel], progress: Progress | None = None) -> int:
@@ -45,13 +43,3 @@ class Writer(ABC):
 
     @abstractmethod
     def _commit(self, parcels: Sequence[Parcel], progress: Progress | None) -> int: ...
-
-    @abstractmethod
-    def _close(self) -> None: ...
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        with contextlib.suppress(KafkaTrouble):
-            bounded(self._close, "close", 3)
