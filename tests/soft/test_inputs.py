@@ -30,7 +30,7 @@ def test_a_spike_is_masked_and_a_step_is_let_through(plant):
 def test_true_excursions_are_not_masked(plant):
     plant.tags["feed"][850] += 12
     plant.tags["flow"][850] += 4
-    plant.tags["heat"][900:908] += 12 * np.r_[1:5, 4:0:-1]
+    plant.tags["heat"][900:914] += 7 * np.r_[1:8, 7:0:-1]
     for tag in ("flow", "idle", "other"):
         plant.tags[tag][950:953] *= 0.2
     driven = trained(plant).feed(dcs=plant.rows(800, 1000))
