@@ -13,8 +13,8 @@ from confluent_kafka import Producer
 
 from plantwatch.connectors.kafka.cluster import Cluster
 from plantwatch.connectors.kafka.settings import Connection
+from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import SECOND
-from plantwatch.daemon.engine.encoding import iso_time
 from plantwatch.daemon.simulation.export import START
 from tools.broker import Broker
 from tools.process import Daemon, all_read
@@ -47,7 +47,7 @@ def plant(
         readings = (50 + 5 * state + rng.normal(0, 0.2, state.shape)).round(3)
         qualities = 10 + state[:, 0] - 0.5 * state[:, 1] + 0.2 * state[:, 2] ** 2 + rng.normal(0, 0.05, len(steps))
         for step, row, quality in zip(steps.tolist(), readings.tolist(), qualities.tolist()):
-            time = iso_time(START + step * period)
+            time = format_time(START + step * period)
             yield {"time": time, **dict(zip(names, row))}, {"time": time, "quality": quality}
         start += len(steps)
 

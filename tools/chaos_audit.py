@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any, TypeAlias
 
+from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import MINUTE
-from plantwatch.daemon.engine.encoding import iso_time
 from plantwatch.daemon.simulation.export import START
 from tools.chaos_plant import HORIZONS, Fleet
 from tools.process import Daemon
@@ -19,7 +19,7 @@ def audit(fleet: Fleet, daemons: list[Daemon], predictions: Outputs, alerts: Out
 
 
 def _rows(fleet: Fleet, predictions: Outputs) -> Iterator[str]:
-    times = [iso_time(START + minute * MINUTE) for minute in range(fleet.minutes)]
+    times = [format_time(START + minute * MINUTE) for minute in range(fleet.minutes)]
     wanted = {"impurity": 1, "column": 1, "steam": HORIZONS}
     expected = Counter({(m, asset, time): n for m, n in wanted.items() for asset in fleet.columns for time in times})
     seen = Counter((p["monitor"], p["asset"], p["time"]) for p in predictions)

@@ -14,8 +14,8 @@ from plantwatch.connectors.kafka.cluster import Cluster
 from plantwatch.connectors.kafka.settings import Connection
 from plantwatch.connectors.kafka.trouble import KafkaTrouble
 from plantwatch.connectors.kafka.writer import Parcel, Progress
+from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import MINUTE
-from plantwatch.daemon.engine.encoding import iso_time
 from plantwatch.daemon.simulation.column import FAULTS, Column
 from plantwatch.daemon.simulation.export import START
 
@@ -57,7 +57,7 @@ class Fleet:
         self.labels = Counter[str]()  # by asset
 
     def _next_minute(self) -> list[Parcel]:
-        minute, now = self.minutes, iso_time(START + self.minutes * MINUTE)
+        minute, now = self.minutes, format_time(START + self.minutes * MINUTE)
         parcels = []
         for number, (asset, column) in enumerate(self.columns.items()):
             episode, age = divmod(minute - QUIET_START - 2 * number, FAULT_SPACING)

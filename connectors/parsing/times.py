@@ -23,7 +23,7 @@ _from_iso = datetime.fromisoformat
 
 
 def format_time(time: int) -> str:
-    return (EPOCH + timedelta(microseconds=time)).isoformat() + "Z"
+    return (EPOCH + timedelta(microseconds=int(time))).isoformat() + "Z"
 
 
 def utc_time(raw: Any) -> int | None:

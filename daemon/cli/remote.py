@@ -14,6 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from plantwatch.daemon.cli.arguments import config_argument
+from plantwatch.daemon.commissioning.findings import printable
 from plantwatch.daemon.config.loading import load_config
 from plantwatch.daemon.web.client import Client
 
@@ -57,10 +58,6 @@ def print_rows(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> Non
     for heading in headings:
         table.add_column(heading, overflow="fold")
     for row in rows:
-        table.add_row(*(Text(_printable("" if cell is None else str(cell))) for cell in row))
+        table.add_row(*(Text(printable("" if cell is None else str(cell))) for cell in row))
     console = Console()
     (console if console.is_terminal else Console(width=1000)).print(table)
-
-
-def _printable(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)

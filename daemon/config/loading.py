@@ -12,8 +12,8 @@ from pydantic import BaseModel, ValidationError, create_model
 from pydantic_core import ErrorDetails
 
 from plantwatch.connectors.errors import UserError
+from plantwatch.connectors.parsing.names import suggest
 from plantwatch.daemon.config.settings import Config
-from plantwatch.daemon.config.suggestions import did_you_mean
 from plantwatch.daemon.monitors import monitor_kinds
 
 PREFIX = "PLANTWATCH_"
@@ -101,7 +101,7 @@ def _explain(error: ErrorDetails) -> str:
     place = error["loc"]
     name = ".".join(map(str, place))
     if error["type"] == "extra_forbidden":
-        return f"{name} is not a setting{did_you_mean(str(place[-1]), _settings_at(place[:-1]))}"
+        return f"{name} is not a setting.{suggest(str(place[-1]), _settings_at(place[:-1]))}"
     if error["type"] == "missing":
         return f"{name} is required"
     message = error["msg"].removeprefix("Value error, ")

@@ -6,8 +6,8 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
 
 from plantwatch.connectors.kafka.settings import TOPIC_NAME, Connection
+from plantwatch.connectors.parsing.names import suggest
 from plantwatch.connectors.records import MINUTE, SECOND
-from plantwatch.daemon.config.suggestions import did_you_mean
 from plantwatch.daemon.config.types import ConfigPath, PositiveDuration, Settings
 from plantwatch.daemon.monitors import monitor_kinds
 from plantwatch.daemon.monitors.base import Monitor
@@ -112,8 +112,8 @@ class Config(Settings):
                 if sections.setdefault(name, section) != section:
                     raise ValueError(f"{sections[name]} and {section} both have a monitor called {name!r}")
                 for source in {*monitor.inputs, *monitor.label_sources} - set(self.sources):
-                    hint = did_you_mean(source, self.sources)
-                    raise ValueError(f"{section}.{name} reads {source!r}, but there is no [sources.{source}]{hint}")
+                    hint = suggest(source, self.sources)
+                    raise ValueError(f"{section}.{name} reads {source!r}, but there is no [sources.{source}].{hint}")
                 try:
                     monitor.check_sources(self.sources)
                 except ValueError as error:

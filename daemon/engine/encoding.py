@@ -1,7 +1,6 @@
 """Outputs as JSON, the same in Kafka and in files."""
 
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
 from functools import cache
 from itertools import repeat
 from typing import Any
@@ -10,18 +9,14 @@ import msgspec
 import numpy as np
 import orjson
 
+from plantwatch.connectors.parsing.times import format_time
 from plantwatch.daemon.engine.output import HISTORY, Predictions, Reject
 from plantwatch.daemon.monitors.outputs import Alert, Answers
 from plantwatch.daemon.sources.settings import SourceSettings
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _OPTIONS = orjson.OPT_NAIVE_UTC | orjson.OPT_UTC_Z | orjson.OPT_SERIALIZE_NUMPY  # and NaN always becomes null
 _encode_entry = msgspec.json.Encoder(enc_hook=lambda numpy_value: numpy_value.tolist()).encode  # here too
 STATUSES = ("good", "uncertain", "bad")
-
-
-def iso_time(time: int) -> str:
-    return (_EPOCH + timedelta(microseconds=int(time))).isoformat().replace("+00:00", "Z")
 
 
 def output_key(monitor: str, asset: str | None) -> bytes:
@@ -77,7 +72,7 @@ def encode_predictions(block: Predictions) -> list[bytes]:
 
 
 def encode_alert(alert: Alert) -> bytes:
-    fields = {**vars(alert), "time": iso_time(alert.time), "started": iso_time(alert.started)}
+    fields = {**vars(alert), "time": format_time(alert.time), "started": format_time(alert.started)}
     extra = fields.pop("extra")
     return orjson.dumps({**fields, **extra}, option=_OPTIONS)
 
@@ -98,7 +93,7 @@ def _encode_reject(reject: Reject, source: SourceSettings | None) -> bytes:
             **place,
             "reason": reject.reason,
             "detail": reject.detail[:1000].encode(errors="replace").decode(),
-            "time": None if reject.time is None else iso_time(reject.time),
+            "time": None if reject.time is None else format_time(reject.time),
             "asset": reject.asset,
             "monitor": reject.monitor,
             "message": None if reject.message is None else reject.message.decode(errors="replace"),

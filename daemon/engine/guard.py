@@ -7,8 +7,8 @@ until those after it show whether the plant has leapt too, as after a shutdown, 
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import DAY, HOUR, MINUTE, Record, Rejected
-from plantwatch.daemon.engine.encoding import iso_time
 from plantwatch.models.stored import stored
 
 YEAR = 365 * DAY
@@ -22,7 +22,7 @@ Refusals: TypeAlias = list[tuple[Record, Rejected]]
 
 
 def absurd(record: Record, why: str) -> tuple[Record, Rejected]:
-    return record, Rejected("absurd_time", f"it is dated {iso_time(record.time)}, {why}")
+    return record, Rejected("absurd_time", f"it is dated {format_time(record.time)}, {why}")
 
 
 @stored("clock_guard")
@@ -98,12 +98,12 @@ def _judge(waiting: list[Record], clock: int, ended: bool, for_good: bool) -> bo
     record = waiting[0]
     leap = record.time - clock
     if leap < -YEAR:
-        return f"years before the record before it ({iso_time(clock)})"
+        return f"years before the record before it ({format_time(clock)})"
     if leap <= LEAP:
         return True
     if record.stamp is not None and leap > DAY and record.time > record.stamp + DAY:
-        return f"long after it was sent ({iso_time(record.stamp)})"
-    contradicted = f"far ahead of the records around it ({iso_time(clock)})" if len(waiting) > WITNESSES else ""
+        return f"long after it was sent ({format_time(record.stamp)})"
+    contradicted = f"far ahead of the records around it ({format_time(clock)})" if len(waiting) > WITNESSES else ""
     behind = [witness.time < clock + leap // 2 for witness in waiting[1:]]
     if leap <= YEAR:
         if not all(behind[:WITNESSES]):
@@ -113,4 +113,4 @@ def _judge(waiting: list[Record], clock: int, ended: bool, for_good: bool) -> bo
         return contradicted
     if len(behind) >= WITNESSES_FOR_YEARS or (ended and behind.count(False) >= WITNESSES):
         return True
-    return f"years after the record before it ({iso_time(clock)})" if for_good else None
+    return f"years after the record before it ({format_time(clock)})" if for_good else None

@@ -36,6 +36,7 @@ def _fingerprint(config: Config, name: str) -> Fingerprint:
     identity = settings.model_dump(mode="json", include=set(settings.identity_fields))
     identity["kind"] = config.monitor_type(name).kind
     identity["rows"] = config.sources[settings.inputs[0]].model_dump(mode="json", include=_ROW_SETTINGS)
+    identity |= {f"where {source}": config.sources[source].where for source in settings.defining_sources}
     return Fingerprint(identity, settings.model_dump(mode="json", include=set(settings.recipe_fields)))
 
 

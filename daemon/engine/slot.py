@@ -52,7 +52,6 @@ class Slot:
 
     def __init__(self, monitor: Monitor, state: SlotState, tolerant: bool) -> None:
         self.monitor, self.state, self._tolerant = monitor, state, tolerant
-        self.failing = False
 
     @property
     def wants_fit(self) -> bool:
@@ -72,7 +71,6 @@ class Slot:
             self.fit_now(fitter, output)
             part = rows if stop - start == len(times) else rows[start:stop]
             count = self._guarded(output, self.monitor.observe, part)
-            self.failing = count is None
             if count is None:
                 count = self._give_up(part)
             start += count

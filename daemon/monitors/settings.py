@@ -36,6 +36,11 @@ class MonitorSettings(Settings):
         """Sources whose records go to `Monitor.learn` once they are known."""
         return ()
 
+    @property
+    def defining_sources(self) -> tuple[str, ...]:
+        """If one of these is set to pick other records, what has been learned is about something else."""
+        return self.inputs[:1]
+
     def check_sources(self, sources: Mapping[str, SourceSettings]) -> None:
         """Raise `ValueError` if these settings cannot work with those of the sources."""
 

@@ -5,7 +5,7 @@ import threading
 from typing import Self
 
 from plantwatch.connectors.alertmanager import Firing, Notifier
-from plantwatch.daemon.engine.encoding import iso_time
+from plantwatch.connectors.parsing.times import format_time
 from plantwatch.daemon.monitors.outputs import Alert
 from plantwatch.daemon.service.hub import Hub
 
@@ -64,6 +64,6 @@ def as_firing(alert: Alert, plant: str) -> Firing:
         "fault": alert.fault or "",
         "tags": ", ".join(alert.tags),
         "advice": alert.advice or "",
-        "started": iso_time(alert.started),
+        "started": format_time(alert.started),
     }
     return Firing(alert.id, labels, annotations)

@@ -6,16 +6,14 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.records import SECOND
 from plantwatch.daemon.config.settings import Config
-from plantwatch.daemon.engine.actions import Action
 from plantwatch.daemon.engine.output import Output, Reject
 from plantwatch.daemon.engine.slot import Slot
 from plantwatch.daemon.monitors.outputs import Alert
 from plantwatch.daemon.service.health import Health
 from plantwatch.daemon.service.metrics import Metrics
-from plantwatch.daemon.service.station import Station
+from plantwatch.daemon.service.station import Station, briefly
 from plantwatch.daemon.training.queue import FitQueue
 
 log = logging.getLogger(__name__)
@@ -50,19 +48,9 @@ class Hub:
 
     def slots(self) -> Iterator[tuple[Station, Slot]]:
         """Every monitor here. Its station stands still until the next is asked for, so be brief."""
-        for station in list(self.stations.values()):
-            for slot in list(station.engine.slots.values()):
-                with station.view():
-                    yield station, slot
-
-    def station_of(self, monitor: str, asset: str | None) -> Station:
-        for station in list(self.stations.values()):
-            if (monitor, asset) in station.engine.slots:
-                return station
-        raise UserError(f"this instance runs no monitor {monitor!r}" + (f" for the asset {asset!r}" if asset else ""))
-
-    def act(self, action: Action) -> None:
-        self.station_of(action.monitor, action.asset).act(action)
+        return briefly(
+            [(one, slot) for one in list(self.stations.values()) for slot in list(one.engine.slots.values())]
+        )
 
     def unshelved_alerts(self) -> list[Alert]:
         """The open alerts that someone should hear of. Those met on the way through history are not."""

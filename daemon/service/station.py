@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial
+from itertools import groupby, islice
 from typing import Any, TypeAlias
 
 from plantwatch.connectors.errors import UserError
@@ -14,7 +15,7 @@ from plantwatch.daemon.engine.actions import Action
 from plantwatch.daemon.engine.engine import Engine
 from plantwatch.daemon.engine.merge import LaneKey
 from plantwatch.daemon.engine.output import Output
-from plantwatch.daemon.engine.slot import SlotKey
+from plantwatch.daemon.engine.slot import Slot, SlotKey
 from plantwatch.daemon.monitors.base import Job
 from plantwatch.daemon.training.outcome import FitOutcome
 from plantwatch.daemon.training.queue import FitQueue
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 
 # One call of the engine: its name, then all that it depended on besides the input topics. See `recovery`.
 Step: TypeAlias = tuple[Any, ...]
+AT_A_TIME = 100  # monitors read in one hold of their engine
 ACTION_PATIENCE = 30  # seconds
 
 
@@ -154,3 +156,11 @@ class Station:
             if not self.closed and engine.slots.get(key) is slot:
                 engine.finish_fit(key, outcome)
                 self.note("finish_fit", key, outcome)
+
+
+def briefly(places: list[tuple[Station, Slot]]) -> Iterator[tuple[Station, Slot]]:
+    """Each while its station stands still. A busy engine is slow to let go, so one hold serves several monitors."""
+    for station, together in groupby(places, key=lambda place: place[0]):
+        while some := list(islice(together, AT_A_TIME)):
+            with station.view():
+                yield from some

@@ -7,9 +7,9 @@ from itertools import count
 
 import orjson
 
+from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import DAY, HOUR, SECOND, Message
 from plantwatch.daemon.config.types import format_duration
-from plantwatch.daemon.engine.encoding import iso_time
 from plantwatch.daemon.engine.engine import Engine
 from plantwatch.daemon.engine.output import FILE, Output
 from plantwatch.daemon.engine.slot import Slot
@@ -42,7 +42,7 @@ def run_demo(hub: Hub, stop: threading.Event, say: Callable[[str], None], speed:
         with station.view() as engine:
             lines = list(narrator.tell(engine, output))
         for line in lines:
-            say(f"{iso_time(engine.state.clock)[:16].replace('T', ' ')}  {line}")
+            say(f"{format_time(engine.state.clock)[:16].replace('T', ' ')}  {line}")
     station.close()
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import DAY, HOUR, MINUTE
-from plantwatch.daemon.engine.encoding import iso_time
 from plantwatch.daemon.simulation.column import FAULTS, Column
 
 LAB_SPACING, LAB_DELAY = 40, 25  # minutes
@@ -77,13 +77,13 @@ def column_messages(start: int, rng: np.random.Generator) -> Iterator[Sent]:
         fault = FAULTS[episode % len(FAULTS)] if episode >= 0 and age < FAULT_LENGTH else None
         readings, impurity = column.step(fault, age)
         for source, fields in late.pop(minute, ()):
-            yield Sent(now, source, {**fields, "reported": iso_time(now)})
-        yield Sent(now, "dcs", {"time": iso_time(now), **readings})
+            yield Sent(now, source, {**fields, "reported": format_time(now)})
+        yield Sent(now, "dcs", {"time": format_time(now), **readings})
         if minute % LAB_SPACING == LAB_SPACING // 2:
-            result = {"time": iso_time(now), "impurity": round(impurity * (1 + 0.015 * rng.standard_normal()), 3)}
+            result = {"time": format_time(now), "impurity": round(impurity * (1 + 0.015 * rng.standard_normal()), 3)}
             late.setdefault(minute + LAB_DELAY, []).append(("lab", result))
         if fault and age == FAULT_LENGTH - 1:
-            label = {"time": iso_time(now - age * MINUTE), "end": iso_time(now), "fault": fault}
+            label = {"time": format_time(now - age * MINUTE), "end": format_time(now), "fault": fault}
             late.setdefault(minute + FAULT_REPORTED, []).append(("events", label))
 
 
@@ -96,4 +96,6 @@ def _meter(start: int, rng: np.random.Generator) -> Iterator[Sent]:
         temperature = 16 + weather + 5 * math.sin((hour - 9) * math.pi / 12)
         shift = (math.tanh(1.5 * (hour - 6.5)) - math.tanh(hour - 18)) / 2 * (1.0 if weekday < 5 else 0.3)
         load = 900 + 520 * shift + 14 * max(0.0, temperature - 15) + unrest
-        yield Sent(now, "grid", {"time": iso_time(now), "load": round(load, 1), "temperature": round(temperature, 1)})
+        yield Sent(
+            now, "grid", {"time": format_time(now), "load": round(load, 1), "temperature": round(temperature, 1)}
+        )

@@ -7,7 +7,7 @@ from flask import Blueprint, Response, abort, g, request
 from werkzeug.exceptions import HTTPException, NotFound
 
 from plantwatch.connectors.errors import UserError
-from plantwatch.daemon.config.suggestions import did_you_mean
+from plantwatch.connectors.parsing.names import suggest
 from plantwatch.daemon.engine.slot import Slot
 from plantwatch.daemon.service.hub import Hub
 from plantwatch.daemon.service.station import NotNow, Station
@@ -95,14 +95,14 @@ def _find(hub: Hub, monitor: str, asset: str | None) -> tuple[Station, Slot]:
         if slot := station.engine.slots.get((monitor, asset)):
             return station, slot
     if monitor not in hub.config.monitors:
-        raise NotFound(f"there is no monitor {monitor!r}{did_you_mean(monitor, hub.config.monitors)}")
+        raise NotFound(f"there is no monitor {monitor!r}.{suggest(monitor, hub.config.monitors)}")
     assets = [own for station in stations for name, own in list(station.engine.slots) if name == monitor]
     if not assets:
         why = "no row has reached it yet" if stations else "this instance is standing by"
         raise NotFound(f"{monitor!r} is not running here: {why}")
     if asset is None:
         raise NotFound(f"{monitor!r} runs once for each asset, so name one, such as {assets[0]!r}")
-    raise NotFound(f"{monitor!r} has no asset {asset!r} here{did_you_mean(asset, filter(None, assets))}")
+    raise NotFound(f"{monitor!r} has no asset {asset!r} here.{suggest(asset, filter(None, assets))}")
 
 
 def _json(content: Any, status: int = 200) -> Response:

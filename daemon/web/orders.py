@@ -19,11 +19,11 @@ from pydantic import (
 )
 
 from plantwatch.connectors.errors import UserError
+from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import DAY, SECOND, Record, fold
 from plantwatch.daemon.config.settings import Config
 from plantwatch.daemon.config.types import PositiveDuration, Settings, format_duration
 from plantwatch.daemon.engine.actions import Action, earlier_version
-from plantwatch.daemon.engine.encoding import iso_time
 from plantwatch.daemon.engine.slot import Shelf, Slot
 
 LONGEST_SHELF = 30 * DAY
@@ -93,11 +93,11 @@ class Label(Order):
         else:
             raise UserError(f"{self.monitor!r} remembers no episode {self.episode!r}")
         if start > latest:
-            raise UserError(f"it starts after the latest row, which is at {iso_time(latest)}")
+            raise UserError(f"it starts after the latest row, which is at {format_time(latest)}")
         if end < start:
             raise UserError("it ends before it starts")
         end, fault = min(end, latest), NORMAL if fold(self.fault) == NORMAL else self.fault
-        span = f"{iso_time(start)} to {iso_time(end)}"
+        span = f"{format_time(start)} to {format_time(end)}"
         summary = f"Marked {span} as normal." if fault == NORMAL else f'Named {span} "{fault}".'
         return "label", summary, {"record": Record(start, {"fault": fault}, self.asset, end=end)}
 
@@ -111,7 +111,7 @@ class Exclude(Order):
         results = _listed(slot, "labs", "only a soft sensor has lab results to exclude")
         key = next((result.get("key") for result in results if result["time"] == sampled), None)
         record = Record(sampled, {slot.monitor.settings.target: None}, self.asset, key=key, withdrawn=True)
-        return "label", f"Excluded the lab result sampled at {iso_time(sampled)}.", {"record": record}
+        return "label", f"Excluded the lab result sampled at {format_time(sampled)}.", {"record": record}
 
 
 class Shelve(Order):

@@ -47,10 +47,10 @@ def test_the_environment_overrides_and_its_paths_start_at_the_working_folder(loa
 @pytest.mark.parametrize(
     ("addition", "message"),
     [
-        ("[kafka]\nbroker = 'a:1'", "kafka.broker is not a setting; did you mean 'brokers'"),
-        ("[kafak]", "did you mean 'kafka'"),
-        ("[sources.lab]\ntimezon = 'UTC'", "sources.lab.timezon is not a setting; did you mean 'timezone'"),
-        ("[fault_monitors.b]\ninputs = 'my-dcs'", "did you mean 'My-DCS'"),
+        ("[kafka]\nbroker = 'a:1'", "kafka.broker is not a setting. Did you mean 'brokers'"),
+        ("[kafak]", "Did you mean 'kafka'"),
+        ("[sources.lab]\ntimezon = 'UTC'", "sources.lab.timezon is not a setting. Did you mean 'timezone'"),
+        ("[fault_monitors.b]\ninputs = 'my-dcs'", "Did you mean 'My-DCS'"),
         ("[fault_monitors.b]", "fault_monitors.b.inputs is required"),
         ("[training]\ntime_limit = 60", "not a duration"),
         ("[kafka]\nbrokers = 'localhost'", "host:port"),

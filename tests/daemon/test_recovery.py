@@ -14,8 +14,8 @@ from kafka import KafkaAdminClient, TopicPartition
 
 from plantwatch.connectors.kafka.clients import open_writer
 from plantwatch.connectors.kafka.writer import Parcel
+from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import MINUTE
-from plantwatch.daemon.engine.encoding import iso_time
 from plantwatch.daemon.state import codec
 from tests.support.driving import START
 from tests.support.programs import free_port, require_program, wait_for
@@ -28,7 +28,9 @@ def plain_rows():
     """Noise around a fixed point, and one fault that no monitor could miss."""
     readings = np.random.default_rng(0).uniform(-1, 1, (ROWS, 4))
     readings[FAULT, :2] += 30
-    return [{"time": iso_time(START + i * MINUTE), **dict(zip("abcd", row))} for i, row in enumerate(readings.tolist())]
+    return [
+        {"time": format_time(START + i * MINUTE), **dict(zip("abcd", row))} for i, row in enumerate(readings.tolist())
+    ]
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import MINUTE
-from plantwatch.daemon.engine.encoding import iso_time
 from tests.support.driving import START
 from tools.chaos import run_chaos
 
@@ -32,7 +32,8 @@ labels = "events"
 def rows(asset, minutes, period=MINUTE):
     noise = np.random.default_rng(minutes[0]).uniform(-1, 1, (len(minutes), 3)).tolist()
     return [
-        {"time": iso_time(START + m * period), "unit": asset, **dict(zip("abc", row))} for m, row in zip(minutes, noise)
+        {"time": format_time(START + m * period), "unit": asset, **dict(zip("abc", row))}
+        for m, row in zip(minutes, noise)
     ]
 
 
@@ -69,7 +70,7 @@ def test_each_shard_learns_the_history_of_its_own_assets_and_stray_labels_are_re
     ]
     (keyed.path.parent / "past.csv").write_text("\n".join(table))
     keyed.settings["SOURCES__DCS__HISTORY"] = keyed.path.parent / "past.csv"
-    when = iso_time(START + 4100 * MINUTE)
+    when = format_time(START + 4100 * MINUTE)
     keyed.send(
         "events", [b"junk", *({"time": when, "end": when, "unit": unit, "fault": "normal"} for unit in ("p1", "typo"))]
     )

@@ -45,6 +45,12 @@ def test_another_target_starts_afresh_and_clears_the_alert(halfway, tables):
     assert last_value(halfway.feed(dcs=ROWS[5:])) == 0
 
 
+def test_a_source_that_picks_other_records_starts_its_monitors_afresh(halfway, tables):
+    tables["sources"]["dcs"]["where"] = {"line": "2"}
+    assert halfway.restart(tables).engine.roster.newcomers == {"p"}
+    assert halfway.restart(tables).engine.roster.newcomers == set()
+
+
 def test_a_failed_fit_leaves_the_model_serving(halfway):
     halfway.engine.fitter = lambda job: FitOutcome("crashed", 1, error="it ended")
     halfway.feed(dcs=ROWS[5:], lab=[Record(START, {"y": 5.0})])

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import DAY, HOUR
-from plantwatch.daemon.engine.encoding import iso_time
 from tests.support.driving import START, drive, table_records
 
 
@@ -45,4 +45,4 @@ def marked(driven, reason, horizon=0):
 
 
 def at(row, period=HOUR):
-    return iso_time(START + row * period)
+    return format_time(START + row * period)

@@ -214,7 +214,7 @@ def test_a_target_that_never_varies_is_served(plant):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"model": "svm"}, "did you mean 'svr'"),
+        ({"model": "svm"}, "Did you mean 'svr'"),
         ({"augment": "wsmote"}, "is not one of"),
         ({"minimum": 2, "maximum": 1}, "below maximum"),
         ({"running_above": 3}, "needs `running`"),

@@ -8,9 +8,9 @@ import httpx
 import numpy as np
 import orjson
 
+from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import MINUTE, Record
 from plantwatch.daemon.config.loading import load_config
-from plantwatch.daemon.engine.encoding import iso_time
 from plantwatch.daemon.engine.engine import Engine
 from plantwatch.daemon.engine.output import FILE
 from plantwatch.daemon.engine.pump import pump
@@ -75,7 +75,7 @@ def plant_records(asset=ASSET, seed=0):
 def write_files(folder):
     """Each ends in a line that is no JSON."""
     for source, records in plant_records().items():
-        messages = ({"time": iso_time(one.time), "asset": one.asset, **one.values} for one in records)
+        messages = ({"time": format_time(one.time), "asset": one.asset, **one.values} for one in records)
         (folder / f"{source}.jsonl").write_bytes(b"\n".join([*map(orjson.dumps, messages), TAG.encode()]))
 
 

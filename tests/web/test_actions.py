@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import pytest
 
-from plantwatch.daemon.engine.encoding import iso_time
+from plantwatch.connectors.parsing.times import format_time
 from plantwatch.daemon.state import codec
 from tests.web.plant import ASSET, FAULT, FIRST_FAULT, LAB_ROWS, ROWS, row_time
 
 
 def episode_at(site, row):
-    time = iso_time(row_time(row))
+    time = format_time(row_time(row))
     return next(one for one in site.view("pump")["details"]["episodes"] if one["start"] <= time <= one["last"])
 
 
@@ -34,7 +34,7 @@ def test_a_name_can_be_corrected(site):
 
 def test_a_time_with_no_offset_is_in_the_zone_of_the_source(site):
     done = site.act("label", "pump", start="2024-01-01 12:10", end="2024-01-01T07:19:00Z", fault="leak")
-    assert done == f'Named {iso_time(row_time(FIRST_FAULT.start))} to {iso_time(row_time(439))} "leak".'
+    assert done == f'Named {format_time(row_time(FIRST_FAULT.start))} to {format_time(row_time(439))} "leak".'
 
 
 def test_a_false_alarm_clears_the_alert(site):
@@ -66,7 +66,7 @@ def test_unshelving_brings_the_alarm_back(site):
 
 
 def test_an_excluded_lab_result_leaves_the_buffer(site):
-    samples, time = site.view("quality")["real_samples"], iso_time(row_time(LAB_ROWS[3]))
+    samples, time = site.view("quality")["real_samples"], format_time(row_time(LAB_ROWS[3]))
     site.act("exclude", "quality", time=time)
     site.restart()
     view = site.view("quality")
@@ -93,7 +93,7 @@ def test_a_rollback_holds_against_new_fits_until_it_is_unpinned(site):
     ("action", "monitor", "fields", "status", "cause"),
     [
         ("reboot", "pump", {}, 400, "'label', 'exclude'"),
-        ("retrain", "pumps", {}, 404, "did you mean 'pump'"),
+        ("retrain", "pumps", {}, 404, "Did you mean 'pump'"),
         ("retrain", "pump", {"asset": None}, 404, "name one"),
         ("retrain", "pump", {"now": True}, 400, "now: Extra"),
         ("label", "pump", {"fault": "leak"}, 400, "either an episode"),

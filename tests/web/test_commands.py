@@ -6,8 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 from plantwatch.connectors.errors import UserError
+from plantwatch.connectors.parsing.times import format_time
 from plantwatch.daemon.cli.commands import label, models, rollback
-from plantwatch.daemon.engine.encoding import iso_time
 from tests.web.plant import ASSET, FAULT, LAB_ROWS, TAG, row_time, write_config
 
 
@@ -37,7 +37,7 @@ def test_label_shelves_and_excludes(site):
     assert site.hub.unshelved_alerts() == []
     run(label, site.path, "pump", "--unshelve")
     assert len(site.hub.unshelved_alerts()) == 1
-    sampled = iso_time(row_time(LAB_ROWS[2]))
+    sampled = format_time(row_time(LAB_ROWS[2]))
     run(label, site.path, "quality", "--exclude", sampled)
     (line,) = (line for line in run(label, site.path, "quality").splitlines() if sampled in line)
     assert "excluded" in line
@@ -66,7 +66,7 @@ def test_models_and_rollback(site):
         (label, ["pump", "--start", "2024-01-01"], "does nothing alone"),
         (label, ["quality", "leak"], "only a fault monitor"),
         (models, ["--retrain"], "name the monitor"),
-        (models, ["qualty"], "did you mean 'quality'"),
+        (models, ["qualty"], "Did you mean 'quality'"),
         (rollback, ["quality", "999"], "not kept"),
     ],
 )

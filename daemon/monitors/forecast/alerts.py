@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import DAY, SECOND
-from plantwatch.daemon.engine.encoding import iso_time
 from plantwatch.daemon.monitors.forecast.peaks import Tariff, Threat, Watch, limit_threat
 from plantwatch.models.arrays import Ints
 from plantwatch.models.load.forecaster import Issued
@@ -76,7 +76,7 @@ def _watch(monitor: "Forecast", kind: str, time: int, threat: Threat) -> None:
             "threshold": threat.threshold,
             "peak": float(f"{threat.load:.6g}"),
             "unit": settings.load_unit,
-            "expected": iso_time(time if threat.over or threat.time is None else threat.time),
+            "expected": format_time(time if threat.over or threat.time is None else threat.time),
         }
         fields = {"priority": "high" if threat.over else "medium", "extra": extra}
         monitor.fire(kind, time, time, summary, tags=(settings.target,), **fields)

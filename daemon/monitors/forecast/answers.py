@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from plantwatch.daemon.engine.encoding import iso_time
+from plantwatch.connectors.parsing.times import format_time
 from plantwatch.daemon.monitors.forecast.state import Plan
 from plantwatch.daemon.monitors.outputs import Answers
 from plantwatch.models.arrays import Floats, Ints, Mask
@@ -82,7 +82,7 @@ def answers(rows: Taken, issued: Issued, plan: Plan, horizons: tuple[int, ...], 
 
 def curve_entries(times: Ints, curve: Floats) -> list[dict[str, Any]]:
     points = zip(times.tolist(), *curve.tolist())
-    return [{"target_time": iso_time(time), "value": v, "low": low, "high": high} for time, v, low, high in points]
+    return [{"target_time": format_time(time), "value": v, "low": low, "high": high} for time, v, low, high in points]
 
 
 def _targets(times: Ints, horizons: tuple[int, ...]) -> Ints:

@@ -10,8 +10,8 @@ from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
+from plantwatch.connectors.parsing.names import suggest
 from plantwatch.connectors.records import DAY, HOUR, MINUTE, Record
-from plantwatch.daemon.config.suggestions import did_you_mean
 from plantwatch.daemon.config.types import Names, PositiveDuration, Settings, format_duration
 from plantwatch.daemon.monitors.forecast import units
 from plantwatch.daemon.monitors.forecast.calendar import WEEKDAYS, Calendar, public_holidays
@@ -60,7 +60,7 @@ def _hours(text: object) -> tuple[int, int]:
 
 def _zone(name: str) -> str:
     if name != "UTC" and name not in (known := available_timezones()):
-        raise ValueError(f'{name!r} is not a time zone like "Europe/Berlin"{did_you_mean(name, known)}')
+        raise ValueError(f'{name!r} is not a time zone like "Europe/Berlin".{suggest(name, known)}')
     return name
 
 
@@ -129,7 +129,7 @@ class ForecastSettings(MonitorSettings):
     warn_ahead: PositiveDuration = 4 * HOUR
     alert_on: Literal["high", "value"] = "high"
 
-    identity_fields = ("inputs", "target", "meter", "unit", "interval")
+    identity_fields = ("inputs", "target", "meter", "interval")
     recipe_fields = (
         *("tags", "exclude", "horizons", "model", "augment", "pretrained"),
         *("stamp", "timezone", "holidays", "weekend", "weather", "weather_tags"),
@@ -154,7 +154,7 @@ class ForecastSettings(MonitorSettings):
     def _known_model(cls, model: str) -> str:
         known = ["auto", BACKBONE, *EXPERTS]
         if model not in known:
-            raise ValueError(f"{model!r} is not one of {', '.join(known)}{did_you_mean(model, known)}")
+            raise ValueError(f"{model!r} is not one of {', '.join(known)}.{suggest(model, known)}")
         return model
 
     @field_validator("pretrained")
@@ -167,7 +167,7 @@ class ForecastSettings(MonitorSettings):
         if name != HUB_MODEL and not (folder / "config.json").is_file():
             raise ValueError(f'must be "{HUB_MODEL}" or a folder with that model, and {folder} has no config.json')
         if find_spec("chronos") is None:
-            raise ValueError('needs the pretrained extra: pip install "plantwatch[pretrained]"')
+            raise ValueError('needs the pretrained extra: pip install ".[pretrained]"')
         return name if name == HUB_MODEL else str(folder.resolve())
 
     @model_validator(mode="after")

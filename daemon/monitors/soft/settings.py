@@ -4,9 +4,8 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from plantwatch.connectors.parsing.names import NameSet
+from plantwatch.connectors.parsing.names import NameSet, suggest
 from plantwatch.connectors.records import Record, fold
-from plantwatch.daemon.config.suggestions import did_you_mean
 from plantwatch.daemon.config.types import Duration, Names, PositiveDuration
 from plantwatch.daemon.monitors.settings import MonitorSettings
 from plantwatch.models.learners import learners
@@ -39,7 +38,7 @@ class SoftSensorSettings(MonitorSettings):
     def _known_method(cls, name: str, info: ValidationInfo) -> str:
         known = (AUTO, NONE, *sampler_names()) if info.field_name == "augment" else (AUTO, *learners())
         if name not in known:
-            raise ValueError(f"{name!r} is not one of {', '.join(known)}{did_you_mean(name, known)}")
+            raise ValueError(f"{name!r} is not one of {', '.join(known)}.{suggest(name, known)}")
         return name
 
     @model_validator(mode="after")
@@ -55,6 +54,10 @@ class SoftSensorSettings(MonitorSettings):
     @property
     def context_tags(self) -> tuple[str, ...]:
         return tuple(tag for tag in (self.mode, self.running) if tag)
+
+    @property
+    def defining_sources(self) -> tuple[str, ...]:
+        return (self.inputs[0], *self.labels)
 
     @property
     def label_sources(self) -> tuple[str, ...]:

@@ -2,27 +2,25 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
-from itertools import groupby, islice
 from typing import Any
 
 from plantwatch.connectors.records import SECOND, fold
 from plantwatch.daemon.engine.actions import Action
 from plantwatch.daemon.engine.slot import Slot
 from plantwatch.daemon.service.hub import Hub
-from plantwatch.daemon.service.station import Station
+from plantwatch.daemon.service.station import Station, briefly
 from plantwatch.daemon.web.token import token_path
 from plantwatch.daemon.web.views.condition import STATES, Condition
 from plantwatch.daemon.web.views.monitor import alert_view, depth_view, plant_zone, summary_view
 from plantwatch.daemon.web.views.plain import moment, plain
 from plantwatch.daemon.web.views.series import spark
 
-AT_A_TIME = 100  # monitors read in one hold of their engine
-
 
 def daemon_view(hub: Hub) -> dict[str, Any]:
     stations = list(hub.stations.values())
-    alerted = [(one, slot) for one in stations for slot in _slots(one) if slot.monitor.memory.open_alerts]
+    alerted = [
+        (one, slot) for one in stations for slot in list(one.engine.slots.values()) if slot.monitor.memory.open_alerts
+    ]
     catching_up = any(station.catching_up for station in stations)
     return {
         "name": hub.config.kafka.prefix,
@@ -31,7 +29,7 @@ def daemon_view(hub: Hub) -> dict[str, Any]:
         "time": moment(max((station.engine.state.clock for station in stations), default=0) or None),
         "timezone": plant_zone(hub.config),
         "role": "standby" if not stations else "catching_up" if catching_up else "serving",
-        "alarms": sum(_condition(hub, slot).state == "alarm" for _, slot in _briefly(alerted)),
+        "alarms": sum(_condition(hub, slot).state == "alarm" for _, slot in briefly(alerted)),
         "token_file": None if hub.config.http.token else str(token_path(hub.config).absolute()),
         "ready": hub.health.ready,
         "problems": [
@@ -45,7 +43,7 @@ def overview(hub: Hub, monitor: str | None, state: str | None, search: str, limi
     """The `limit` most urgent of the monitors that match, and counts of them all."""
     counts = {name: Counter(dict.fromkeys(STATES, 0)) for name in hub.config.monitors}
     words, matching = fold(search).split(), []
-    for station, slot in _briefly([(one, slot) for one in list(hub.stations.values()) for slot in _slots(one)]):
+    for station, slot in hub.slots():
         condition, name, asset = _condition(hub, slot), slot.monitor.name, slot.monitor.asset or ""
         counts[name][condition.state] += 1
         text = fold(" ".join((name, asset, *(alert.summary for alert in condition.alerts)))) if words else ""
@@ -53,7 +51,7 @@ def overview(hub: Hub, monitor: str | None, state: str | None, search: str, limi
             # By length first, so that pump 9 comes before pump 10.
             matching.append(((condition.urgency, name, len(asset), asset), station, slot))
     matching.sort(key=lambda entry: entry[0])
-    shown = _briefly([(station, slot) for _, station, slot in matching[:limit]])
+    shown = briefly([(station, slot) for _, station, slot in matching[:limit]])
     return {
         "counts": {name: {"kind": hub.config.monitor_type(name).kind, **counts[name]} for name in counts},
         "matching": len(matching),
@@ -120,18 +118,6 @@ def _action_view(action: Action) -> dict[str, Any]:
 
 def _condition(hub: Hub, slot: Slot) -> Condition:
     return Condition.of(slot, hub.answered_at.get((slot.monitor.name, slot.monitor.asset)), time.time())
-
-
-def _slots(station: Station) -> list[Slot]:
-    return list(station.engine.slots.values())
-
-
-def _briefly(places: list[tuple[Station, Slot]]) -> Iterator[tuple[Station, Slot]]:
-    """Each while its station stands still. A busy engine is slow to let go, so one hold serves several monitors."""
-    for station, together in groupby(places, key=lambda place: place[0]):
-        while some := list(islice(together, AT_A_TIME)):
-            with station.view():
-                yield from some
 
 
 def _wall(seconds: float) -> str | None:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import orjson
 
+from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import SECOND
-from plantwatch.daemon.engine.encoding import iso_time
 
 _TIMES = {"time", "start", "started", "end", "target_time", "last", "last_good", "until"}
 _DURATIONS = {"period", "interval", "horizon", "delay", "step", "mean_warning"}
@@ -24,7 +24,7 @@ def _as_list(value: Any) -> Any:
 
 
 def moment(time: int | None) -> str | None:
-    return None if time is None else iso_time(time)
+    return None if time is None else format_time(time)
 
 
 def plain(fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -38,7 +38,7 @@ def _plain_field(name: str, value: Any) -> Any:
     if isinstance(value, dict) and isinstance(value.get("times"), list):  # a curve, in milliseconds as all are
         return value | {"times": [time // 1000 for time in value["times"]]}
     if isinstance(value, int | np.integer) and name in _TIMES:
-        return iso_time(int(value))
+        return format_time(int(value))
     if isinstance(value, int | float | np.number) and name in _DURATIONS:
         return value / SECOND
     return value
