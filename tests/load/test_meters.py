@@ -36,7 +36,7 @@ def test_a_spike_is_marked_and_moves_no_forecast(clean, spike):
 def test_a_meter_first_seen_idle_soon_has_its_working_days_believed():
     rng, hour = np.random.default_rng(0), np.arange(4 * 96) / 4
     load = rng.normal(4, 0.1, len(hour)) + (hour > 24) * (hour % 24 > 8) * rng.uniform(0, 120, len(hour))
-    assert len(marked(forecast(load, 15 * MINUTE), "spike")) <= 4
+    assert hour[marked(forecast(load, 15 * MINUTE), "spike")].max() < 24 + 8 + 3  # three hours into the first shift
 
 
 def test_an_error_code_is_never_taken_for_a_load():

@@ -52,7 +52,8 @@ class Forest:
         return cls(len(dumped["tree_info"]), columns, values, lefts)
 
     def predict(self, x: Floats) -> Floats:
-        rows, nodes = np.arange(len(x))[:, None], np.tile(np.arange(self.trees), (len(x), 1))
+        rows = np.arange(len(x))[:, None]
+        nodes: Ints = np.tile(np.arange(self.trees), (len(x), 1))
         while (splits := (columns := self.columns[nodes]) >= 0).any():
             nodes = self.lefts[nodes] + (splits & (x[rows, columns] > self.values[nodes]))
         return self.values[nodes].sum(axis=1, dtype=np.float64)
