@@ -1,9 +1,10 @@
 """The first four weeks with Chronos-2 in the blend. It needs the `pretrained` extra, and downloads the model."""
 
+import sys
 from importlib.util import find_spec
 from statistics import geometric_mean
 
-from benchmarks.load_meters import default_run, meter, run_meter
+from benchmarks.load_meters import meter, run_meter
 from benchmarks.scenario import print_table, scenarios, scorer, target
 from plantwatch.daemon.monitors.forecast.settings import HUB_MODEL
 
@@ -14,13 +15,14 @@ def run() -> bool:
     rows = []
     for scenario in scenarios("load-"):
         one = meter(scenario)
-        runs = default_run(scenario), run_meter(one, one.first_days(28), {"pretrained": HUB_MODEL})
+        runs = [run_meter(one, one.first_days(28), settings) for settings in ({}, {"pretrained": HUB_MODEL})]
         if any("no_pretrained" in reasons for reasons in runs[1].predictions.reasons):
             return target("the pretrained expert", f"{HUB_MODEL} could not be loaded", False)
         before, after = (scorer().score(scenario, replayed.predictions) for replayed in runs)
         rows.append(
             (one.name, *(after[cell]["mae"] / before[cell]["mae"] for cell in after if cell.startswith("small")))
         )
+        print(*rows[-1], file=sys.stderr, flush=True)  # each meter takes minutes
     shown = [(name, *(f"{ratio:.3f}" for ratio in ratios)) for name, *ratios in rows]
     print_table("MAE with Chronos-2 as a ratio to without, days 9 to 28", ("Meter", "One step", "1 h", "24 h"), shown)
     beyond, worst = geometric_mean([r for row in rows for r in row[2:]]), max(r for row in rows for r in row[1:])
