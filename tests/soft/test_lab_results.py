@@ -135,3 +135,12 @@ def test_correcting_the_first_result_of_a_shift_keeps_it_in_the_shift(plant):
     assert [sample.time for sample in shifted] == [at(810), at(830), at(850)]
     assert len({sample.regime for sample in shifted} - {before.regime}) == 1
     assert shifted[0].regime != before.regime
+
+
+def test_a_shift_that_the_tags_explain_ends_when_they_move_back(plant):
+    plant.tags["other"][800:900] += 5 + np.minimum(np.arange(100), 2) * 2
+    plant.truth[800:900] += 500
+    driven = trained(plant).feed(dcs=plant.rows(800, 900), lab=plant.results(800, 900))
+    assert [states(driven)[row] for row in range(810, 900, 20)] == ["learned"] * 5
+    refit(driven).feed(dcs=plant.rows(900, 1100))
+    assert np.abs(column(driven, "value", 1000) - plant.truth[1000:1100]).mean() < 100

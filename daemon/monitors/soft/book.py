@@ -33,6 +33,7 @@ class LabResult:
     regime: int = 0  # the serial of the result that began it
     surprise: float = 0.0  # its error when it came, in deviations; 0 if there was no model to judge it
     slipped: bool = False  # it would fit with its decimal point elsewhere
+    novel: bool = False  # its tags were outside the range of the samples
 
     @property
     def counts(self) -> bool:

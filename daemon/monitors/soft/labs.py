@@ -15,6 +15,7 @@ from plantwatch.daemon.monitors.soft.vetting import (
     Expected,
     beyond_limit,
     confirmed_shift,
+    is_new_level,
     like_the_others,
     odd_ones_out,
     read,
@@ -65,12 +66,12 @@ class Labs:
         result.reported, result.value, result.surprise = reported or reading.number, reading.number, 0.0
         result.state = CENSORED if reading.side else LEARNED
         peers = [sample for sample in self.book.samples if sample.mode == result.mode]
-        expected, novel = self._expected(result)
+        expected, result.novel = self._expected(result)
         if reading.side:
             expected = expected or like_the_others(peers)
             result.value = beyond_limit(reading, expected, self._floor(reading.number), settings.maximum)
         else:
-            vet(result, list(self._views(result, expected)), novel, peers)
+            vet(result, list(self._views(result, expected)), peers)
         self.book.add(result)
         self.urgent |= abs(result.surprise) > SURPRISING
         if not reading.side:
@@ -151,9 +152,11 @@ class Labs:
 
     def _release_shift(self, mode: int) -> None:
         run = confirmed_shift([result for result in self.book.results if result.mode == mode])
+        before = [sample for sample in self.book.samples if sample.mode == mode and sample not in run]
+        unexplained = bool(run) and is_new_level(run, before)
         for result in run:
             self.book.mark(result, LEARNED)
-            result.regime, self.urgent = run[0].serial, True
+            result.regime, self.urgent = run[0].serial if unexplained else result.regime, True
 
     def _release_explained(self) -> None:
         """A held result is learned after all if a later model, which has not seen it, finds it plausible."""

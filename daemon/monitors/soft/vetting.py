@@ -75,7 +75,7 @@ def beyond_limit(reading: Reading, expected: Expected | None, floor: float | Non
     return limit + side * float(depth)
 
 
-def vet(result: LabResult, views: list[Expected], novel: bool, peers: list[LabResult]) -> None:
+def vet(result: LabResult, views: list[Expected], peers: list[LabResult]) -> None:
     """Hold the result if it is wild by every view. `peers` are the samples of its mode."""
     if not views or len(peers) < _FEWEST_TO_VET:
         return
@@ -85,7 +85,7 @@ def vet(result: LabResult, views: list[Expected], novel: bool, peers: list[LabRe
     unheard_of = not min(values) <= result.value <= max(values)
     limit = _WILD if not unheard_of else _SLIPPED if result.slipped else _UNHEARD_OF
     # Where the inputs are new, the model is the likelier to be wrong, and most needs the result.
-    if abs(result.surprise) > limit and (result.slipped or not novel):
+    if abs(result.surprise) > limit and (result.slipped or not result.novel):
         result.state = HELD
 
 
@@ -103,6 +103,17 @@ def confirmed_shift(results: list[LabResult]) -> list[LabResult]:
         run.pop(0)
     needed = 3 if all(result.slipped for result in run[:-1]) else 2
     return run if len(run) >= needed else []
+
+
+def is_new_level(run: list[LabResult], before: list[LabResult]) -> bool:
+    """Whether a confirmed run is a shift that the tags cannot explain.
+
+    They may if they have moved too, or if the target has been there before. A new level would then stay when the
+    tags move back.
+    """
+    values, level = [sample.value for sample in before] or [np.nan], np.median([result.value for result in run])
+    margin = (max(values) - min(values)) / 4
+    return not any(result.novel for result in run) and not min(values) - margin <= level <= max(values) + margin
 
 
 def odd_ones_out(peers: list[LabResult]) -> list[LabResult]:

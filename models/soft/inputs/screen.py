@@ -14,7 +14,7 @@ from plantwatch.models.soft.inputs.profile import FILL_AGE_BOUNDS, Profile, last
 from plantwatch.models.stored import stored
 
 LARGEST = 1e15  # beyond it lie only the codes that some systems send for "bad"
-_ABSURD = 50.0  # spreads from the centre
+_ABSURD, _IMPOSSIBLE = 50.0, 1e5  # spreads from the centre
 _UPSET_ROWS = 6
 _BORNE_OUT = 0.3  # of a leap, if the tag's neighbours suggest as much
 _COLLAPSED = 0.25  # of its usual level
@@ -112,7 +112,9 @@ class Screen:
         suggested = ((theirs[3] - np.sort(theirs[:3], axis=0)[1]) * profile.neighbour_weights[tags]).sum(axis=1)
         alone = np.bincount(rows[leapt], minlength=len(wild))[rows] <= max(1, wild.shape[1] // 10)
         alone &= ~(suggested * np.sign(leap) > _BORNE_OUT * np.abs(leap))
-        absurd = np.abs(now - profile.centre[tags]) > _ABSURD * profile.spread[tags]
+        # After a quiet spell, a move of the whole plant is many spreads wide too, but then other tags leave with it.
+        company = np.count_nonzero(outside, axis=1)[rows] > max(2, wild.shape[1] // 10)
+        absurd = np.abs(now - profile.centre[tags]) > np.where(company, _IMPOSSIBLE, _ABSURD) * profile.spread[tags]
         wild[rows, tags] = (leapt & alone) | (absurd & (leapt | repeated[rows, tags]))
         return wild
 
