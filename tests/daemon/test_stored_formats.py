@@ -1,0 +1,53 @@
+"""State of every format that has been released keeps opening, whole. See tools/stored_sample.py."""
+
+import shutil
+from contextlib import closing
+from itertools import takewhile
+
+import orjson
+import pytest
+
+from plantwatch.connectors.records import MINUTE, Message
+from plantwatch.daemon.config.loading import load_config
+from plantwatch.daemon.engine.engine import Engine
+from plantwatch.daemon.engine.pump import pump
+from plantwatch.daemon.service.journal import Repeater
+from plantwatch.daemon.service.shard_state import ShardState
+from plantwatch.daemon.simulation.export import START
+from plantwatch.daemon.simulation.plant import simulate
+from plantwatch.daemon.state import chunks, codec
+from plantwatch.daemon.state.mirror import Mirror
+from tests.support.driving import Driven, fit_here
+from tools.stored_sample import METER_LEAD, MINUTES, SAMPLES
+
+
+@pytest.mark.parametrize("number", range(1, codec.FORMAT + 1))
+def test_the_plant_carries_on_from_a_sample(number, tmp_path):
+    sample = SAMPLES / f"format-{number}.sqlite"
+    with closing(Mirror(shutil.copy(sample, tmp_path))) as mirror:
+        items, journal = chunks.read(mirror.get, codec.loads(mirror.get(chunks.MANIFEST)))
+    state = ShardState.from_items(items)
+    engine = Engine(load_config(sample.with_suffix(".toml"), {}), state.engine)
+    Repeater(state, engine, {}, exact=False).repeat(journal, 0)
+    monitors = {name: slot.monitor for (name, _), slot in engine.slots.items()}
+    assert not engine.roster.newcomers
+    assert all(monitors[name].model is not None for name in ("impurity", "column", "site_load"))
+    assert monitors["impurity"].readout().real_samples >= 30
+    assert monitors["impurity"].memory.versions.pinned
+    (alert,) = monitors["column"].memory.open_alerts.values()
+
+    # The same plant goes on: through the end of the fault, with lab results and so with fits.
+    sent = takewhile(lambda one: one.known < START + (MINUTES + 120) * MINUTE, simulate(START, meter_lead=METER_LEAD))
+    later = [one for one in sent if one.known >= START + MINUTES * MINUTE]
+    feeds = {
+        (name, 0): [Message(orjson.dumps(one.fields)) for one in later if one.source == name]
+        for name in engine.config.sources
+    }
+    driven, engine.fitter = Driven(engine), fit_here
+    for output in pump(engine, feeds):
+        driven.keep(output)
+    assert {prediction["status"] for prediction in driven.predictions} <= {"good", "uncertain"}
+    assert (driven.alerts[0]["id"], driven.alerts[0]["state"]) == (alert.id, "resolved")
+    estimates = {p["time"]: p["value"] for p in driven.predictions if p["monitor"] == "impurity"}
+    result = [one.fields for one in later if one.source == "lab"][-1]
+    assert estimates[result["time"]] == pytest.approx(result["impurity"], rel=0.15)
