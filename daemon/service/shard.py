@@ -28,6 +28,7 @@ from plantwatch.daemon.state.store import Store
 log = logging.getLogger(__name__)
 
 MOST_RECORDS = 8000  # in one step of the engine
+FEWEST_LIVE_RECORDS = 1000  # with no fits to wait for, smaller steps would only make a slow machine slower
 STEP_SECONDS = 1.0  # steps are made smaller until they fit in this
 LINGER = 0.06  # seconds between commits when there is no backlog; a transaction costs as much as 100 rows
 GATHER = 0.02  # seconds spent on collecting what has already arrived
@@ -176,6 +177,7 @@ class Shard:
 
     def _advance(self, ended: set[LaneKey]) -> int:
         started = time.monotonic()
+        self._limit = self._limit if self._station.catching_up else max(self._limit, FEWEST_LIVE_RECORDS)
         count = self._station.advance(ended, self._limit)
         if time.monotonic() - started > STEP_SECONDS:
             self._limit = max(1, min(self._limit, count) // 2)
