@@ -102,6 +102,7 @@ def long_run(setup: Bench) -> tuple[float, float]:
             setup.send("long", source, MILLION, 20_000)
             setup.wait_until_read("long", daemon)
             sizes.append(megabytes(daemon, "VmRSS"))
+            print(f"{len(sizes)} million rows: {sizes[-1]:.0f} MB", flush=True)
     finally:
         daemon.kill()
     return sizes[0], sizes[-1]

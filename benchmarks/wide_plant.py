@@ -96,4 +96,5 @@ def bench() -> Iterator[Bench]:
         Cluster(Connection(brokers=broker.address)) as cluster,
     ):
         options = {"bootstrap.servers": broker.address, "compression.type": "lz4", "enable.idempotence": True}
+        options["log_level"] = 0  # it outlives the broker, and would complain
         yield Bench(broker, Path(folder), cluster, Producer(options))

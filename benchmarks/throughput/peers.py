@@ -12,7 +12,7 @@ import numpy as np
 
 TAGS = [f"TI{100 + n}" for n in range(20)]
 WEIGHTS = np.linspace(-1, 1, len(TAGS))
-BATCH = 8000  # messages in a transaction, as in plantwatch under a backlog
+BATCH = 5000  # messages in a transaction, as in plantwatch under a backlog
 
 
 def answer(message: bytes) -> bytes:

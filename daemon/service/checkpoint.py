@@ -8,6 +8,7 @@ from plantwatch.daemon.engine.output import Output
 from plantwatch.daemon.service.hub import Hub
 from plantwatch.daemon.service.keyed import AssetKeeper
 from plantwatch.daemon.service.layout import Layout
+from plantwatch.daemon.service.memory import release_free_memory
 from plantwatch.daemon.service.shard_state import ShardState
 from plantwatch.daemon.service.station import Station
 from plantwatch.daemon.state.store import Store
@@ -49,6 +50,7 @@ class Checkpointer:
                 self._store.snapshot(self._state.items(), parcels, self._progress())
             self._snapshot_at, self._snapshot_cpu_at = time.monotonic(), time.thread_time()
             self._snapshot_cost = self._snapshot_cpu_at - started
+            release_free_memory()
             self._hub.health.set("state_folder", self._shard, self._store.disk_problem)
         else:
             with station.drained() as (steps, output):

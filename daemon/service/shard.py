@@ -21,13 +21,14 @@ from plantwatch.daemon.service.keyed import AssetKeeper
 from plantwatch.daemon.service.lanes import lane_readers
 from plantwatch.daemon.service.layout import Layout
 from plantwatch.daemon.service.learning import Learner
+from plantwatch.daemon.service.memory import release_free_memory
 from plantwatch.daemon.service.recovery import Recovery
 from plantwatch.daemon.service.station import Station
 from plantwatch.daemon.state.store import Store
 
 log = logging.getLogger(__name__)
 
-MOST_RECORDS = 8000  # in one step of the engine
+MOST_RECORDS = 5000  # in one step of the engine
 FEWEST_LIVE_RECORDS = 1000  # with no fits to wait for, smaller steps would only make a slow machine slower
 STEP_SECONDS = 1.0  # steps are made smaller until they fit in this
 LINGER = 0.06  # seconds between commits when there is no backlog; a transaction costs as much as 100 rows
@@ -49,7 +50,7 @@ class Shard:
     def __init__(self, hub: Hub, session: Session, number: int, stop: threading.Event) -> None:
         self._hub, self._session, self._number, self._stop = hub, session, number, stop
         self._lanes = session.layout.lanes(number)
-        self._limit = 100
+        self._limit, self._behind = 100, False
         self._last_row = self._last_tick = time.monotonic()
 
     def run(self) -> None:
@@ -123,6 +124,9 @@ class Shard:
         if station.has_steps or (self._keeper and self._keeper.can_settle_strays):
             self._checkpointer.commit()
         self._report()
+        if drained and self._behind:
+            release_free_memory()
+        self._behind = not drained
         if drained or not moved:
             self._stop.wait(TICK if station.engine.intake.waiting_for else LINGER - (time.monotonic() - began))
 

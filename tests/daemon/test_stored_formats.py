@@ -24,10 +24,11 @@ from tools.stored_sample import METER_LEAD, MINUTES, SAMPLES
 @pytest.mark.parametrize("number", range(1, codec.FORMAT + 1))
 def test_the_plant_carries_on_from_a_sample(number, tmp_path):
     sample = SAMPLES / f"format-{number}.sqlite"
+    config = load_config(sample.with_suffix(".toml"), {})
     with closing(Mirror(shutil.copy(sample, tmp_path))) as mirror:
         items, journal = chunks.read(mirror.get, codec.loads(mirror.get(chunks.MANIFEST)))
     state = ShardState.from_items(items)
-    engine = Engine(load_config(sample.with_suffix(".toml"), {}), state.engine)
+    engine = Engine(config, state.engine)
     Repeater(state, engine, {}, exact=False).repeat(journal, 0)
     monitors = {name: slot.monitor for (name, _), slot in engine.slots.items()}
     assert not engine.roster.newcomers
@@ -48,6 +49,8 @@ def test_the_plant_carries_on_from_a_sample(number, tmp_path):
         driven.keep(output)
     assert {prediction["status"] for prediction in driven.predictions} <= {"good", "uncertain"}
     assert (driven.alerts[0]["id"], driven.alerts[0]["state"]) == (alert.id, "resolved")
-    estimates = {p["time"]: p["value"] for p in driven.predictions if p["monitor"] == "impurity"}
-    result = [one.fields for one in later if one.source == "lab"][-1]
-    assert estimates[result["time"]] == pytest.approx(result["impurity"], rel=0.15)
+    results = {one.fields["time"]: one.fields["impurity"] for one in later if one.source == "lab"}
+    sampled = [p for p in driven.predictions if p["monitor"] == "impurity" and p["time"] in results]
+    in_range = [p for p in sampled if "outside_range" not in p["reasons"]]
+    assert in_range
+    assert [p["value"] for p in in_range] == [pytest.approx(results[p["time"]], rel=0.1) for p in in_range]

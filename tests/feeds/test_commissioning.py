@@ -88,7 +88,9 @@ def test_a_long_export_and_a_lab_workbook_replay_as_the_clean_files_do(command, 
     draft = drafted(*files, "--target", "bottoms.c4")
     assert (draft["sources"]["lab"]["time"], draft["sources"]["lab"]["known_at"]) == ("Taken", "Signed off")
     found = predictions(command, tmp_path / "draft.toml")
-    assert found == predictions(command, config(rows, labs))
+    clean = predictions(command, config(rows, labs))
+    # The two files give the same rows in blocks of other sizes, which changes the order of sums.
+    assert found == [(time, pytest.approx(value, abs=1e-9), status) for time, value, status in clean]
     assert found[-1][1] is not None
 
 

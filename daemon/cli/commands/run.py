@@ -7,6 +7,7 @@ import click
 
 from plantwatch.daemon.cli.arguments import config_argument
 from plantwatch.daemon.cli.stopping import stop_event
+from plantwatch.daemon.service.memory import share_heaps
 
 
 @click.command("run")
@@ -14,6 +15,7 @@ from plantwatch.daemon.cli.stopping import stop_event
 def command(config_path: Path) -> None:
     """Run the monitors on Kafka, until SIGTERM or Ctrl-C."""
     stop = stop_event()  # before the slow imports, so that a signal during them also ends in good order
+    share_heaps()
 
     from plantwatch.daemon.config.loading import load_config
     from plantwatch.daemon.service.hub import Hub
