@@ -5,17 +5,18 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, DotProduct, Matern, WhiteKernel
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils import Tags, check_random_state, check_scalar
+from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import validate_data
 
 from plantwatch.models.arrays import Floats
+from plantwatch.models.samplers._base import BaseSampler, in_container_of
 from plantwatch.models.samplers.regression.md_mtd import diffused_bounds, draw, draw_along_components
 
 __all__ = ["MDMTD", "draw", "draw_along_components"]
@@ -23,7 +24,7 @@ __all__ = ["MDMTD", "draw", "draw_along_components"]
 _FOLDS = 5
 
 
-class MDMTD(BaseEstimator):
+class MDMTD(BaseSampler):
     """Enlarge a small regression set by multi-distribution mega-trend diffusion.
 
     Virtual inputs are drawn a little beyond the real ones, and a teacher fitted to the real rows gives them targets.
@@ -87,11 +88,6 @@ class MDMTD(BaseEstimator):
         self.m = m
         self.random_state = random_state
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.estimator_type, tags.target_tags.required = "sampler", True
-        return tags
-
     def fit(self, X: Any, y: Any) -> "MDMTD":
         """Fit the teacher and the bounds, and draw nothing."""
         self._fit(X, y)
@@ -104,7 +100,7 @@ class MDMTD(BaseEstimator):
             rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
             virtual = (draw if self.space == "columns" else draw_along_components)(inputs, self.n_virtual_, rng, self.m)
             inputs, targets = np.vstack([inputs, virtual]), np.append(targets, self.teacher_.predict(virtual))
-        return _in_container_of(X, inputs), _in_container_of(y, targets)
+        return in_container_of(X, inputs), in_container_of(y, targets)
 
     def _fit(self, X: Any, y: Any) -> tuple[Floats, Floats]:
         check_scalar(self.n_samples, "n_samples", Integral, min_val=0)
@@ -151,11 +147,3 @@ def _skill(teacher: Any, inputs: Floats, targets: Floats) -> float:
     folds = KFold(min(_FOLDS, len(targets)), shuffle=True, random_state=0)
     error = np.mean((np.ravel(cross_val_predict(teacher, inputs, targets, cv=folds)) - targets) ** 2)
     return float(1 - error / targets.var()) if np.ptp(targets) > 0 else 1.0
-
-
-def _in_container_of(original: Any, values: Floats) -> Any:
-    if not hasattr(original, "iloc"):
-        return values
-    if original.ndim == 2:
-        return type(original)(values, columns=original.columns)
-    return type(original)(values, name=original.name)

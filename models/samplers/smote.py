@@ -4,16 +4,16 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.neighbors import NearestNeighbors
-from sklearn.utils import Tags, check_random_state, check_scalar
+from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from plantwatch.models.arrays import Floats, Ints, Mask
+from plantwatch.models.samplers._base import BaseSampler, in_container_of
 
 
-class SMOTE(BaseEstimator):
+class SMOTE(BaseSampler):
     """Balance classes with virtual rows on the lines between neighbours of one class.
 
     A class of one row has no such line, and is left as it is.
@@ -44,11 +44,6 @@ class SMOTE(BaseEstimator):
         self.small_share = small_share
         self.random_state = random_state
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.estimator_type, tags.target_tags.required = "sampler", True
-        return tags
-
     def fit(self, X: Any, y: Any) -> Self:
         """Set the attributes, and keep no rows."""
         self.fit_resample(X, y)
@@ -76,7 +71,7 @@ class SMOTE(BaseEstimator):
         self.sample_indices_, self.n_virtual_ = np.flatnonzero(kept), len(seeds)
         rows, origins = np.vstack([rows[kept], virtual]), np.append(self.sample_indices_, seeds)
         return (
-            type(X)(rows, columns=X.columns) if hasattr(X, "iloc") else rows,
+            in_container_of(X, rows),
             y.iloc[origins].reset_index(drop=True) if hasattr(y, "iloc") else labels[origins],
         )
 
