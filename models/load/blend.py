@@ -8,7 +8,7 @@ from plantwatch.models.arrays import Floats, Ints, Mask
 from plantwatch.models.load.series import decay
 from plantwatch.models.stored import stored
 
-_MEMORY_DAYS = 7
+_MEMORY_DAYS = 5
 _TINY = 1e-30
 
 
@@ -41,9 +41,9 @@ class Blend:
         ratios = (self.misses[0] + prior) / (self.misses[1] + prior)
         # Misses at a long lead overlap, so a difference between experts says less there.
         reach = np.minimum(self.leads / self.per_day, 1)
-        self.weights = (ratios.min(axis=1, keepdims=True) / ratios) ** (16 - 10 * reach[:, None] ** 0.25) + _TINY
+        self.weights = (ratios.min(axis=1, keepdims=True) / ratios) ** (22 - 15 * reach[:, None] ** 0.25) + _TINY
         # The learners share their features, and at a long lead their few lessons, so they would outvote the backbone.
-        self.weights[:, 0] *= 1 + 2 * reach
+        self.weights[:, 0] *= 1 + reach
 
     def issue(self, queue: Ints, opinions: Floats, scored: bool) -> Floats:
         """Blend [lead, expert] opinions, of which any but the first may be NaN.

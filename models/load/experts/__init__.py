@@ -14,6 +14,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from plantwatch.models.arrays import Floats, Ints
+from plantwatch.models.load.analogues import Likeness
 from plantwatch.models.load.features import Features, features
 from plantwatch.models.load.series import Series
 from plantwatch.models.stored import stored
@@ -33,6 +34,10 @@ class Cases:
     def features(self) -> list[Features]:
         """One for each lead."""
         return features(self.series, self.first)
+
+    @cached_property
+    def likeness(self) -> Likeness:
+        return Likeness(self.series, self.slots)
 
     @property
     def slots(self) -> Ints:
