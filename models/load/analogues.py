@@ -28,7 +28,7 @@ _CARRY_SPREAD = 0.3  # of the prior, where that of a taste is 1
 
 _SOFTNESS = 0.5  # mean absolute deviations of the analogues' forecasts, within which the median acts as a mean
 _MEDIAN_ROUNDS = 4
-_FIT_ROUNDS = 4
+_FIT_ROUNDS = 2  # each fit goes on from the last
 _TINY = 1e-30
 
 

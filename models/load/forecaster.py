@@ -140,7 +140,7 @@ class Forecaster:
         said = panel.opinions(series, first) if panel else {}
         slots = np.arange(first, first + count)[:, None]
         special, shutdown = (flags[slots] | flags[slots + self.leads] for flags in (days.special, days.shutdown))
-        # The pretrained model knows no calendar, and the others have next to no lessons from shutdowns.
+        # The pretrained model knows no holidays, and the others have next to no lessons from shutdowns.
         said[PRETRAINED] = np.where(special, np.nan, self._guest_opinions(start, fresh.load, steps.carry))
         said = {name: np.where(shutdown, np.nan, opinion) for name, opinion in said.items()} | {
             BACKBONE: fresh.backbone

@@ -9,7 +9,7 @@ from plantwatch.models.load.analogues import Analogy, Likeness
 from plantwatch.models.load.experts import Cases, Lessons
 from plantwatch.models.stored import stored
 
-_MOST_CASES = 1500
+_MOST_CASES = 1200
 
 
 @stored("load_similar_days")
