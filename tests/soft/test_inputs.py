@@ -38,6 +38,12 @@ def test_true_excursions_are_not_masked(plant):
     assert (rows_with(driven, "plant_stopped"), rows_with(driven, "settling")) == ([950, 951, 952], [])
 
 
+def test_an_upset_that_gathers_pace_and_falls_back_is_not_masked(plant):
+    plant.tags["heat"][850:862] += [14, 48, 90, 92, 90, 92, 90, 92, 55, 53, 20, 5]
+    driven = trained(plant).feed(dcs=plant.rows(800, 900))
+    assert rows_with(driven, "wild_input") == []
+
+
 def test_outside_its_range_the_interval_widens(plant):
     plant.tags["heat"][1000:] += 60
     driven = trained(plant).feed(dcs=plant.rows(800, 1100))

@@ -17,6 +17,7 @@ LARGEST = 1e15  # beyond it lie only the codes that some systems send for "bad"
 _ABSURD, _IMPOSSIBLE = 50.0, 1e5  # spreads from the centre
 _UPSET_ROWS = 6
 _BORNE_OUT = 0.3  # of a leap, if the tag's neighbours suggest as much
+_RUN_UP = 0.3  # of a leap's largest step, if the tag had moved as far that way in the row before
 _COLLAPSED = 0.25  # of its usual level
 _MOSTLY_COLLAPSED, _MOSTLY_DEAD = 0.4, 0.7  # shares of the varying tags that mean a stop
 
@@ -115,7 +116,11 @@ class Screen:
         # After a quiet spell, a move of the whole plant is many spreads wide too, but then other tags leave with it.
         company = np.count_nonzero(outside, axis=1)[rows] > max(2, wild.shape[1] // 10)
         absurd = np.abs(now - profile.centre[tags]) > np.where(company, _IMPOSSIBLE, _ABSURD) * profile.spread[tags]
-        wild[rows, tags] = (leapt & alone) | (absurd & (leapt | repeated[rows, tags]))
+        # A bad reading comes without warning, whereas an upset gathers pace, and in the end comes back.
+        steps = np.diff(own, axis=0) * np.sign(leap)
+        run_up = np.where(steps[2] >= steps[1], steps[1], steps[0]) > _RUN_UP * steps[1:].max(axis=0)
+        outward = leap * (now - profile.centre[tags]) > 0
+        wild[rows, tags] = (leapt & alone & outward & ~run_up) | (absurd & (leapt | repeated[rows, tags]))
         return wild
 
     def _looks_stopped(self, now: Floats, outside: Mask, frozen: Mask) -> Mask:
