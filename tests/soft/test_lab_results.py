@@ -8,6 +8,7 @@ import pytest
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.records import Record
 from plantwatch.daemon.engine.actions import Action
+from plantwatch.models.soft.warp import Warp
 from tests.soft.plant import at, column, config, make_plant, refit, reject_reasons, rmse, rows_with, states, trained
 from tests.support.driving import start
 
@@ -103,6 +104,19 @@ def test_slipped_decimal_points_are_held_even_two_in_a_row(plant, slip):
     assert "decimal point" in driven.rejects[0]["detail"]
     assert rows_with(driven, "suspect_lab_result") == list(range(815, 855))
     assert rmse(driven, plant, 800) < 0.3 * plant.truth.std()
+
+
+@pytest.mark.parametrize(("times", "state"), [(1, "held"), (9, "learned")])
+def test_a_later_model_releases_a_slip_by_coming_near_it_and_not_by_being_vague(plant, times, state):
+    driven = trained(plant).feed(dcs=plant.rows(800, 830), lab=[plant.result(810, 10 * plant.truth[810])])
+    assert states(driven)[810] == "held"
+    model = driven.monitor.model
+    for mode in model.levels:
+        model.levels[mode] = times * plant.truth[810]
+    model.experience.variance = (5 * plant.truth[810] / model.warp.scale) ** 2
+    model.warp = Warp(model.warp.scale)
+    driven.feed(dcs=plant.rows(830, 850), lab=[plant.result(830)])
+    assert states(driven)[810] == state
 
 
 def test_a_slip_among_the_first_results_is_found_without_a_model(plant):

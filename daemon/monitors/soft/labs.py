@@ -15,6 +15,7 @@ from plantwatch.daemon.monitors.soft.vetting import (
     Expected,
     beyond_limit,
     confirmed_shift,
+    is_explained,
     is_new_level,
     like_the_others,
     odd_ones_out,
@@ -163,8 +164,8 @@ class Labs:
         held = [result for result in self.book.results if result.state == HELD]
         if held and self.serving:
             for result, *expected in zip(held, *self.serving.estimate_results(held)[:3]):
-                if abs(deviations := Expected(*expected).deviations(result.value)) < SURPRISING:
-                    result.surprise = float(deviations)
+                if is_explained(result, later := Expected(*expected)):
+                    result.surprise = float(later.deviations(result.value))
                     self.book.mark(result, LEARNED)
 
     def _doubt_the_stop(self, objection: Rejected, value: float) -> None:

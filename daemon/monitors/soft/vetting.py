@@ -89,6 +89,13 @@ def vet(result: LabResult, views: list[Expected], peers: list[LabResult]) -> Non
         result.state = HELD
 
 
+def is_explained(result: LabResult, later: Expected) -> bool:
+    """Whether a later model bears a held result out. One that is only vaguer still prefers it with its point moved."""
+    apart = abs(later.deviations(result.value))
+    moved = min(abs(later.deviations(result.value / slip)) for slip in _SLIPS)
+    return apart < SURPRISING and not (result.slipped and moved < apart)
+
+
 def confirmed_shift(results: list[LabResult]) -> list[LabResult]:
     """The run at the end of one mode's results that shows a real shift, or nothing.
 
