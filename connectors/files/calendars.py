@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import date
 from typing import Any
 
-from plantwatch.connectors.errors import UserError
+from plantwatch.connectors.errors import DateOrderError, UserError
 from plantwatch.connectors.files.sheets import Sheet
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.dates import ORDERS, customary_order, readings_of_date, split_clock
@@ -105,7 +105,7 @@ def date_order(columns: list[tuple[Sheet, list[str]]]) -> str | None:
     for text, (sheet, line) in seen.items():
         meanings = {order: day for order, day in readings[text].items() if order in orders}
         if len(set(meanings.values())) > 1:
-            raise UserError(f"{sheet}, line {line}: {ambiguous_date(text, meanings).detail}")
+            raise DateOrderError(f"{sheet}, line {line}: {ambiguous_date(text, meanings).detail}")
     return orders[0]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
 
-from plantwatch.connectors.errors import UserError
+from plantwatch.connectors.errors import DateOrderError, UserError
 from plantwatch.connectors.files.calendars import date_order
 from plantwatch.connectors.files.grids import GRID_OPENERS, open_grids
 from plantwatch.connectors.files.opening import find_files
@@ -112,7 +112,8 @@ def _checked(part: Part, strays: set[int], name_file: bool) -> Iterator[Record |
             detail = f"it is dated {format_time(item.time)}, far from everything else in the file"
             item = Rejected("absurd_time", detail, item.offset)
         if item.reason in _STOPPING:
-            raise UserError(f"{part.path}, line {item.offset}: {item.detail}")
+            failure = DateOrderError if item.reason == "ambiguous_date" else UserError
+            raise failure(f"{part.path}, line {item.offset}: {item.detail}")
         if name_file:
             item.detail = f"{part.path.name}: {item.detail}"
         if early is None:

@@ -5,7 +5,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from plantwatch.connectors.errors import UserError
+from plantwatch.connectors.errors import DateOrderError, UserError
 from plantwatch.connectors.files.grids import GRID_OPENERS, open_grids
 from plantwatch.connectors.files.opening import find_files
 from plantwatch.connectors.files.sheets import open_sheets
@@ -17,8 +17,6 @@ from plantwatch.connectors.records import DAY
 from plantwatch.daemon.commissioning.guessing import Guess, guess
 from plantwatch.daemon.commissioning.specimens import Specimen
 
-_ASKS_ORDER = "cannot be told apart"
-
 
 def guess_files(paths: list[Path], given: dict[str, Any]) -> list[Guess]:
     guesses, undated = [], []
@@ -26,9 +24,7 @@ def guess_files(paths: list[Path], given: dict[str, Any]) -> list[Guess]:
         for settings in _by_sheet(path, given):
             try:
                 guesses.append(guess(Specimen(path), settings))
-            except UserError as error:
-                if _ASKS_ORDER not in str(error):
-                    raise
+            except DateOrderError as error:
                 undated.append((Specimen(path), settings, error))
     return guesses + [_dated_by_others(*each, guesses) for each in undated]
 
