@@ -1,7 +1,7 @@
 // The dialog behind each action. It says what will happen, and asks for the token once in each tab.
 
 import { Refusal, send } from "./api.js";
-import { fromClock, millis, onClock, stamp, zone } from "./clock.js";
+import { fromClock, HOUR, millis, onClock, stamp, zone } from "./clock.js";
 import { h } from "./dom.js";
 import { number, sentence, withUnit, words } from "./format.js";
 import { inZone } from "./log.js";
@@ -14,7 +14,6 @@ const SHELF_TIMES = [
   ["7d", "7 days"],
   ["30d", "30 days"],
 ];
-const HOUR = 3_600_000;
 
 export const isUnlocked = () => sessionStorage.getItem("token") != null;
 export const lock = () => sessionStorage.removeItem("token");

@@ -1,6 +1,6 @@
 // Plotly, in the page's greys.
 
-import { onClock, zone } from "./clock.js";
+import { HOUR, onClock, zone } from "./clock.js";
 import { h } from "./dom.js";
 import { card, segments } from "./parts.js";
 
@@ -9,7 +9,6 @@ export const GREY = "#66717d";
 export const PALE = "#a5aeb8";
 export const AMBER = "#d98e04";
 const GRID = "#e4e7ea";
-const HOUR = 3_600_000;
 const RANGES = [
   [HOUR, "1 h"],
   [8 * HOUR, "8 h"],

@@ -3,7 +3,8 @@
 import { h } from "./dom.js";
 import { NONE } from "./format.js";
 
-const QUARTER_HOUR = 900_000; // no zone changes its offset in between
+export const HOUR = 3_600_000;
+const QUARTER_HOUR = HOUR / 4; // no zone changes its offset in between
 const BROWSER_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 let offsets = new Map();
