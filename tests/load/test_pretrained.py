@@ -6,6 +6,7 @@ import pytest
 from plantwatch.connectors.records import MINUTE
 from plantwatch.daemon.monitors.forecast import pretrained
 from plantwatch.models.load.forecaster import Guest
+from plantwatch.models.load.series import Days
 from tests.load.meters import forecast, marked, misses, records, site_load, tables
 from tests.support.driving import fit_here, start
 
@@ -39,10 +40,36 @@ def test_it_runs_hourly_in_a_job_that_makes_no_version(folder):
     assert driven.monitor.details()["horizons"][0]["experts"]["pretrained"]["mae"] > 0
 
 
-def test_a_fine_grid_gets_a_path_for_every_slot(folder):
-    path = pretrained.forecast_path(folder, site_load(2, MINUTE)[7:], 1440, 100)
-    assert len(path) == 101
+def calendar(first, count, per_day):
+    clock = np.arange(first, first + count)
+    kind = clock // per_day % 7
+    return Days(clock, kind, np.maximum(kind - 4, 0), np.zeros(count, bool))
+
+
+def test_a_fine_grid_with_gaps_gets_a_path_for_every_slot(folder):
+    load = site_load(2, MINUTE)[7:]
+    load[::50] = load[600:900] = np.nan
+    path = pretrained.forecast_path(folder, load, calendar(7, len(load) + 120, 1440), 1440)
+    assert len(path) == 121
+    assert path[0] == pytest.approx(load[-1])
     assert np.isfinite(path).all()
+
+
+def test_the_near_forecast_hands_over_to_the_hourly_one_with_the_usual_detail(monkeypatch):
+    class Repeating:
+        """Forecasts that the context's last value goes on."""
+
+        def predict_quantiles(self, contexts, prediction_length, quantile_levels):
+            return [contexts[0][-1].expand(1, prediction_length, 1)], None
+
+    monkeypatch.setattr(pretrained, "_pipeline", lambda name: Repeating())
+    hour = np.array([0.0, 0, 60, 0, 0, 0])  # a machine that runs for ten minutes
+    load = 100 + np.tile(hour, 3 * 24)
+    load[8] = np.nan
+    path = pretrained.forecast_path("any", load, calendar(0, len(load) + 8 * 6, 144), 144)[1:].reshape(8, 6)
+    assert path[:2] == pytest.approx(100, abs=1e-3)  # the near forecast sees each reading
+    assert 100 < path[3, 2] < path[4, 2] < 160
+    assert path[5:] == pytest.approx(100 + np.tile(hour, (3, 1)), abs=1e-3)
 
 
 def test_a_path_that_is_right_earns_the_weight(folder):

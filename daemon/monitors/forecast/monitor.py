@@ -224,7 +224,7 @@ class Forecast(Monitor[ForecastSettings, ForecastState]):
             return None
         series, lineup, errand = None, Lineup((), ()), None
         if schedule.guest_wanted and settings.pretrained:
-            errand = schedule.guest_errand(forecaster, settings.pretrained, self.model)
+            errand = schedule.guest_errand(forecaster, settings.pretrained, self.model, self.days)
         elif not schedule.cause and settings.fitted_experts:
             schedule.ask(forecaster, "on request")
         if schedule.cause:

@@ -1,5 +1,6 @@
 """When to fit, and the job that the trainer process runs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,7 +12,7 @@ from plantwatch.models.load.experts import FEWEST_LESSONS, Lessons
 from plantwatch.models.load.experts.trees_md_mtd import virtual_count
 from plantwatch.models.load.forecaster import PRETRAINED, Forecaster, Guest
 from plantwatch.models.load.panel import Panel, fit_panel
-from plantwatch.models.load.series import Series, slots_in
+from plantwatch.models.load.series import Days, Series, slots_in
 from plantwatch.models.stored import stored
 
 FIRST_FIT_DAYS = 2
@@ -80,16 +81,18 @@ class Schedule:
             resting.append(min(_SLOW, key=lambda name: self.rested.get(name, 0)))
         return Lineup(tuple(names), tuple(dict.fromkeys(resting)))
 
-    def guest_errand(self, forecaster: Forecaster, name: str, panel: Panel | None) -> "Errand":
+    def guest_errand(
+        self, forecaster: Forecaster, name: str, panel: Panel | None, calendar: Callable[[int, int], Days]
+    ) -> "Errand":
+        """`calendar` gives the days from one slot to another, counted from the last."""
         per_day, history = forecaster.per_day, forecaster.history[-pretrained.context_slots(forecaster.per_day) :]
         share = forecaster.shares(panel)[:, forecaster.names.index(PRETRAINED)].max()
         wait = slots_in(1, per_day) * (1 + _IDLE_TURNS * bool(0 < share < _IDLE_SHARE))
         self.guest_after = forecaster.slots + wait
         load = np.where(history.seen, history.load, np.nan)
         load[-1] = history.load[-1]
-        return Errand(
-            name, load, per_day, forecaster.slots - 1, int(forecaster.leads[-1]) + slots_in(_GUEST_HOURS, per_day)
-        )
+        days = calendar(1 - len(load), int(forecaster.leads[-1]) + slots_in(_GUEST_HOURS, per_day))
+        return Errand(name, load, days, per_day, forecaster.slots - 1)
 
 
 @dataclass(frozen=True)
@@ -104,9 +107,9 @@ class Errand:
 
     name: str
     load: Floats
+    days: Days  # of the load's slots, and of those to forecast
     per_day: int
-    slot: int
-    slots: int
+    slot: int  # of the last load
 
 
 @stored("load_fit")
@@ -134,7 +137,7 @@ def run_job(
             result.real, result.virtual = real, virtual_count(real) * (ENLARGED in result.panel.experts)
     if errand is not None:
         try:
-            path = pretrained.forecast_path(errand.name, errand.load, errand.per_day, errand.slots)
+            path = pretrained.forecast_path(errand.name, errand.load, errand.days, errand.per_day)
             result.guest = Guest(errand.slot, path)
         except Exception as error:  # a hub that is out of reach, or a damaged folder, must not cost the fit
             result.guest_error = f"{type(error).__name__}: {error}"[:300]
