@@ -12,6 +12,7 @@ from plantwatch.models.stored import stored
 
 _INSANE = 2.0  # times the backbone's error, on the very cases that the expert was fitted to
 _CHECKED = 500  # cases
+_AT_ONCE = 1500  # cases; a long gap brings weeks of slots in one block, and each case takes tens of kilobytes
 
 
 @stored("load_panel")
@@ -25,12 +26,20 @@ class Panel:
         """Each expert's forecasts as [slot, lead], for the slots from `first` on."""
         history = series.history
         known = replace(history, others=history.others[:, : self.tags[0]], outlook=history.outlook[..., : self.tags[1]])
-        cases = Cases(replace(series, history=known), first)
+        changes = _changes(self.experts, replace(series, history=known), first)
         load, backbone = (column[first:].astype(np.float64) for column in (history.load, history.backbone))
         return {
-            name: np.clip(load[:, None] + expert.predict(cases), backbone - self.span, backbone + self.span)
-            for name, expert in self.experts.items()
+            name: np.clip(load[:, None] + change, backbone - self.span, backbone + self.span)
+            for name, change in changes.items()
         }
+
+
+def _changes(experts: dict[str, Expert], series: Series, first: int) -> dict[str, Floats]:
+    parts = []
+    for start in range(first, len(series.history), _AT_ONCE):
+        cases = Cases(replace(series, history=series.history[: start + _AT_ONCE]), start)
+        parts.append({name: expert.predict(cases) for name, expert in experts.items()})
+    return {name: np.concatenate([part[name] for part in parts]) for name in experts}
 
 
 def fit_panel(lessons: Lessons, names: Sequence[str], resting: Sequence[str], previous: Panel | None) -> Panel:
@@ -53,7 +62,7 @@ def _sane(expert: Expert, lessons: Lessons) -> bool:
     count = min(len(lessons.changes), _CHECKED + int(cases.series.leads[-1]))
     history, first = cases.series.history, len(cases.series.history) - count
     changes, real = lessons.changes[-count:], lessons.weights[-count:] > 0
-    predicted = expert.predict(Cases(cases.series, first))
+    predicted = _changes({"checked": expert}, cases.series, first)["checked"]
     real = real & ~np.isnan(predicted)
     backbone = history.backbone[first:] - history.load[first:, None]
     allowed = _INSANE * np.abs(backbone - changes)[real].sum() + 0.05 * np.abs(changes)[real].sum()

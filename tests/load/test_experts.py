@@ -89,6 +89,16 @@ def test_an_insane_fit_never_replaces_an_expert(lessons, monkeypatch):
     assert panel.fit_panel(lessons, ["linear"], [], None).experts == {}
 
 
+def test_a_long_block_is_forecast_in_parts_with_the_same_result(series, lessons, monkeypatch):
+    fitted = panel.fit_panel(lessons, ["linear", "kriging", "similar_days"], [], None)
+    whole = fitted.opinions(series, SPLIT)
+    monkeypatch.setattr(panel, "_AT_ONCE", 25)
+    parts = fitted.opinions(series, SPLIT)
+    assert len(parts) == 3
+    for name, opinion in parts.items():
+        assert opinion == pytest.approx(whole[name], abs=1e-6)
+
+
 def test_weight_goes_to_the_expert_that_has_been_right_at_that_lead():
     leads, rng = np.array([1, 2]), np.random.default_rng(0)
     blend = Blend.start(24, leads, 3)
