@@ -6,10 +6,10 @@ import ssl
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from kafka.net.compat import KafkaNetClient
 from kafka.net.sasl.oauth import AbstractTokenProvider
 
 from plantwatch.connectors.errors import UserError
+from plantwatch.connectors.kafka.network import Network
 from plantwatch.connectors.kafka.settings import Connection
 from plantwatch.connectors.kafka.tokens import fetch_token
 from plantwatch.connectors.kafka.trouble import KafkaTrouble
@@ -43,12 +43,10 @@ logging.getLogger("kafka.net.manager").setLevel(logging.WARNING)
 
 
 def connect(client_type: Callable[..., T], connection: Connection, **options: Any) -> T:
-    networks: list[KafkaNetClient] = []
+    networks: list[Network] = []
 
-    def network(**configs: Any) -> KafkaNetClient:
-        networks.append(KafkaNetClient(**configs))
-        # The library accepts this option but does not pass it on, and would bring a deleted topic back empty.
-        networks[-1].cluster.config["allow_auto_create_topics"] = False
+    def network(**configs: Any) -> Network:
+        networks.append(Network(**configs))
         return networks[-1]
 
     options |= _security(connection)

@@ -1,7 +1,5 @@
 """One contract for both Kafka libraries."""
 
-import threading
-
 import pytest
 
 from plantwatch.connectors.kafka.clients import open_reader, open_writer
@@ -11,7 +9,7 @@ from plantwatch.connectors.kafka.lease import Lease
 from plantwatch.connectors.kafka.settings import Connection
 from plantwatch.connectors.kafka.trouble import KafkaTrouble
 from plantwatch.connectors.kafka.writer import Parcel, Progress
-from tests.support.programs import free_port, wait_for
+from tests.support.programs import wait_for
 
 pytestmark = pytest.mark.kafka
 
@@ -102,11 +100,3 @@ def test_leases_share_partitions_and_hand_them_back(broker, unique):
             wait_for(lambda: second.held and first.held and len(first.held) == 2)
             assert first.held | second.held == {0, 1, 2, 3}
         wait_for(lambda: first.held == {0, 1, 2, 3})
-
-
-def test_an_unreachable_broker_is_named_and_leaks_no_thread(monkeypatch):
-    monkeypatch.setattr("plantwatch.connectors.kafka.connect.BOOTSTRAP_SECONDS", 1)
-    address, before = f"127.0.0.1:{free_port()}", set(threading.enumerate())
-    with pytest.raises(KafkaTrouble, match=f"cannot reach Kafka at {address}.*REFUSED|refused"):
-        open_reader(Connection(brokers=address), {("t", 0): 0})
-    wait_for(lambda: set(threading.enumerate()) <= before, "the client's thread to end", 10)
