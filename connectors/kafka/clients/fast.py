@@ -97,10 +97,12 @@ class ClientWriter(Writer):
             "retry.backoff.ms": 10,
         }
         self._producer = bounded(lambda: Producer(options), "make a producer")
+        bounded(self._renew_token, "log in")
         bounded(lambda: self._producer.init_transactions(2 * PATIENCE), "start transactions", 2 * PATIENCE + 1)
 
     def _commit(self, parcels: Sequence[Parcel], progress: Progress | None) -> int:
         producer, produce = self._producer, self._producer.produce
+        self._renew_token()
         producer.begin_transaction()
         last_offset = [-1]
 
@@ -121,6 +123,10 @@ class ClientWriter(Writer):
             producer.send_offsets_to_transaction(offsets, self._group(progress.group), PATIENCE)
         producer.commit_transaction(2 * PATIENCE)
         return last_offset[-1]
+
+    def _renew_token(self) -> None:
+        """Before 2.13 the library asks for a token that is due only when polled, and transactions wait for it."""
+        self._producer.poll(0)
 
     def _group(self, name: str) -> Any:
         """The library takes a group only as a consumer describes it, so one is made that never connects."""
