@@ -62,7 +62,8 @@ def test_run_equals_replay_over_a_stop_and_a_kill(site, plantwatch, replayed, tm
 def test_a_replay_of_topics_equals_that_of_files_and_writes_nothing_to_kafka(site, plantwatch, replayed, tmp_path):
     site.keep_only("fault_monitors")
     plantwatch("publish", site.path, settings=site.settings)
-    site.path.write_text("".join(line for line in site.path.open() if not line.startswith("file")))
+    settings = site.path.read_text().splitlines(keepends=True)
+    site.path.write_text("".join(line for line in settings if not line.startswith("file")))
     plantwatch("replay", site.path, "--out", tmp_path, settings=site.settings)
     expected = [output for output in lines(replayed / "predictions.jsonl") if output["monitor"] == "column"]
     assert_same_outputs(lines(tmp_path / "predictions.jsonl"), expected)

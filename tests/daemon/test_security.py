@@ -91,6 +91,7 @@ def secured(new_broker, tmp_path_factory):
     with new_broker(listeners=listeners, properties=properties, format_options=users) as broker:
         yield broker, ways
     tokens.shutdown()
+    tokens.server_close()
 
 
 def grant(broker, name, inputs=()):

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -121,7 +122,6 @@ def test_runs_agree_with_counting_row_by_row(rows, start):
     assert runs(holds, follows) == found
 
 
-@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("seed", range(4))
 def test_any_jumble_of_rows_and_labels_is_answered_in_full(seed):
     rng = np.random.default_rng(seed)
@@ -134,7 +134,8 @@ def test_any_jumble_of_rows_and_labels_is_answered_in_full(seed):
         stop = rng.choice([None, start + 1, start + 3, start + 90, start + 180])
         fault, key = rng.choice(["normal", "normal", "a", "b", "unknown"]), rng.choice([None, "1", "2"])
         labels.append(label(str(fault), start, stop, key=key, withdrawn=bool(rng.random() < 0.15)))
-    seen = watch(columns, labels, augment="wsmote", features="mfa", retrain_every="2h", drift_time="1h")
+    with warnings.catch_warnings(action="error"):  # pytest's mark would also blame other tests' garbage on this one
+        seen = watch(columns, labels, augment="wsmote", features="mfa", retrain_every="2h", drift_time="1h")
     assert np.array_equal(np.equal(seen["alarm"], None), seen["status"] == "bad")
     assert np.array_equal(np.equal(seen["score"], None), seen["status"] == "bad")
     assert all(seen["tags"][seen.alarms])
