@@ -65,7 +65,7 @@ def connect(client_type: Callable[..., T], connection: Connection, **options: An
             with contextlib.suppress(Exception):
                 opened.close()
         cause = _last_failure.cause or str(error)
-        if "disconnected" in cause or "RESET" in cause:
+        if "disconnected" in cause or "reset" in cause.lower():
             cause += ". A broker hangs up on failed authentication or the wrong protocol: check tls, sasl and the login"
         raise KafkaTrouble(f"cannot reach Kafka at {connection.brokers} by {connection.protocol}: {cause}") from None
 

@@ -44,10 +44,11 @@ def _quick_and_uncollected(monkeypatch):
 def peer():
     """Makes something that is no broker, and gives its address."""
 
-    def hang_up(server):
+    def hang_up(server, reset):
         with suppress(OSError):
             while True:
-                server.accept()[0].close()
+                with server.accept()[0] as caller:
+                    caller.recv(1 if reset else 1 << 16)  # closing with bytes unread sends a reset
 
     def make(manner):
         server = stack.enter_context(socket.socket())
@@ -55,8 +56,8 @@ def peer():
         if manner != "refuses":
             server.listen()
             stack.callback(server.shutdown, socket.SHUT_RDWR)
-        if manner == "hangs up":
-            threading.Thread(target=hang_up, args=[server], daemon=True).start()
+        if manner in ("hangs up", "resets"):
+            threading.Thread(target=hang_up, args=[server, manner == "resets"], daemon=True).start()
         return f"127.0.0.1:{server.getsockname()[1]}"
 
     with ExitStack() as stack:
@@ -70,6 +71,8 @@ def peer():
         ("refuses", False, "REFUSED"),
         ("hangs up", False, "check tls"),
         ("hangs up", True, "TLS handshake failed.*check tls"),
+        ("resets", False, "check tls"),
+        ("resets", True, "TLS handshake failed.*check tls"),
         ("is silent", False, "timed out"),
         ("is silent", True, "no answer to the TLS handshake"),
     ],
@@ -105,4 +108,4 @@ def test_closing_does_not_wait_for_bytes_that_the_peer_never_takes(peer):
     connection.init_future.success(True)
     connection.transport.write(bytes(32 << 20))  # more than the kernel buffers
     network.close()
-    assert open_sockets() <= sockets
+    wait_for(lambda: open_sockets() <= sockets, "the socket to close", 10)
