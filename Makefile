@@ -1,12 +1,13 @@
 # Every target sets up what it needs in .venv. Only Python 3.11 or later has to be there.
 PYTHON ?= python3
 BIN := .venv/bin
+OLDEST := .cache/oldest
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 # PyPI's torch for Linux brings gigabytes of CUDA, so the CPU build is tried first. Empty: PyPI's at once.
 TORCH_BACKEND ?= cpu
 TEST_FLAGS ?= -n 2 --dist loadgroup
 
-.PHONY: demo install test lint broker bench chaos
+.PHONY: demo install test test-oldest lint broker bench chaos
 
 demo: install
 	$(BIN)/plantwatch demo $(DEMO_FLAGS)
@@ -15,6 +16,13 @@ install: .venv/installed
 
 test: .venv/group-test
 	$(BIN)/pytest $(TEST_FLAGS)
+
+# The same tests on the oldest version of each library that pyproject.toml allows.
+test-oldest: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
+	$(BIN)/uv pip compile --quiet --python $(BIN)/python --resolution lowest-direct --all-extras pyproject.toml >$(OLDEST)/pins.txt
+	$(BIN)/uv pip install --quiet --python $(OLDEST)/bin/python --constraints $(OLDEST)/pins.txt --editable ".[fast,pretrained]" --group test
+	$(OLDEST)/bin/pytest $(TEST_FLAGS)
 
 lint: .venv/group-lint .venv/group-test
 	$(BIN)/ruff check .
