@@ -5,7 +5,6 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from concurrent.futures import Future
 from typing import Self, TypeVar
 
 from kafka.errors import RetriableError
@@ -36,22 +35,25 @@ class Client(ABC):
 
 def bounded(call: Callable[[], T], what: str, seconds: float = PATIENCE) -> T:
     """Call a client, and turn whatever it raises, or its silence, into `KafkaTrouble`."""
-    result: Future[T] = Future()
+    # An error is taken out of its list and is never a local here. Else it would form a cycle with its own traceback,
+    # which would keep the client, and a native one's threads and sockets, until the collector came by.
+    results: list[T] = []
+    errors: list[Exception] = []
 
     def run() -> None:
         try:
-            result.set_result(call())
+            results.append(call())
         except Exception as error:
-            result.set_exception(error)
+            errors.append(error)
 
     thread = threading.Thread(target=run, name="kafka-call", daemon=True)
     thread.start()
     thread.join(seconds)
-    if not result.done():
+    if results:
+        return results[0]
+    if not errors:
         raise KafkaTrouble(f"cannot {what}: Kafka gave no answer in {seconds:g} s")
-    if error := result.exception():
-        raise trouble(what, error) from error
-    return result.result()
+    raise KafkaTrouble(str(trouble(what, errors[0]))) from errors.pop()
 
 
 def trouble(what: str, error: BaseException) -> KafkaTrouble:

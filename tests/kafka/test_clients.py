@@ -1,5 +1,7 @@
 """One contract for both Kafka libraries."""
 
+from contextlib import suppress
+
 import pytest
 
 from plantwatch.connectors.kafka.clients import open_reader, open_writer
@@ -9,7 +11,7 @@ from plantwatch.connectors.kafka.lease import Lease
 from plantwatch.connectors.kafka.settings import Connection
 from plantwatch.connectors.kafka.trouble import KafkaTrouble
 from plantwatch.connectors.kafka.writer import Parcel, Progress
-from tests.support.programs import wait_for
+from tests.support.programs import open_sockets, wait_for
 
 pytestmark = pytest.mark.kafka
 
@@ -54,6 +56,15 @@ def test_a_second_writer_fences_the_first(connection, cluster, unique):
             second.commit([Parcel(unique, b"k", [b"two"])])
     wait_for(lambda: cluster.ends([(unique, 0)])[unique, 0] >= 4)
     assert values(connection, unique) == [[b"one", b"two"]]
+
+
+def test_a_failed_writer_leaves_no_socket_open(connection, cluster, unique, uncollected):
+    cluster.ensure_topic(unique, 1)
+    before = open_sockets()
+    with suppress(KafkaTrouble), open_writer(connection, unique) as fenced, open_writer(connection, unique):
+        fenced.commit([Parcel(unique, b"k", [b"zombie"])])
+        pytest.fail("it was not fenced")
+    wait_for(lambda: open_sockets() <= before, "the writers' sockets to close", 20)
 
 
 def test_a_failed_transaction_shows_nothing(connection, cluster, unique):

@@ -1,10 +1,8 @@
 """Connections that fail: each ends in time, says why, and leaves nothing open."""
 
-import gc
 import socket
 import threading
 from contextlib import ExitStack, suppress
-from pathlib import Path
 
 import pytest
 from kafka.errors import KafkaTimeoutError
@@ -14,7 +12,7 @@ from plantwatch.connectors.kafka.cluster import Cluster
 from plantwatch.connectors.kafka.network import Network
 from plantwatch.connectors.kafka.settings import Connection
 from plantwatch.connectors.kafka.trouble import KafkaTrouble, bounded
-from tests.support.programs import wait_for
+from tests.support.programs import open_sockets, wait_for
 
 CLIENTS = {
     "admin": Cluster,
@@ -23,21 +21,9 @@ CLIENTS = {
 }
 
 
-def open_sockets():
-    found = set()
-    for descriptor in Path("/proc/self/fd").iterdir():
-        with suppress(FileNotFoundError):
-            found.add(str(descriptor.readlink()))
-    return {target for target in found if target.startswith("socket:")}
-
-
 @pytest.fixture(autouse=True)
-def _quick_and_uncollected(monkeypatch):
-    """The daemon seldom collects cycles, so the collector must not be what closes a socket."""
+def _quick(monkeypatch, uncollected):
     monkeypatch.setattr("plantwatch.connectors.kafka.connect.BOOTSTRAP_SECONDS", 0.5)
-    gc.disable()
-    yield
-    gc.enable()
 
 
 @pytest.fixture

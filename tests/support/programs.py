@@ -2,13 +2,15 @@
 
 import os
 import shutil
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
 from tools.broker import free_port
 from tools.process import wait_for
 
-__all__ = ["free_port", "missing", "require_program", "wait_for"]
+__all__ = ["free_port", "missing", "open_sockets", "require_program", "wait_for"]
 
 
 def missing(what):
@@ -19,3 +21,11 @@ def missing(what):
 def require_program(*names):
     """The path of the first of these programs that is installed."""
     return next(filter(None, map(shutil.which, names)), None) or missing(" or ".join(names))
+
+
+def open_sockets():
+    found = set()
+    for descriptor in Path("/proc/self/fd").iterdir():
+        with suppress(FileNotFoundError):
+            found.add(str(descriptor.readlink()))
+    return {target for target in found if target.startswith("socket:")}

@@ -139,3 +139,4 @@ class ClientWriter(Writer):
     def _close(self) -> None:
         self._producer.purge()
         self._producer.flush(0)
+        del self._producer  # its threads and sockets end with the last reference
