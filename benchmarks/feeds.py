@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.scenario import print_table, target
 from plantwatch.connectors.files import read_records
-from plantwatch.connectors.formats import open_decoder
+from plantwatch.connectors.formats import open_decoder, open_resolver
 from plantwatch.connectors.records import SECOND, Record
 from plantwatch.daemon.monitors.settings import MonitorSettings
 from plantwatch.daemon.sources.builder import RowBuilder
@@ -42,11 +42,14 @@ def _format_costs(name: str) -> tuple[str, int, float, float]:
     # The schema is in the decoder's memory, as it is after the first message, so no registry is asked.
     settings = SourceSettings(format=name, schema_registry="http://registry.invalid")
     decode = open_decoder(settings, {"schemas": {"ids/42": [READING_JSON]}}).decode
-    records = [record for message in messages for record in decode(message)]
 
-    def decode_all() -> None:
-        for message in messages:
-            decode(message)
+    def decode_all() -> list[Record]:
+        decoded = [record for message in messages for record in decode(message)]
+        if not any(record.unresolved for record in decoded):  # the engine then leaves the resolver out too
+            return decoded
+        return [record for record, _ in open_resolver(settings, {}).resolve(decoded)]
+
+    records = decode_all()
 
     def build() -> None:
         builder = RowBuilder({"dcs": settings}, {"monitor": MonitorSettings(inputs=("dcs",))})

@@ -75,9 +75,15 @@ class Record:
     partition: int | None = None
     offset: int = 0
     stamp: int | None = None
-    # The whole message, if its meaning may depend on other partitions; see `formats.Unsealer`. Only the first of a
+    # The whole message, if its meaning may depend on other partitions; see `formats.Resolver`. Only the first of a
     # message's records holds it, and the rest hold b"".
     sealed: bytes | None = None
+    senders: dict[str, str] | None = None  # each tag's device, where the format says, until `TagOwners` has seen it
+
+    @property
+    def unresolved(self) -> bool:
+        """Whether it has yet to be held against the records of the source's other partitions."""
+        return self.sealed is not None or self.senders is not None
 
     def has(self, name: str) -> bool:
         """Whether it holds this tag, in any letter case."""

@@ -13,6 +13,7 @@ from plantwatch.connectors.files.parts import LINE_SUFFIXES, LinesPart, Part, Ta
 from plantwatch.connectors.files.sending import sendable, unwrap
 from plantwatch.connectors.files.sheets import open_sheets
 from plantwatch.connectors.layout import Layout
+from plantwatch.connectors.parsing.owners import TagOwners
 from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import DAY, Message, Record, Rejected
 
@@ -25,7 +26,12 @@ def read_records(path: Path, settings: Layout) -> Iterator[Record | Rejected]:
     """Oldest first, each with its line as the offset. A file that cannot be understood raises `UserError`."""
     timed = _timed_parts(path, settings)
     strays = stray_days([timeline for timeline, _ in timed])
-    yield from _ordered(timed, lambda part: _checked(part, strays, len(timed) > 1))
+    owners, several = TagOwners({}), len(timed) > 1
+    for item in _ordered(timed, lambda part: _checked(part, strays, several)):
+        if isinstance(item, Record) and item.senders and (problem := owners.vet(item)):
+            place = path if several else f"{timed[0][1].path}, line {item.offset}"
+            raise UserError(f"{place}: {problem.detail}")
+        yield item
 
 
 def read_messages(path: Path, settings: Layout) -> Iterator[Message]:

@@ -5,10 +5,12 @@ from importlib import import_module
 from typing import Any
 
 from plantwatch.connectors.formats._base import Format
-from plantwatch.connectors.formats._decoder import TABLE_ROW, Decoder, Unsealer
+from plantwatch.connectors.formats._decoder import TABLE_ROW, Decoder
+from plantwatch.connectors.formats._resolver import Resolver
 from plantwatch.connectors.layout import Layout
+from plantwatch.connectors.parsing.owners import TagOwners
 
-__all__ = ["TABLE_ROW", "Decoder", "Format", "Unsealer", "format_names", "format_type", "open_decoder", "open_unsealer"]
+__all__ = ["TABLE_ROW", "Decoder", "Format", "Resolver", "format_names", "format_type", "open_decoder", "open_resolver"]
 
 
 def format_names() -> list[str]:
@@ -25,7 +27,7 @@ def open_decoder(settings: Layout, memory: dict[str, Any]) -> Decoder:
     return Decoder(format_type(settings.format)(settings, memory), settings, memory)
 
 
-def open_unsealer(settings: Layout, memory: dict[str, Any]) -> Unsealer | None:
-    """For the merged records of a source, if its format seals them."""
-    kind = format_type(settings.format)
-    return Unsealer(Decoder(kind(settings, memory), settings, memory, merged=True)) if kind.needs_start else None
+def open_resolver(settings: Layout, memory: dict[str, Any]) -> Resolver:
+    """For the records of all of a source's partitions, in time order."""
+    wire_format = format_type(settings.format)(settings, memory)
+    return Resolver(Decoder(wire_format, settings, memory, merged=True), TagOwners(memory))

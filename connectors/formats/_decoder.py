@@ -8,7 +8,7 @@ from plantwatch.connectors.formats._base import Format, header, text_of
 from plantwatch.connectors.formats.json import Json
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.addressing import Addresser
-from plantwatch.connectors.records import DAY, Message, Record, Rejected
+from plantwatch.connectors.records import Message, Record, Rejected
 
 # The header of a table's row that `publish` has sent as plain JSON, to a topic that has another format.
 TABLE_ROW = "plantwatch-table-row"
@@ -87,35 +87,6 @@ class Decoder:
         return records
 
 
-class Unsealer:
-    """Reads sealed messages again, once a source's partitions have been merged.
-
-    A bridge that keys by MQTT topic puts a Sparkplug node's births on one partition, and its data on another.
-    """
-
-    def __init__(self, decoder: Decoder) -> None:
-        self._decoder = decoder
-
-    def open(self, record: Record) -> tuple[list[Record], Rejected | None]:
-        """What stands in this record's place, and any problem that its partition's decoder could not report."""
-        if not record.sealed:
-            return [record] if record.sealed is None else [], None
-        value, key, headers = msgspec.msgpack.decode(record.sealed)
-        problem = None
-        try:
-            records = self._decoder.decode(Message(value, key, record.offset, None, headers))
-        except Rejected as rejected:
-            records = rejected.kept
-            problem = rejected if rejected.reason == "unknown_alias" or not record.values else None
-        # Only the sealed record, the oldest, has been held against the clock.
-        timely = [each for each in records if each.time <= record.time + DAY]
-        if len(timely) < len(records):
-            problem = Rejected("absurd_time", "a reading is dated days after the rest of its message", record.offset)
-        for each in timely:
-            each.partition, each.stamp = record.partition, record.stamp
-        return timely, problem
-
-
 def _envelope(message: Message) -> dict[str, Any]:
     headers = {f"kafka.header.{name}": text_of(value) for name, value in message.headers}
     return {"kafka.key": text_of(message.key), "kafka.time": message.stamp} | headers
@@ -135,4 +106,8 @@ def _gather(records: list[Record]) -> list[Record]:
             open_records[place] = record
         else:
             earlier.values.update(record.values)
+            if earlier.senders and record.senders:
+                earlier.senders.update(record.senders)
+            else:
+                earlier.senders = earlier.senders or record.senders
     return gathered

@@ -13,11 +13,9 @@ from plantwatch.connectors.parsing.quality import Quality, QualityReader
 from plantwatch.connectors.parsing.roles import Roles, find_roles, missing_field, without_table_columns
 from plantwatch.connectors.parsing.tags import TagBook
 from plantwatch.connectors.parsing.times import TimeReader, join_date_and_clock, utc_time
-from plantwatch.connectors.records import MINUTE, Record, Rejected, Value
+from plantwatch.connectors.records import Record, Rejected, Value
 
 _MOST_CACHED_FIELDS = 200_000
-_MOST_SENDERS = 100_000
-_HANDOVER = 10 * MINUTE  # of silence, after which another sender may take over a tag's name
 _BOUNDS = ("<", ">", "<=", ">=", "≤", "≥")
 
 
@@ -110,9 +108,8 @@ class Addresser:
             for name, raw in entry.fields.items():
                 values[name] = parse_value(raw, self._layout.decimal)
         time = self._time(entry.time, next(iter(values)), stamp, False)
-        if entry.sender is not None:
-            self._claim({None: values}, entry.sender, time)
-        return Record(time, values, None, False, None, None, None, False, None, offset, stamp)
+        senders = _senders(values, entry)
+        return Record(time, values, None, False, None, None, None, False, None, offset, stamp, None, senders)
 
     def _as_it_was(self, entry: Entry, roles: Roles, fields: dict[str, Any]) -> list[Record]:
         """Withdrawals made from a deleted row's last contents, if it brings them."""
@@ -184,9 +181,10 @@ class Addresser:
             time = self._time(entry.time, series, stamp, False)
         known_at = self._other_time(fields[roles.known_at], local) if roles.known_at else None
         end = self._other_time(fields[roles.end], local) if roles.end else None
-        if entry.sender is not None:
-            self._claim(by_asset, entry.sender, time)
-        return [Record(time, values, asset, whole, known_at, end) for asset, values in by_asset.items()]
+        return [
+            Record(time, values, asset, whole, known_at, end, senders=_senders(values, entry))
+            for asset, values in by_asset.items()
+        ]
 
     def _values(
         self, entry: Entry, roles: Roles, fields: dict[str, Any], asset: str | None, tag: str, whole: bool
@@ -228,21 +226,9 @@ class Addresser:
     def _other_time(self, raw: object, local: bool) -> int | None:
         return self._times.read(raw, local=local) if as_text(raw) else None
 
-    def _claim(self, by_asset: dict[str | None, dict[str, Value]], sender: str, time: int) -> None:
-        """Refuse to mix the readings of two devices that use one name."""
-        owners = self._memory.setdefault("senders", {})
-        for asset, values in by_asset.items():
-            for tag in values:
-                name = f"{asset or ''}/{tag}"
-                owner, heard = owners.get(name, (sender, time))
-                if owner != sender and time < heard + _HANDOVER:
-                    raise Rejected(
-                        "ambiguous_tag",
-                        f"{shown(tag)} comes from both {shown(owner)} and {shown(sender)}; "
-                        "tell them apart with `asset`, `tag`, `pattern` or `where`",
-                    )
-                if name in owners or len(owners) < _MOST_SENDERS:
-                    owners[name] = [sender, max(time, heard)]
+
+def _senders(values: dict[str, Value], entry: Entry) -> dict[str, str] | None:
+    return None if entry.sender is None else dict.fromkeys(values, entry.sender)
 
 
 def _name(raw: object, field: str | None) -> str:

@@ -6,7 +6,7 @@ from itertools import chain, islice
 
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.files import read_records
-from plantwatch.connectors.formats import format_type, open_decoder, open_unsealer
+from plantwatch.connectors.formats import format_type, open_decoder, open_resolver
 from plantwatch.connectors.kafka.settings import Connection
 from plantwatch.connectors.records import Message, Record, Rejected, Unavailable
 from plantwatch.daemon.sources.settings import SourceSettings
@@ -32,16 +32,15 @@ def from_topic(kafka: Connection, source: SourceSettings, sample: bool) -> Itera
 
 
 def merged(lanes: list[Iterator[Record | Rejected]], source: SourceSettings) -> Iterator[Record | Rejected]:
-    unsealer = open_unsealer(source, {})
+    resolver = open_resolver(source, {})
     for item in heapq.merge(*lanes, key=lambda item: item.time if isinstance(item, Record) else 0):
-        if unsealer is None or isinstance(item, Rejected):
+        if isinstance(item, Rejected):
             yield item
             continue
-        records, problem = unsealer.open(item)
-        yield from records
-        if problem:
-            problem.detail = f"partition {item.partition}, offset {item.offset}: {problem.detail}"
-            yield problem
+        for record, problem in resolver.resolve([item]):
+            if problem:
+                problem.detail = f"partition {item.partition}, offset {item.offset}: {problem.detail}"
+            yield problem or record
 
 
 def decode_all(messages: Iterable[Message], source: SourceSettings, partition: int) -> Iterator[Record | Rejected]:

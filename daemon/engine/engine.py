@@ -12,7 +12,7 @@ from plantwatch.daemon.engine.actions import Action, apply
 from plantwatch.daemon.engine.guard import YEAR, absurd
 from plantwatch.daemon.engine.intake import Intake, IntakeState
 from plantwatch.daemon.engine.labels import Waiting
-from plantwatch.daemon.engine.merge import LaneKey
+from plantwatch.daemon.engine.merge import LaneKey, Runs
 from plantwatch.daemon.engine.output import Output, Reject
 from plantwatch.daemon.engine.roster import Roster, RosterState
 from plantwatch.daemon.engine.slot import Fitter, Slot, SlotKey, reject_of
@@ -59,35 +59,44 @@ class Engine:
         """The lanes to read from next."""
         rows = self.intake.hungry_lanes()
         if self.roster.waiting_labels() < MOST_WAITING_LABELS or self.intake.drained(ended):
-            return rows | self.intake.label_lanes()
+            return rows | self.intake.hungry_label_lanes()
         return rows
 
     def receive(self, lane: LaneKey, items: Sequence[Message] | Sequence[Record | Rejected]) -> int:
         """Take a lane's next messages or records. Returns how many: fewer than all if a decoder has to wait."""
         count, labels = self.intake.receive(lane, items, self._output)
-        if labels and self.roster.waiting_labels() >= 4 * MOST_WAITING_LABELS:
-            rejected = Rejected("too_many_labels", f"{4 * MOST_WAITING_LABELS:,} labels already wait for their rows")
-            self._output.rejects += [reject_of(lane[0], label, rejected) for label in labels]
-        elif labels:
-            self.roster.hold_labels(lane[0], labels, self.state.clock)
+        self._hold(lane[0], labels)
         return count
 
     def advance(self, ended: Collection[LaneKey], limit: int) -> int:
-        """Work through at most `limit` records, and say how many. The `ended` lanes have nothing unread.
+        """Work through queued labels and at most `limit` rows' records, and say how many were taken.
 
-        Labels are read ahead of rows and then held until their time, so no label can miss its turn.
+        The `ended` lanes have nothing unread. Labels are read ahead of rows and then held until their time, so no
+        label can miss its turn.
         """
-        if not self.intake.label_lanes() <= set(ended) and self.roster.waiting_labels() < MOST_WAITING_LABELS:
-            return 0
-        runs = self.intake.take(ended, limit, self._output)
-        if not runs:
-            return 0
-        for source, records in runs:
-            if self.roster.takes_labels(source):
-                self.roster.hold_labels(source, records, self.state.clock)
-        self._answer(self.builder.push(runs))
-        self.roster.expire_unplaced(self.state.clock, self._output)
-        return sum(len(records) for _, records in runs)
+        taken = self.intake.take_labels(ended)
+        for source, labels in self.intake.resolve(taken, self._output):
+            self._hold(source, labels)
+        if self.intake.label_lanes() <= set(ended) or self.roster.waiting_labels() >= MOST_WAITING_LABELS:
+            taken += self._advance_rows(ended, limit)
+        return sum(len(records) for _, records in taken)
+
+    def _advance_rows(self, ended: Collection[LaneKey], limit: int) -> Runs:
+        if taken := self.intake.take(ended, limit, self._output):
+            runs = self.intake.resolve(taken, self._output)
+            for source, records in runs:
+                if self.roster.takes_labels(source):
+                    self.roster.hold_labels(source, records, self.state.clock)
+            self._answer(self.builder.push(runs))
+            self.roster.expire_unplaced(self.state.clock, self._output)
+        return taken
+
+    def _hold(self, source: str, labels: list[Record]) -> None:
+        if labels and self.roster.waiting_labels() >= 4 * MOST_WAITING_LABELS:
+            rejected = Rejected("too_many_labels", f"{4 * MOST_WAITING_LABELS:,} labels already wait for their rows")
+            self._output.rejects += [reject_of(source, label, rejected) for label in labels]
+        elif labels:
+            self.roster.hold_labels(source, labels, self.state.clock)
 
     def tick(self, idle: int) -> bool:
         """Live, with nothing unread and no row for `idle` microseconds. Returns whether anything changed.

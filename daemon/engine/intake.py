@@ -1,16 +1,17 @@
-"""Messages to records: decode each lane, guard its clock, and queue its rows for the merge."""
+"""Messages to records: decode each lane, guard its clock, merge the lanes, and resolve what spans them."""
 
+import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import cast
+from typing import Any, cast
 
-from plantwatch.connectors.formats import Decoder, open_decoder
+from plantwatch.connectors.formats import Decoder, Resolver, open_decoder, open_resolver
 from plantwatch.connectors.records import Message, Record, Rejected, Unavailable
 from plantwatch.daemon.config.settings import Config
 from plantwatch.daemon.engine import merge
 from plantwatch.daemon.engine.guard import YEAR, Refusals, absurd
-from plantwatch.daemon.engine.merge import Lane, LaneKey
+from plantwatch.daemon.engine.merge import Lane, LaneKey, Runs
 from plantwatch.daemon.engine.output import Output, Reject
 from plantwatch.daemon.engine.slot import reject_of
 from plantwatch.models.stored import stored
@@ -23,6 +24,7 @@ QUOTED_BYTES = 1000  # of a message that could not be decoded
 class IntakeState:
     lanes: dict[LaneKey, Lane] = field(default_factory=dict)
     identities: dict[str, str] = field(default_factory=dict)  # by source
+    resolver_memory: dict[str, dict[str, Any]] = field(default_factory=dict)  # by source
 
 
 class Intake:
@@ -39,7 +41,12 @@ class Intake:
         for (name, _), lane in state.lanes.items():
             if state.identities[name] != identities[name]:
                 lane.decoder_memory.clear()
+        state.resolver_memory = {
+            name: state.resolver_memory.get(name, {}) if state.identities.get(name) == identity else {}
+            for name, identity in identities.items()
+        }
         state.identities = identities
+        self._resolvers: dict[str, Resolver] = {}
 
     def open_lane(self, key: LaneKey) -> None:
         self.state.lanes.setdefault(key, Lane())
@@ -58,6 +65,15 @@ class Intake:
     def hungry_lanes(self) -> set[LaneKey]:
         return merge.hungry(self.row_lanes())
 
+    def hungry_label_lanes(self) -> set[LaneKey]:
+        return {key for lanes in self._label_lanes_by_source() for key in merge.hungry(lanes)}
+
+    def _label_lanes_by_source(self) -> list[dict[LaneKey, Lane]]:
+        by_source: dict[str, dict[LaneKey, Lane]] = {}
+        for key in sorted(self.label_lanes()):
+            by_source.setdefault(key[0], {})[key] = self.state.lanes[key]
+        return list(by_source.values())
+
     def drained(self, ended: Collection[LaneKey]) -> bool:
         """Whether every row that can be read has been passed on."""
         return all(key in ended and not lane.queue for key, lane in self.row_lanes().items())
@@ -67,7 +83,7 @@ class Intake:
         return sum(len(records) for lane in self.state.lanes.values() for records in lane.guard.held.values())
 
     def first_offsets(self) -> dict[LaneKey, int]:
-        """For each lane with rows that are queued or held, the offset of the first."""
+        """For each lane with records that are queued or held, the offset of the first."""
         firsts = {key: lane.first_offset() for key, lane in self.state.lanes.items()}
         return {key: offset for key, offset in firsts.items() if offset is not None}
 
@@ -79,7 +95,7 @@ class Intake:
     def receive(
         self, key: LaneKey, items: Sequence[Message] | Sequence[Record | Rejected], output: Output
     ) -> tuple[int, list[Record]]:
-        """How many items were taken, and their records if this is a lane of labels."""
+        """How many items were taken, and their records if these are labels that need no other partition."""
         source, partition = key
         if items and isinstance(items[0], Message):
             count, records = self._decode(key, cast(Sequence[Message], items), output)
@@ -89,22 +105,23 @@ class Intake:
             output.rejects += [Reject(source, partition, bad.offset, bad.reason, bad.detail) for bad in unread]
         output.records[source] += count
         if self.keep:
-            records = [record for record in records if self.keep(source, record)]
+            records = [record for record in records if record.sealed is not None or self.keep(source, record)]
         for record in records:
             record.partition = partition
         refused: Refusals = []
-        labels = []
+        labels, lane = [], self.state.lanes[key]
         if source in self._rank:
-            lane = self.state.lanes[key]
             lane.guard.admit(records, lane.queue, refused)
         else:
             for record in records:
                 if record.stamp is not None and record.time > record.stamp + YEAR:
                     refused.append(absurd(record, "years after it was sent"))
+                elif record.unresolved or lane.queue:
+                    lane.queue.append(record)
                 else:
                     labels.append(record)
         output.rejects += [reject_of(source, *refusal) for refusal in refused]
-        if accepted := labels or self.state.lanes[key].queue:
+        if accepted := lane.queue or labels:
             output.latest[source] = accepted[-1].time
         return count, labels
 
@@ -126,10 +143,32 @@ class Intake:
                 return count, records
         return len(messages), records
 
-    def take(self, ended: Collection[LaneKey], limit: int, output: Output) -> list[tuple[str, list[Record]]]:
+    def take(self, ended: Collection[LaneKey], limit: int, output: Output) -> Runs:
         lanes = self.row_lanes()
         self._release([key for key in lanes if key in ended], output, for_good=False)
         return merge.take(lanes, ended, limit) if lanes else []
+
+    def take_labels(self, ended: Collection[LaneKey]) -> Runs:
+        """The queued labels that no unread one of their source can precede."""
+        queued = (lanes for lanes in self._label_lanes_by_source() if any(lane.queue for lane in lanes.values()))
+        return [run for lanes in queued for run in merge.take(lanes, ended, sys.maxsize)]
+
+    def resolve(self, runs: Runs, output: Output) -> Runs:
+        """What the merged records turn out to hold."""
+        return [(source, self._resolve(source, records, output)) for source, records in runs]
+
+    def _resolve(self, source: str, records: list[Record], output: Output) -> list[Record]:
+        if not any(record.unresolved for record in records):
+            return records
+        if source not in self._resolvers:
+            self._resolvers[source] = open_resolver(self._sources[source], self.state.resolver_memory[source])
+        usable = []
+        for record, problem in self._resolvers[source].resolve(records):
+            if problem:
+                output.rejects.append(reject_of(source, record, problem))
+            elif self.keep is None or self.keep(source, record):
+                usable.append(record)
+        return usable
 
     def release_for_good(self, output: Output) -> None:
         self._release(list(self.row_lanes()), output, for_good=True)

@@ -1,4 +1,4 @@
-"""Merge the partitions and files that carry rows into one stream, in time order."""
+"""Merge the partitions and files of sources into one stream, in time order."""
 
 from bisect import bisect_left
 from collections.abc import Collection
@@ -12,6 +12,7 @@ from plantwatch.daemon.engine.guard import ClockGuard
 from plantwatch.models.stored import stored
 
 LaneKey: TypeAlias = tuple[str, int]  # a source, and one of its partitions or files
+Runs: TypeAlias = list[tuple[str, list[Record]]]  # stretches of one source's records
 
 ENOUGH_QUEUED = 2_000
 MOST_QUEUED = 200_000  # a lane whose time stands still for this many records no longer holds the merge back
@@ -39,7 +40,7 @@ def hungry(lanes: dict[LaneKey, Lane]) -> set[LaneKey]:
     return wanted
 
 
-def take(lanes: dict[LaneKey, Lane], ended: Collection[LaneKey], limit: int) -> list[tuple[str, list[Record]]]:
+def take(lanes: dict[LaneKey, Lane], ended: Collection[LaneKey], limit: int) -> Runs:
     """Up to `limit` records that no unread one can precede, as runs of one source. Ties go to the earlier lane.
 
     A lane keeps its own order, so a late record counts as known when the latest before it was.
@@ -57,7 +58,7 @@ def take(lanes: dict[LaneKey, Lane], ended: Collection[LaneKey], limit: int) -> 
         count = min(limit, len(times) if horizon is None else bisect_left(times, horizon))
         ready += [(time, key, record) for time, record in zip(times[:count], lanes[key].queue)]
     ready.sort(key=itemgetter(0))
-    runs: list[tuple[str, list[Record]]] = []
+    runs: Runs = []
     for key, run in groupby(ready[:limit], itemgetter(1)):
         records = [record for _, _, record in run]
         del lanes[key].queue[: len(records)]

@@ -43,7 +43,8 @@ class AssetKeeper:
         rows = self._config.row_sources
         lanes = {lane: at for shard in earlier for lane, at in self._layout.lanes(shard).items() if lane[0] in rows}
         offsets = cluster.ends(set(lanes.values()))
-        ends = self._state.positions | {lane: offsets[at] for lane, at in lanes.items()}
+        ends = self._state.positions | self._station.engine.intake.first_offsets()  # the rest is still to come here
+        ends |= {lane: offsets[at] for lane, at in lanes.items()}
         lanes |= {lane: at for lane, at in self._layout.lanes(self._shard).items() if lane[0] not in rows}
 
         def keep(source: str, record: Record) -> bool:

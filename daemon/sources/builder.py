@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from plantwatch.connectors.formats import Unsealer, open_unsealer
 from plantwatch.connectors.records import Record, Rejected
 from plantwatch.daemon.monitors.settings import MonitorSettings
 from plantwatch.daemon.sources.blocks import Chooser
@@ -51,7 +50,6 @@ class RowBuilder:
                 followers[source] = Follower(sources[source], sources[leader], holders)
         self._leaders = {name: Leader(sources[name], states[name], followers) for name, followers in joins.items()}
         self._followers = {name: [each[name] for each in joins.values() if name in each] for name in used}
-        self._unsealers = {name: open_unsealer(sources[name], states[name].decoder_memory) for name in used}
         for name, kept in states.items():
             kept.holders = {leader: held for leader, held in kept.holders.items() if name in joins.get(leader, ())}
             kept.streams = kept.streams if name in joins else {}
@@ -60,8 +58,6 @@ class RowBuilder:
         """Take runs of one source's records, merged in time order."""
         built = Built()
         for source, records in runs:
-            if unsealer := self._unsealers.get(source):
-                records = _unsealed(unsealer, source, records, built)
             leader = self._leaders.get(source)
             if followers := self._followers.get(source):
                 for record in records:
@@ -99,21 +95,11 @@ class RowBuilder:
         return built
 
 
-def _unsealed(unsealer: Unsealer, source: str, records: list[Record], built: Built) -> list[Record]:
-    opened = []
-    for record in records:
-        contents, problem = unsealer.open(record)
-        opened += contents
-        if problem:
-            built.refuse(source, record, problem)
-    return opened
-
-
 def _carry_over(state: SourceState | None, settings: SourceSettings) -> SourceState:
     identity = settings.row_identity()
     if state is not None and state.identity == identity:
         return state
-    # With other settings each asset's clock is kept, so that its rows still never go back, and so are aliases.
+    # With other settings each asset's clock is kept, so that its rows still never go back.
     streams = state.streams if state else {}
     kept = {asset: Stream(old.last, cadence=old.cadence, count=old.count) for asset, old in streams.items()}
-    return SourceState(identity, state.decoder_memory if state else {}, kept)
+    return SourceState(identity, kept)

@@ -1,7 +1,6 @@
 """What is kept of each source and asset."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from plantwatch.connectors.records import Value
 from plantwatch.daemon.sources.aligning import Aligner
@@ -34,7 +33,6 @@ class Stream:
 @dataclass
 class SourceState:
     identity: str
-    decoder_memory: dict[str, Any] = field(default_factory=dict)  # for reading sealed messages
     streams: dict[str | None, Stream] = field(default_factory=dict)
     # Its readings, for each source whose rows they join and for each asset of that source.
     holders: dict[str, dict[str | None, Holder]] = field(default_factory=dict)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from plantwatch.connectors.formats import open_decoder, open_unsealer
+from plantwatch.connectors.formats import open_decoder, open_resolver
 from plantwatch.connectors.records import Rejected
 from plantwatch.daemon.monitors.settings import MonitorSettings
 from plantwatch.daemon.sources.builder import RowBuilder
@@ -11,19 +11,17 @@ from plantwatch.daemon.sources.settings import SourceSettings
 
 
 def decode(*messages, **settings):
-    """As one partition's decoder and then the row builder would."""
+    """As one partition's decoder and then the resolver would."""
     decoder = open_decoder(SourceSettings(**settings), {})
-    return unsealed([record for message in messages for record in decoder.decode(message)], **settings)
+    return resolved([record for message in messages for record in decoder.decode(message)], **settings)
 
 
-def unsealed(records, /, **settings):
-    if (unsealer := open_unsealer(SourceSettings(**settings), {})) is None:
-        return records
-    opened = list(map(unsealer.open, records))
-    for _, problem in opened:
+def resolved(records, /, **settings):
+    found = list(open_resolver(SourceSettings(**settings), {}).resolve(records))
+    for _, problem in found:
         if problem:
             raise problem
-    return [record for contents, _ in opened for record in contents]
+    return [record for record, _ in found]
 
 
 def values(*messages, **settings):

@@ -346,3 +346,14 @@ def test_a_table_without_a_clock(tmp_path, content):
     assert (found.cells[0][1], found.index("YIELD")) == (f"20{found.decimal}5", 2)
     with pytest.raises(UserError, match="Did you mean 'yield'"):
         found.index("yeild")
+
+
+@pytest.mark.parametrize(("files", "place"), [("aa", r"a\.lp, line 3"), ("ab", r"\*\.lp")])
+def test_two_devices_with_one_tag_name_stop_the_reading_in_one_file_or_two(tmp_path, files, place):
+    for unit, name in enumerate(files):
+        with (tmp_path / f"{name}.lp").open("a") as file:
+            file.writelines(f"pump,unit=P{unit} flow={unit} {START + n * MINUTE}000\n" for n in range(2))
+    with pytest.raises(UserError, match=f"{place}: 'flow' comes from both"):
+        list(read_records(tmp_path / "*.lp", SourceSettings(format="influx")))
+    apart = read_records(tmp_path / "*.lp", SourceSettings(format="influx", asset="unit"))
+    assert [(record.asset, record.values["flow"]) for record in apart] == [("P0", 0), ("P1", 1)] * 2

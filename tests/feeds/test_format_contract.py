@@ -13,7 +13,7 @@ from plantwatch.connectors.records import REJECT_REASONS, Message, Rejected
 from plantwatch.daemon.sources.settings import SourceSettings
 from plantwatch.daemon.state import codec
 from tests.feeds.plant import START
-from tests.feeds.reading import build, decode, refusal, unsealed
+from tests.feeds.reading import build, decode, refusal, resolved
 from tests.feeds.senders import JUNK, SENDERS
 
 pytestmark = pytest.mark.parametrize("name", format_names())
@@ -37,7 +37,7 @@ def test_a_restart_before_any_message_changes_nothing(name, settings, plant):
     for message in messages:
         records += open_decoder(SourceSettings(**settings), memory).decode(message)
         memory = codec.loads(codec.dumps(memory))
-    assert unsealed(records, **settings) == decode(*messages, **settings)
+    assert resolved(records, **settings) == decode(*messages, **settings)
 
 
 def test_tags_are_chosen_renamed_and_held_to_their_ranges(name, settings, plant):

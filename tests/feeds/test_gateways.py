@@ -2,12 +2,12 @@
 
 import pytest
 
-from plantwatch.connectors.formats import open_decoder
+from plantwatch.connectors.formats import open_decoder, open_resolver
 from plantwatch.connectors.records import DAY, HOUR, MINUTE, SECOND, Message
 from plantwatch.daemon.sources.settings import SourceSettings
 from plantwatch.daemon.state import codec
 from tests.feeds.plant import START, iso
-from tests.feeds.reading import as_table, build, decode, one_source, refusal, values
+from tests.feeds.reading import build, decode, refusal, values
 from tests.feeds.senders import BAD, message, protobuf, quality_property, sparkplug_message
 
 MS = START // 1000
@@ -191,11 +191,11 @@ def test_sparkplug_births_data_and_deaths_may_each_be_on_another_partition():
     for messages in lanes:
         decoder = open_decoder(SourceSettings(**settings), {})
         records += [record for sent in messages for record in decoder.decode(sent)]
-    builder, builts = one_source(**settings), []
+    memory, opened = {}, []
     for record in sorted(records, key=lambda record: record.time):
-        builts.append(builder.push([("dcs", [record])]))
-        builder = one_source(codec.loads(codec.dumps(builder.state)), **settings)
-    rows = [row for _, _, row in as_table(*builts, builder.finish())]
+        opened += [each for each, _ in open_resolver(SourceSettings(**settings), memory).resolve([record])]
+        memory = codec.loads(codec.dumps(memory))
+    rows = [row for _, _, row in build(opened, **settings)]
     assert rows == [{"a": 1}, {"a": 2}, {"a": 2}, {}, {}, {"b": 1}, {"b": 3}]
 
 

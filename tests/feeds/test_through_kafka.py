@@ -8,6 +8,7 @@ from itertools import cycle
 import numpy as np
 import pytest
 from kafka import KafkaProducer
+from kafka.partitioner import murmur2
 
 from plantwatch.connectors.formats import format_names
 from plantwatch.connectors.kafka.cluster import Cluster
@@ -94,3 +95,45 @@ def test_init_read_and_check_on_topics(command, broker, unique, plant, tmp_path)
     assert first == {"time": iso(plant[0][0][0]), "asset": None, "tag": "TI101", "value": plant[0][0][1]["TI101"]}
     path.write_text(path.read_text().replace(f"{unique}.lab", f"{unique}.gone"))
     assert "there is no topic" in command("check", path).stderr
+
+
+def test_a_sparkplug_analyser_teaches_as_its_spreadsheet_does(broker, unique, plant, tmp_path):
+    rows, labs = plant[0][:80], plant[1][:6]
+    (tmp_path / "process.csv").write_text(wide_csv(rows))
+    (tmp_path / "lab.csv").write_text(lab_csv(labs))
+    birth, *data = SENDERS["sparkplug"]([(time, {"butane": value}) for time, _, value in labs])
+    assert len({murmur2(sent.key) % 2**31 % 3 for sent in (birth, data[0])}) == 2, "they must be on two partitions"
+    send(broker, unique, [birth, *data])
+    sources = {
+        "dcs": {"file": "process.csv"},
+        "sheet": {"file": "lab.csv", "delay": "5m"},
+        "analyser": {"topic": unique, "format": "sparkplug", "delay": "5m"},
+    }
+    monitors = {
+        name: {"inputs": "dcs", "labels": name, "target": "butane", **QUICK_RECIPE} for name in list(sources)[1:]
+    }
+    tables = {"kafka": {"brokers": broker.address}, "sources": sources, "soft_sensors": monitors}
+    replay(make_config(tables, tmp_path), tmp_path / "out")
+
+    found = defaultdict(list)
+    for prediction in map(json.loads, (tmp_path / "out" / "predictions.jsonl").read_text().splitlines()):
+        found[prediction["monitor"]].append(prediction["value"])
+    assert len(set(found["sheet"])) > 20
+    assert found["analyser"] == pytest.approx(found["sheet"])
+
+
+def test_check_names_two_devices_that_share_a_tag_and_init_tells_them_apart(command, broker, unique, plant, tmp_path):
+    keys = [f"umh.v1.acme.{unit}._historian.kW" for unit in ("unit1", "unit2")]
+    assert len({murmur2(key.encode()) % 2**31 % 3 for key in keys}) == 2, "they must be on two partitions"
+    sent = [
+        message({"value": values["TI101"], "timestamp_ms": time // 1000 + 20_000 * n}, key)
+        for time, values in plant[0]
+        for n, key in enumerate(keys)
+    ]
+    send(broker, unique, sent)
+    path = tmp_path / "plant.toml"
+    assert command("init", "--topic", unique, "--brokers", broker.address, "--out", path).exit_code == 0
+    (source,) = tomllib.loads(path.read_text())["sources"].values()
+    assert source["asset"] == "location"
+    path.write_text(path.read_text().replace('asset = "location"', ""))
+    assert "'kW' comes from both" in command("check", path).output
