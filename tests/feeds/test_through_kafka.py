@@ -17,6 +17,7 @@ from plantwatch.daemon.config.loading import make_config
 from plantwatch.daemon.replay.replay import replay
 from tests.feeds.plant import QUICK_RECIPE, iso, lab_csv, wide_csv
 from tests.feeds.senders import SENDERS, message
+from tools.process import Daemon, all_read, published
 
 pytestmark = pytest.mark.kafka
 
@@ -137,3 +138,39 @@ def test_check_names_two_devices_that_share_a_tag_and_init_tells_them_apart(comm
     assert source["asset"] == "location"
     path.write_text(path.read_text().replace('asset = "location"', ""))
     assert "'kW' comes from both" in command("check", path).output
+
+
+def test_a_live_sparkplug_analyser_is_learned_once_over_a_kill(broker, unique, plant, tmp_path):
+    rows, labs = plant[0][:80], plant[1][:6]
+    topics = {
+        f"{unique}.lab": SENDERS["sparkplug"]([(time, {"butane": value}) for time, _, value in labs]),
+        f"{unique}.dcs": [sent._replace(key=b"one partition") for sent in SENDERS["json"](rows)],
+    }
+    (tmp_path / "plant.toml").write_text(
+        f'[kafka]\nbrokers = "{broker.address}"\ngroup = "{unique}"\nprefix = "{unique}"\nsession_timeout = "6s"\n'
+        f'[sources.dcs]\ntopic = "{unique}.dcs"\n[sources.lab]\ntopic = "{unique}.lab"\nformat = "sparkplug"\n'
+        '[soft_sensors.c4]\ninputs = "dcs"\nlabels = "lab"\ntarget = "butane"\n'
+    )
+
+    def send_half(half):
+        for topic, messages in topics.items():
+            middle = len(messages) // 2
+            send(broker, topic, messages[middle:] if half else messages[:middle])
+
+    def wait_until_learned(count):
+        daemon.wait_for(lambda: all_read(cluster, unique, topics), "all to be read")
+        daemon.wait_for(lambda: daemon.metric("labels") == count, f"{count} results")
+
+    for topic in topics:
+        send(broker, topic, [])
+    with Daemon(tmp_path / "plant.toml", tmp_path) as daemon, Cluster(Connection(brokers=broker.address)) as cluster:
+        daemon.wait_until("serving")
+        send(broker, f"{unique}.lab", [topics[f"{unique}.lab"].pop(0)])  # the birth is stored before its data is sent
+        daemon.wait_for(lambda: all_read(cluster, unique, topics), "the birth")
+        send_half(0)
+        wait_until_learned(3)
+        daemon.kill()
+        send_half(1)
+        daemon.start()
+        wait_until_learned(len(labs))
+    assert published(broker.address, f"{unique}.rejected") == []
