@@ -45,9 +45,7 @@ def _format_costs(name: str) -> tuple[str, int, float, float]:
 
     def decode_all() -> list[Record]:
         decoded = [record for message in messages for record in decode(message)]
-        if not any(record.unresolved for record in decoded):  # the engine then leaves the resolver out too
-            return decoded
-        return [record for record, _ in open_resolver(settings, {}).resolve(decoded)]
+        return open_resolver(settings, {}).resolve(decoded)[0]
 
     records = decode_all()
 

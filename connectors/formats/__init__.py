@@ -29,5 +29,6 @@ def open_decoder(settings: Layout, memory: dict[str, Any]) -> Decoder:
 
 def open_resolver(settings: Layout, memory: dict[str, Any]) -> Resolver:
     """For the records of all of a source's partitions, in time order."""
-    wire_format = format_type(settings.format)(settings, memory)
-    return Resolver(Decoder(wire_format, settings, memory, merged=True), TagOwners(memory))
+    kind = format_type(settings.format)
+    decoder = Decoder(kind(settings, memory), settings, memory, merged=True) if kind.needs_start else None
+    return Resolver(decoder, TagOwners(memory))

@@ -1,7 +1,5 @@
 """Settle, once a source's partitions are merged, what no one of them can."""
 
-from collections.abc import Iterable, Iterator
-
 import msgspec
 
 from plantwatch.connectors.formats._decoder import Decoder
@@ -15,24 +13,30 @@ class Resolver:
     A bridge that keys by MQTT topic puts a Sparkplug node's births on one partition, and its data on another.
     """
 
-    def __init__(self, decoder: Decoder, owners: TagOwners) -> None:
+    def __init__(self, decoder: Decoder | None, owners: TagOwners) -> None:
+        """Only a format that seals its messages needs a `decoder`."""
         self._decoder, self._owners = decoder, owners
 
-    def resolve(self, records: Iterable[Record]) -> Iterator[tuple[Record, Rejected | None]]:
-        """Each record to use, with None, and each problem with the record in which it was found."""
+    def resolve(self, records: list[Record]) -> tuple[list[Record], list[tuple[Record, Rejected]]]:
+        """The records to use, and each problem with the record in which it was found."""
+        if not any(record.unresolved for record in records):
+            return records, []
+        usable, refused = [], []
         for record in records:
-            opened, problem = ([record], None) if record.sealed is None else self._unseal(record)
+            opened, problem = self._unseal(record)
             if problem:
-                yield record, problem
+                refused.append((record, problem))
             for each in opened:
-                if each.senders and (problem := self._owners.vet(each)):
-                    yield each, problem
-                    if not each.values:
-                        continue
-                yield each, None
+                if clash := self._owners.vet(each):
+                    refused.append((each, clash))
+                if each.values or not clash:
+                    usable.append(each)
+        return usable, refused
 
     def _unseal(self, record: Record) -> tuple[list[Record], Rejected | None]:
         """What stands in this record's place, and any problem that its partition's decoder could not report."""
+        if record.sealed is None or self._decoder is None:
+            return [record], None
         if not record.sealed:
             return [], None
         value, key, headers = msgspec.msgpack.decode(record.sealed)

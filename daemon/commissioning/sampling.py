@@ -37,10 +37,11 @@ def merged(lanes: list[Iterator[Record | Rejected]], source: SourceSettings) -> 
         if isinstance(item, Rejected):
             yield item
             continue
-        for record, problem in resolver.resolve([item]):
-            if problem:
-                problem.detail = f"partition {item.partition}, offset {item.offset}: {problem.detail}"
-            yield problem or record
+        records, refused = resolver.resolve([item])
+        for _, problem in refused:
+            problem.detail = f"partition {item.partition}, offset {item.offset}: {problem.detail}"
+            yield problem
+        yield from records
 
 
 def decode_all(messages: Iterable[Message], source: SourceSettings, partition: int) -> Iterator[Record | Rejected]:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, cast
 
-from plantwatch.connectors.formats import Decoder, Resolver, open_decoder, open_resolver
+from plantwatch.connectors.formats import Decoder, open_decoder, open_resolver
 from plantwatch.connectors.records import Message, Record, Rejected, Unavailable
 from plantwatch.daemon.config.settings import Config
 from plantwatch.daemon.engine import merge
@@ -46,7 +46,9 @@ class Intake:
             for name, identity in identities.items()
         }
         state.identities = identities
-        self._resolvers: dict[str, Resolver] = {}
+        self._resolvers = {
+            name: open_resolver(source, state.resolver_memory[name]) for name, source in self._sources.items()
+        }
 
     def open_lane(self, key: LaneKey) -> None:
         self.state.lanes.setdefault(key, Lane())
@@ -155,20 +157,14 @@ class Intake:
 
     def resolve(self, runs: Runs, output: Output) -> Runs:
         """What the merged records turn out to hold."""
-        return [(source, self._resolve(source, records, output)) for source, records in runs]
-
-    def _resolve(self, source: str, records: list[Record], output: Output) -> list[Record]:
-        if not any(record.unresolved for record in records):
-            return records
-        if source not in self._resolvers:
-            self._resolvers[source] = open_resolver(self._sources[source], self.state.resolver_memory[source])
-        usable = []
-        for record, problem in self._resolvers[source].resolve(records):
-            if problem:
-                output.rejects.append(reject_of(source, record, problem))
-            elif self.keep is None or self.keep(source, record):
-                usable.append(record)
-        return usable
+        resolved: Runs = []
+        for source, records in runs:
+            usable, refused = self._resolvers[source].resolve(records)
+            output.rejects += [reject_of(source, *refusal) for refusal in refused]
+            if self.keep:  # `receive` lets sealed records pass, as it cannot tell whose they are
+                usable = [record for record in usable if self.keep(source, record)]
+            resolved.append((source, usable))
+        return resolved
 
     def release_for_good(self, output: Output) -> None:
         self._release(list(self.row_lanes()), output, for_good=True)

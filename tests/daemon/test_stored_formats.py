@@ -10,7 +10,6 @@ import pytest
 from plantwatch.connectors.records import MINUTE, Message
 from plantwatch.daemon.config.loading import load_config
 from plantwatch.daemon.engine.engine import Engine
-from plantwatch.daemon.engine.pump import pump
 from plantwatch.daemon.service.journal import Repeater
 from plantwatch.daemon.service.shard_state import ShardState
 from plantwatch.daemon.simulation.export import START
@@ -45,8 +44,7 @@ def test_the_plant_carries_on_from_a_sample(number, tmp_path):
         for name in engine.config.sources
     }
     driven, engine.fitter = Driven(engine), fit_here
-    for output in pump(engine, feeds):
-        driven.keep(output)
+    driven.read(feeds)
     assert {prediction["status"] for prediction in driven.predictions} <= {"good", "uncertain"}
     assert (driven.alerts[0]["id"], driven.alerts[0]["state"]) == (alert.id, "resolved")
     results = {one.fields["time"]: one.fields["impurity"] for one in later if one.source == "lab"}

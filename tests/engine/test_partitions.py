@@ -4,7 +4,6 @@ import pytest
 
 from plantwatch.connectors.records import MINUTE
 from plantwatch.daemon.engine import merge
-from plantwatch.daemon.engine.pump import pump
 from tests.feeds.plant import iso
 from tests.feeds.senders import message, sparkplug_message
 from tests.support.driving import START, start
@@ -55,12 +54,6 @@ def spread(source, apart, *streams):
     }
 
 
-def read(driven, feeds, batch=1000):
-    for output in pump(driven.engine, feeds, batch):
-        driven.keep(output)
-    return driven
-
-
 def plain_rows():
     return {("dcs", 0): [message({"time": iso(at(minute)), "x": 1.0}) for minute in range(MINUTES)]}
 
@@ -81,7 +74,7 @@ def analyser(*tags):
 def test_a_second_devices_tag_of_the_same_name_is_rejected(tables, send, apart, batch):
     tables["sources"]["dcs"] = {"format": send.__name__, "period": "1m"}
     first, second = series(send, "A", "x", 1.0, range(MINUTES)), series(send, "B", "x", -9.0, range(1, MINUTES))
-    driven = read(start(tables), spread("dcs", apart, first, second), batch).finish()
+    driven = start(tables).read(spread("dcs", apart, first, second), batch).finish()
     assert (len(driven.predictions), driven.alerts) == (MINUTES, [])  # a mean with B's readings would be negative
     assert [reject["reason"] for reject in driven.rejects] == ["ambiguous_tag"] * len(second)
 
@@ -91,7 +84,7 @@ def test_a_second_devices_tag_of_the_same_name_is_rejected(tables, send, apart, 
 def test_a_second_devices_labels_are_rejected(tables, send, apart):
     tables["sources"]["lab"] = {"format": send.__name__}
     first, second = series(send, "A", "y", 1.0, range(0, 25, 5)), series(send, "B", "y", 100.0, range(2, 25, 5))
-    driven = read(start(tables), plain_rows() | spread("lab", apart, second, first), batch=2).finish()
+    driven = start(tables).read(plain_rows() | spread("lab", apart, second, first), batch=2).finish()
     assert driven.monitor.state.labels == [1.0] * len(first)
     assert [reject["reason"] for reject in driven.rejects] == ["ambiguous_tag"] * len(second)
 
@@ -100,8 +93,8 @@ def test_a_second_devices_labels_are_rejected(tables, send, apart):
 @SPREADS
 def test_a_replacement_takes_a_tag_over_after_ten_minutes_also_across_a_restart(tables, send, apart):
     tables["sources"]["dcs"] = {"format": send.__name__, "period": "1m"}
-    driven = read(start(tables), spread("dcs", apart, series(send, "old", "x", 1.0, range(5)), [])).restart()
-    read(driven, spread("dcs", apart, [], series(send, "new", "x", -1.0, range(12, 20)))).finish()
+    driven = start(tables).read(spread("dcs", apart, series(send, "old", "x", 1.0, range(5)), [])).restart()
+    driven.read(spread("dcs", apart, [], series(send, "new", "x", -1.0, range(12, 20)))).finish()
     assert [reject["time"] for reject in driven.rejects] == [iso(at(12)), iso(at(13))]
     assert [alert["time"] for alert in driven.alerts] == [iso(at(14))]
 
@@ -111,7 +104,7 @@ def test_a_replacement_takes_a_tag_over_after_ten_minutes_also_across_a_restart(
 def test_sparkplug_labels_among_the_rows_are_learned(tables, apart, batch):
     tables["sources"]["dcs"] = {"format": "sparkplug", "period": "1m"}
     tables["probes"]["p"]["labels"] = "dcs"
-    driven = read(start(tables), spread("dcs", apart, *analyser("x", "y")), batch).finish()
+    driven = start(tables).read(spread("dcs", apart, *analyser("x", "y")), batch).finish()
     assert (driven.monitor.state.labels, driven.rejects) == (list(range(MINUTES - 1)), [])
 
 
@@ -120,7 +113,7 @@ def test_sparkplug_labels_among_the_rows_are_learned(tables, apart, batch):
 def test_a_sparkplug_source_of_labels_is_learned_in_time(tables, apart, batch, monkeypatch):
     monkeypatch.setattr(merge, "ENOUGH_QUEUED", 3)
     tables["sources"]["lab"] = {"format": "sparkplug"}
-    driven = read(start(tables), plain_rows() | spread("lab", apart, *analyser("y")), batch).finish()
+    driven = start(tables).read(plain_rows() | spread("lab", apart, *analyser("y")), batch).finish()
     assert [prediction["value"] for prediction in driven.predictions] == [sum(range(n)) for n in range(MINUTES)]
     assert driven.rejects == []
 
@@ -128,7 +121,7 @@ def test_a_sparkplug_source_of_labels_is_learned_in_time(tables, apart, batch, m
 def test_sparkplug_labels_with_no_birth_are_reported(tables):
     tables["sources"]["lab"] = {"format": "sparkplug"}
     data, _ = analyser("y")
-    driven = read(start(tables), plain_rows() | spread("lab", False, data)).finish()
+    driven = start(tables).read(plain_rows() | spread("lab", False, data)).finish()
     assert [reject["reason"] for reject in driven.rejects] == ["unknown_alias"] * len(data)
 
 
@@ -139,7 +132,7 @@ def test_labels_that_wait_for_another_partition_outlast_a_restart(tables):
         driven.engine.intake.open_lane(lane)
     driven.engine.receive(("lab", 0), feeds["lab", 0])
     driven.engine.advance({("lab", 0)}, 1000)
-    read(driven.restart(), plain_rows() | feeds | {("lab", 0): []}).finish()
+    driven.restart().read(plain_rows() | feeds | {("lab", 0): []}).finish()
     assert driven.monitor.state.labels == list(range(MINUTES - 1))
 
 
@@ -158,7 +151,7 @@ def test_learning_one_asset_keeps_the_birth_that_it_shares_with_another(tables):
     tables["probes"]["p"]["labels"] = "dcs"
     driven = start(tables)
     driven.engine.intake.keep = lambda _, record: record.asset == "B"
-    read(driven, spread("dcs", True, *analyser("A/y", "B/y"))).finish()
+    driven.read(spread("dcs", True, *analyser("A/y", "B/y"))).finish()
     assert (driven.monitor.asset, driven.monitor.state.labels) == ("B", list(range(MINUTES - 1)))
 
 
@@ -166,6 +159,6 @@ def test_learning_one_asset_keeps_the_birth_that_it_shares_with_another(tables):
 def test_a_second_devices_other_tags_are_kept_unless_its_message_is_a_whole_row(tables, changes, tags):
     tables["sources"]["dcs"] = {"format": "influx", "period": "1m", "changes": changes}
     first, second = series(influx, "A", "x", 1.0, range(5)), series(influx, "B", "own=2,x", -9.0, [1.5, 2.5])
-    driven = read(start(tables), spread("dcs", True, first, second)).finish()
+    driven = start(tables).read(spread("dcs", True, first, second)).finish()
     assert driven.engine.builder.state.sources["dcs"].streams[None].tags == tags
     assert (len(driven.rejects), driven.alerts) == (2, [])

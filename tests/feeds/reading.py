@@ -17,11 +17,10 @@ def decode(*messages, **settings):
 
 
 def resolved(records, /, **settings):
-    found = list(open_resolver(SourceSettings(**settings), {}).resolve(records))
-    for _, problem in found:
-        if problem:
-            raise problem
-    return [record for record, _ in found]
+    usable, refused = open_resolver(SourceSettings(**settings), {}).resolve(records)
+    for _, problem in refused:
+        raise problem
+    return usable
 
 
 def values(*messages, **settings):

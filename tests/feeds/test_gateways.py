@@ -7,7 +7,7 @@ from plantwatch.connectors.records import DAY, HOUR, MINUTE, SECOND, Message
 from plantwatch.daemon.sources.settings import SourceSettings
 from plantwatch.daemon.state import codec
 from tests.feeds.plant import START, iso
-from tests.feeds.reading import build, decode, refusal, values
+from tests.feeds.reading import as_table, build, decode, one_source, refusal, values
 from tests.feeds.senders import BAD, message, protobuf, quality_property, sparkplug_message
 
 MS = START // 1000
@@ -191,11 +191,13 @@ def test_sparkplug_births_data_and_deaths_may_each_be_on_another_partition():
     for messages in lanes:
         decoder = open_decoder(SourceSettings(**settings), {})
         records += [record for sent in messages for record in decoder.decode(sent)]
-    memory, opened = {}, []
+    memory, builder, builts = {}, one_source(**settings), []
     for record in sorted(records, key=lambda record: record.time):
-        opened += [each for each, _ in open_resolver(SourceSettings(**settings), memory).resolve([record])]
-        memory = codec.loads(codec.dumps(memory))
-    rows = [row for _, _, row in build(opened, **settings)]
+        opened, _ = open_resolver(SourceSettings(**settings), memory).resolve([record])
+        builts.append(builder.push([("dcs", opened)]))
+        memory, state = codec.loads(codec.dumps((memory, builder.state)))
+        builder = one_source(state, **settings)
+    rows = [row for _, _, row in as_table(*builts, builder.finish())]
     assert rows == [{"a": 1}, {"a": 2}, {"a": 2}, {}, {}, {"b": 1}, {"b": 3}]
 
 

@@ -50,6 +50,10 @@ class Driven:
     def feed(self, batch=1000, **records):
         """More records, by source. A label that is not yet known waits for a later call's rows."""
         feeds = {(source, FILE): records.get(source, ()) for source in self.engine.config.used_sources}
+        return self.read(feeds, batch)
+
+    def read(self, feeds, batch=1000):
+        """More messages or records, by source and partition."""
         for output in pump(self.engine, feeds, batch):
             self.keep(output)
         return self
