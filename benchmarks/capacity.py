@@ -12,19 +12,19 @@ import orjson
 from benchmarks.scenario import print_table, target
 from benchmarks.wide_plant import CONFIG, Bench, bench, plant
 from plantwatch.connectors.kafka.clients import open_writer
-from plantwatch.connectors.kafka.writer import Progress
+from plantwatch.connectors.kafka.writer import GroupOffsets
 from plantwatch.connectors.records import DAY, MINUTE, Message
-from plantwatch.daemon.config.loading import load_config, make_config
 from plantwatch.daemon.engine.encoding import encode_predictions
 from plantwatch.daemon.engine.engine import Engine
 from plantwatch.daemon.engine.output import FILE
-from plantwatch.daemon.engine.pump import pump
-from plantwatch.daemon.service.layout import Layout
-from plantwatch.daemon.service.shard_state import ShardState
+from plantwatch.daemon.engine.playback import play
+from plantwatch.daemon.runtime.shard_state import ShardState
+from plantwatch.daemon.runtime.topics import TopicLayout
+from plantwatch.daemon.runtime.trainer_process import run_job
+from plantwatch.daemon.settings.loading import load_config, make_config
 from plantwatch.daemon.simulation.export import export
 from plantwatch.daemon.state import codec
 from plantwatch.daemon.state.store import Store
-from plantwatch.daemon.training.worker import run_job
 from tools.process import PLANTWATCH, Daemon, all_read, environment
 
 MILLION = 1_000_000
@@ -48,7 +48,7 @@ def trained_fleet(assets: int, tags: int, rows: int, lab_spacing: int) -> tuple[
     engine = Engine(config := make_config(tomllib.loads(CONFIG.format(name="fleet", assets='asset = "unit"'))))
     engine.fitter = run_job
     feeds = {"dcs": (row for row, _ in past), "lab": (result for _, result in past[lab_spacing // 2 :: lab_spacing])}
-    for _ in pump(engine, {(name, FILE): messages(fields, 1) for name, fields in feeds.items()}):
+    for _ in play(engine, {(name, FILE): messages(fields, 1) for name, fields in feeds.items()}):
         pass
     (saved,) = map(codec.dumps, engine.state.roster.slots.values())
     engine.state.roster.slots = {("quality", f"unit-{n}"): codec.loads(saved) for n in range(assets)}
@@ -60,7 +60,7 @@ def serving_seconds(assets: int, tags: int, rows: int) -> float:
     engine, source = trained_fleet(assets, tags, 1500, 100)
     feeds = {("dcs", FILE): list(messages(islice(source, rows), assets)), ("lab", FILE): []}
     started = time.process_time()
-    outputs = pump(engine, feeds, 100 * assets)
+    outputs = play(engine, feeds, 100 * assets)
     answered = sum(len(encode_predictions(block)) for output in outputs for block in output.predictions)
     assert answered == rows * assets
     return time.process_time() - started
@@ -81,9 +81,9 @@ def many_assets(setup: Bench, assets: int = 500) -> float:
     engine, source = trained_fleet(assets, 20, 20_000, 80)
     daemon = setup.daemon("fleet", assets=True)
     config = load_config(daemon.config, environment(daemon.settings))
-    state_id = Layout.prepare(config, setup.cluster).own_id("state")
+    state_id = TopicLayout.prepare(config, setup.cluster).own_id("state")
     with open_writer(config.kafka, "fleet.0") as writer, Store(config, 0, state_id, writer) as store:
-        store.snapshot(ShardState(engine.state).items(), [], Progress("fleet"))
+        store.snapshot(ShardState(engine.state).items(), [], GroupOffsets("fleet"))
     print(f"A snapshot of {assets} assets is {store.snapshot_bytes / MILLION:.0f} MB.")
     with daemon:
         daemon.wait_until("serving", 900)

@@ -14,9 +14,9 @@ from benchmarks.scenario import print_table, target
 from plantwatch.connectors.files import read_records
 from plantwatch.connectors.formats import open_decoder, open_resolver
 from plantwatch.connectors.records import SECOND, Record
-from plantwatch.daemon.monitors.settings import MonitorSettings
-from plantwatch.daemon.sources.builder import RowBuilder
-from plantwatch.daemon.sources.settings import SourceSettings
+from plantwatch.daemon.ingest.row_builder import RowBuilder
+from plantwatch.daemon.settings.monitor import MonitorSettings
+from plantwatch.daemon.settings.source import SourceSettings
 from tests.feeds.plant import START, iso
 from tests.feeds.senders import READING_JSON, SENDERS
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.scenario import cpu_seconds, scorer
-from plantwatch.daemon.config.loading import load_config
 from plantwatch.daemon.replay.replay import replay
+from plantwatch.daemon.settings.loading import load_config
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from statistics import geometric_mean
 
 from benchmarks.load_meters import meter, run_meter
 from benchmarks.scenario import print_table, scenarios, scorer, target
-from plantwatch.daemon.monitors.forecast.settings import HUB_MODEL
+from plantwatch.daemon.settings.forecast import HUB_MODEL
 
 
 def run() -> bool:

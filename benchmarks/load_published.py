@@ -17,13 +17,13 @@ from sklearn.svm import SVR
 from benchmarks.load_meters import meter
 from benchmarks.scenario import print_table, scenarios
 from plantwatch.connectors.records import DAY
-from plantwatch.daemon.monitors.forecast.calendar import Calendar
 from plantwatch.models.arrays import Floats, Ints
-from plantwatch.models.load.experts import Cases, Lessons, kmeans_rnn
-from plantwatch.models.load.forecaster import Forecaster, Readings
-from plantwatch.models.load.recurrent.network import Inputs
-from plantwatch.models.load.recurrent.training import Task, train
-from plantwatch.models.load.series import Series
+from plantwatch.models.forecast.calendar import Calendar
+from plantwatch.models.forecast.experts import Cases, ForecastTrainingSet, kmeans_rnn
+from plantwatch.models.forecast.forecaster import Forecaster, SlotReadings
+from plantwatch.models.forecast.recurrent.network import Inputs
+from plantwatch.models.forecast.recurrent.training import Task, train
+from plantwatch.models.forecast.series import Series
 
 WINDOW = 12
 UPDATES = 600
@@ -100,10 +100,10 @@ def _as_served(load: Floats, times: Ints, split: int) -> dict[str, Floats]:
     step, leads = int(times[1] - times[0]), np.array([1])
     forecaster = Forecaster.start(DAY // step, leads, ())
     days = Calendar("UTC", None, None, ()).days(np.append(times, times[-1] + step), step)
-    readings = Readings(load, np.empty((len(load), 0)), np.empty((len(load), 2, 0)))
+    readings = SlotReadings(load, np.empty((len(load), 0)), np.empty((len(load), 2, 0)))
     forecaster.take(readings, days, None, leads[:0], len(load))
     series = Series(forecaster.history, days, DAY // step, leads)
-    lessons, test = Lessons.of(replace(series, history=series.history[:split])), Cases(series, split - 1)
+    lessons, test = ForecastTrainingSet.of(replace(series, history=series.history[:split])), Cases(series, split - 1)
     screened = series.history.load[split - 1 : -1] - load[split - 1 : -1]  # not zero after a spike
     return {
         name: screened + kmeans_rnn.fit(lessons, None, clustered, UPDATES).predict(test)[:-1, 0]

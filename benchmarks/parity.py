@@ -11,7 +11,7 @@ import orjson
 from benchmarks.scenario import print_table, scenarios_folder, target
 from plantwatch.connectors.kafka.cluster import Cluster
 from plantwatch.connectors.kafka.settings import Connection
-from plantwatch.daemon.config.loading import load_config
+from plantwatch.daemon.settings.loading import load_config
 from tools.broker import Broker
 from tools.process import PLANTWATCH, Daemon, all_read, environment, published, wait_for
 from tools.prometheus import scraping

@@ -18,8 +18,8 @@ from typing import Any
 
 import pandas as pd
 
-from plantwatch.daemon.config.loading import load_config
 from plantwatch.daemon.replay.replay import Replayed, replay
+from plantwatch.daemon.settings.loading import load_config
 
 
 def scenarios_folder() -> Path:

@@ -35,7 +35,7 @@ class Firing:
 
 
 @dataclass(frozen=True)
-class Health:
+class MemberHealth:
     """How sending to one member has gone."""
 
     member: str  # its address without credentials, fit for a log or a metric
@@ -69,9 +69,9 @@ class Member:
         root = parsed.path.rstrip("/").removesuffix("/api/v2/alerts")
         self._url = parsed.copy_with(userinfo=b"", path=f"{root}/api/v2/alerts", fragment=None)
         self._timeout = httpx.Timeout(timeout).as_dict()
-        self.health = Health(f"{parsed.scheme}://{parsed.netloc.decode()}{root}")
+        self.health = MemberHealth(f"{parsed.scheme}://{parsed.netloc.decode()}{root}")
 
-    def send(self, alerts: Sequence[Mapping[str, Any]] = ()) -> Health:
+    def send(self, alerts: Sequence[Mapping[str, Any]] = ()) -> MemberHealth:
         """Post alerts and note the outcome. With none, this only tries the connection."""
         before, error = self.health, self._post(alerts)
         counts = {"failures": before.failures + 1} if error else {"successes": before.successes + 1}
@@ -117,7 +117,7 @@ class Notifier:
             thread.start()
 
     @property
-    def health(self) -> list[Health]:
+    def health(self) -> list[MemberHealth]:
         return [member.health for member in self._members]
 
     def update(self, firing: Iterable[Firing]) -> None:

@@ -13,7 +13,7 @@ from plantwatch.connectors.kafka.clients import open_writer
 from plantwatch.connectors.kafka.cluster import Cluster
 from plantwatch.connectors.kafka.settings import Connection
 from plantwatch.connectors.kafka.trouble import KafkaTrouble
-from plantwatch.connectors.kafka.writer import Parcel, Progress
+from plantwatch.connectors.kafka.writer import GroupOffsets, MessageBatch
 from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import MINUTE
 from plantwatch.daemon.simulation.column import FAULTS, Column
@@ -56,7 +56,7 @@ class Fleet:
         self.minutes = self.rows = self.junk = 0
         self.labels = Counter[str]()  # by asset
 
-    def _next_minute(self) -> list[Parcel]:
+    def _next_minute(self) -> list[MessageBatch]:
         minute, now = self.minutes, format_time(START + self.minutes * MINUTE)
         parcels = []
         for number, (asset, column) in enumerate(self.columns.items()):
@@ -64,10 +64,12 @@ class Fleet:
             readings, impurity = column.step(FAULTS[episode % 2] if episode >= 0 and age < FAULT_LENGTH else None, age)
             messages = {"dcs": readings} | ({} if (minute + number) % LAB_SPACING else {"lab": {"impurity": impurity}})
             for topic, fields in messages.items():
-                parcels.append(Parcel(topic, asset.encode(), [orjson.dumps({"time": now, "unit": asset, **fields})]))
+                parcels.append(
+                    MessageBatch(topic, asset.encode(), [orjson.dumps({"time": now, "unit": asset, **fields})])
+                )
             self.labels[asset] += "lab" in messages
         if minute % JUNK_SPACING == 0:
-            parcels += [Parcel(topic, b"%d" % minute, [b"junk"]) for topic in TOPICS]
+            parcels += [MessageBatch(topic, b"%d" % minute, [b"junk"]) for topic in TOPICS]
             self.junk += len(TOPICS)
         self.minutes += 1
         self.rows += len(self.columns)
@@ -84,7 +86,7 @@ class Fleet:
     def _send(self, connection: Connection, until: int, seconds: float) -> None:
         each = max(1, (until - self.minutes) // 20)
         pause = seconds * each / max(1, until - self.minutes)
-        unsure: list[Parcel] = []
+        unsure: list[MessageBatch] = []
         counter = "dcs", 0  # a group's offset, committed with the messages, says whether a commit in doubt went through
         while self.minutes < until or unsure:
             try:
@@ -97,7 +99,7 @@ class Fleet:
                         unsure = unsure or [
                             p for _ in range(min(each, until - self.minutes)) for p in self._next_minute()
                         ]
-                        writer.commit(unsure, Progress("fleet", {counter: self.minutes}))
+                        writer.commit(unsure, GroupOffsets("fleet", {counter: self.minutes}))
                         unsure = []
                         time.sleep(pause)
             except KafkaTrouble:

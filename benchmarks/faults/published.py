@@ -12,8 +12,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks.scenario import print_table, scenarios_folder
 from plantwatch.models.arrays import Floats, Ints
-from plantwatch.models.faults.naming.extractions import fda, mfa, pca
-from plantwatch.models.faults.naming.samplers import none, smote, wsmote
+from plantwatch.models.fault.naming.extractions import fda, mfa, pca
+from plantwatch.models.fault.naming.samplers import none, smote, wsmote
 
 SAMPLERS = {"none": none, "SMOTE": smote, "WSMOTE": wsmote}
 EXTRACTIONS = {"PCA": None, "FDA": fda, "MFA": mfa}

@@ -29,7 +29,7 @@ _PARQUET_CELLS = 100_000  # converted at a time
 
 
 @dataclass
-class Grid:
+class CellGrid:
     path: Path
     rows: Callable[[], Iterator[Row]]  # from the top, on each call
     delimiter: str | None = None  # of a text file
@@ -41,7 +41,7 @@ class Grid:
         return str(self.path) if self.sheet is None else f"{self.path}, sheet {self.sheet!r}"
 
 
-def open_grids(path: Path, layout: Layout) -> list[Grid]:
+def open_grids(path: Path, layout: Layout) -> list[CellGrid]:
     """One grid, or one for each sheet."""
     opener = GRID_OPENERS.get(path.suffix.lower())
     if opener is None:
@@ -49,7 +49,7 @@ def open_grids(path: Path, layout: Layout) -> list[Grid]:
     return opener(path, layout)
 
 
-def _open_delimited(path: Path, layout: Layout) -> list[Grid]:
+def _open_delimited(path: Path, layout: Layout) -> list[CellGrid]:
     with open_text(path, layout) as text:
         top = list(islice(iter(partial(text.readline, _LONGEST_LINE // 16), ""), 100))
     declared = top[0][4] if top and top[0].lower().startswith("sep=") and len(top[0].rstrip("\r\n")) > 4 else None
@@ -68,7 +68,7 @@ def _open_delimited(path: Path, layout: Layout) -> list[Grid]:
             except csv.Error:
                 raise UserError(f"{path}, line {line}: a cell is too long; is a quotation mark left open?") from None
 
-    return [Grid(path, rows, delimiter)]
+    return [CellGrid(path, rows, delimiter)]
 
 
 def _even_rows(lines: list[str], delimiter: str) -> int:
@@ -82,7 +82,7 @@ def _even_rows(lines: list[str], delimiter: str) -> int:
     return even if 3 * even > len(lines) or even > 1 or delimiter == "," else -1
 
 
-def _open_workbook(path: Path, layout: Layout) -> list[Grid]:
+def _open_workbook(path: Path, layout: Layout) -> list[CellGrid]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     def opened(use: Callable[[Any], Any]) -> Any:
@@ -118,7 +118,7 @@ def _open_workbook(path: Path, layout: Layout) -> list[Grid]:
         if not (names := [name for name in every if fold(name) == fold(layout.sheet)]):
             hint = suggest(layout.sheet, every) or f" It has {listed(every)}."
             raise UserError(f"{path} has no sheet {layout.sheet!r}.{hint}")
-    return [Grid(path, partial(rows, name), sheet=name) for name in names]
+    return [CellGrid(path, partial(rows, name), sheet=name) for name in names]
 
 
 def _refuse_vast_sheets(path: Path) -> None:
@@ -141,7 +141,7 @@ def _to_the_second(moment: datetime) -> datetime:
     return nearest if abs(nearest - moment) < timedelta(milliseconds=10) else moment
 
 
-def _open_parquet(path: Path, layout: Layout) -> list[Grid]:
+def _open_parquet(path: Path, layout: Layout) -> list[CellGrid]:
     import pyarrow as pa
     from pyarrow import parquet
 
@@ -167,10 +167,10 @@ def _open_parquet(path: Path, layout: Layout) -> list[Grid]:
             raise UserError(f"{path} cannot be read as Parquet: {error}") from None
 
     next(rows())
-    return [Grid(path, rows, has_header_first=True, size=parquet.read_metadata(path).num_rows)]
+    return [CellGrid(path, rows, has_header_first=True, size=parquet.read_metadata(path).num_rows)]
 
 
-GRID_OPENERS: dict[str, Callable[[Path, Layout], list[Grid]]] = {
+GRID_OPENERS: dict[str, Callable[[Path, Layout], list[CellGrid]]] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".dat"), _open_delimited),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), _open_workbook),
     **dict.fromkeys((".parquet", ".pq"), _open_parquet),

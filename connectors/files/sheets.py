@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from plantwatch.connectors.errors import UserError
-from plantwatch.connectors.files.grids import Grid, Row, open_grids
+from plantwatch.connectors.files.grids import CellGrid, Row, open_grids
 from plantwatch.connectors.files.header import Header, Kind, column_kinds, find_header, is_blank, kind_of
 from plantwatch.connectors.files.opening import UNDECODED, wrong_encoding
 from plantwatch.connectors.layout import Layout
@@ -27,7 +27,7 @@ _SUMMARY = re.compile(
 
 
 class Sheet:
-    def __init__(self, grid: Grid, header: Header, layout: Layout) -> None:
+    def __init__(self, grid: CellGrid, header: Header, layout: Layout) -> None:
         self.grid, self.header, self._layout = grid, header, layout
         self.names = header.names or self._names_of_headerless()
         if any(UNDECODED in name or "\0" in name for name in self.names):

@@ -15,7 +15,7 @@ from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.documents import DEEPEST
 from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.records import Message, Rejected
-from plantwatch.connectors.registry import Registry
+from plantwatch.connectors.schema_registry import SchemaRegistry
 
 _MOST_SCHEMAS = 200
 
@@ -80,7 +80,7 @@ class Avro(Format):
 
     def __init__(self, layout: Layout, memory: dict[str, Any]) -> None:
         super().__init__(layout, memory)
-        self._registry = Registry(layout)
+        self._registry = SchemaRegistry(layout)
         self._parsed: dict[str, _Schema] = {}
 
     @classmethod

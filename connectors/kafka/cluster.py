@@ -10,7 +10,7 @@ from kafka.admin import OffsetSpec
 from plantwatch.connectors.kafka.connect import connect
 from plantwatch.connectors.kafka.reader import Partition
 from plantwatch.connectors.kafka.settings import Connection
-from plantwatch.connectors.kafka.trouble import Client, KafkaTrouble, bounded, retried
+from plantwatch.connectors.kafka.trouble import KafkaClient, KafkaTrouble, bounded, retried
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Topic:
     partitions: int
 
 
-class Cluster(Client):
+class Cluster(KafkaClient):
     """Connects when it is made. Threads may share it."""
 
     def __init__(self, connection: Connection) -> None:

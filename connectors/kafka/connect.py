@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from kafka.net.sasl.oauth import AbstractTokenProvider
 
 from plantwatch.connectors.errors import UserError
-from plantwatch.connectors.kafka.network import Network
+from plantwatch.connectors.kafka.network import KafkaNetwork
 from plantwatch.connectors.kafka.settings import Connection
 from plantwatch.connectors.kafka.tokens import fetch_token
 from plantwatch.connectors.kafka.trouble import KafkaTrouble
@@ -43,10 +43,10 @@ logging.getLogger("kafka.net.manager").setLevel(logging.WARNING)
 
 
 def connect(client_type: Callable[..., T], connection: Connection, **options: Any) -> T:
-    networks: list[Network] = []
+    networks: list[KafkaNetwork] = []
 
-    def network(**configs: Any) -> Network:
-        networks.append(Network(**configs))
+    def network(**configs: Any) -> KafkaNetwork:
+        networks.append(KafkaNetwork(**configs))
         return networks[-1]
 
     options |= _security(connection)

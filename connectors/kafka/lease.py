@@ -9,12 +9,12 @@ from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAs
 
 from plantwatch.connectors.kafka.connect import connect
 from plantwatch.connectors.kafka.settings import Connection
-from plantwatch.connectors.kafka.trouble import Client, KafkaTrouble, trouble
+from plantwatch.connectors.kafka.trouble import KafkaClient, KafkaTrouble, trouble
 
 STUCK = 90.0  # seconds of rebalancing; kafka-python can stay in it for good after partitions are added
 
 
-class Lease(Client, ConsumerRebalanceListener):
+class Lease(KafkaClient, ConsumerRebalanceListener):
     """A lease only says who should work. That two never both commit is the transactional id's doing.
 
     It polls back to back on its own thread, as kafka-python throws away a join that ends between two polls.

@@ -18,7 +18,7 @@ from kafka.net.selector import NetworkSelector
 from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
 
 
-class Network(KafkaNetClient):
+class KafkaNetwork(KafkaNetClient):
     def __init__(self, **configs: Any) -> None:
         selector = NetworkSelector(**configs)
         super().__init__(selector, _Connections(selector, **configs))

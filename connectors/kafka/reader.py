@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import TypeAlias
 
-from plantwatch.connectors.kafka.trouble import Client, KafkaTrouble, trouble
+from plantwatch.connectors.kafka.trouble import KafkaClient, KafkaTrouble, trouble
 from plantwatch.connectors.records import Message
 
 Partition: TypeAlias = tuple[str, int]  # topic, number
@@ -16,7 +16,7 @@ MOST_BUFFERED_BYTES = 8 << 20
 STALL = 60.0  # seconds without progress towards an offset that is known to exist
 
 
-class Reader(Client):
+class Reader(KafkaClient):
     """Each partition has its own buffer, so that the caller chooses which to read next."""
 
     def __init__(self, offsets: Mapping[Partition, int]) -> None:

@@ -19,7 +19,7 @@ class KafkaTrouble(UserError):
     """The client that raised this is of no more use. A command ends with the message; the daemon starts over."""
 
 
-class Client(ABC):
+class KafkaClient(ABC):
     """A context manager whose closing neither hangs nor raises, whatever state its connection is in."""
 
     @abstractmethod

@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from plantwatch.connectors.kafka.reader import Partition
-from plantwatch.connectors.kafka.trouble import PATIENCE, Client, bounded
+from plantwatch.connectors.kafka.trouble import PATIENCE, KafkaClient, bounded
 
 TRANSACTION_SECONDS = 60
 BATCH_BYTES = 256 << 10
 
 
 @dataclass(frozen=True, slots=True)
-class Parcel:
+class MessageBatch:
     """Messages that share a topic and a key."""
 
     topic: str
@@ -23,7 +23,7 @@ class Parcel:
 
 
 @dataclass(frozen=True)
-class Progress:
+class GroupOffsets:
     """How far a group has read."""
 
     group: str
@@ -31,10 +31,10 @@ class Progress:
     note: str = ""
 
 
-class Writer(Client):
+class Writer(KafkaClient):
     """Making one fences every earlier writer with the same transactional id, and ends its open transaction."""
 
-    def commit(self, parcels: Sequence[Parcel], progress: Progress | None = None) -> int:
+    def commit(self, parcels: Sequence[MessageBatch], progress: GroupOffsets | None = None) -> int:
         """Write all or nothing, and return the offset of the last message.
 
         After `KafkaTrouble` it is unknown which. Only a new writer with the same id settles that.
@@ -42,4 +42,4 @@ class Writer(Client):
         return bounded(lambda: self._commit(parcels, progress), "commit to Kafka", 2 * PATIENCE)
 
     @abstractmethod
-    def _commit(self, parcels: Sequence[Parcel], progress: Progress | None) -> int: ...
+    def _commit(self, parcels: Sequence[MessageBatch], progress: GroupOffsets | None) -> int: ...

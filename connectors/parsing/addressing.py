@@ -5,13 +5,13 @@ from math import hypot
 from typing import Any
 
 from plantwatch.connectors.layout import Layout
-from plantwatch.connectors.parsing.corrections import Ledger
+from plantwatch.connectors.parsing.corrections import ChangeLog
 from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.parsing.names import LONGEST_NAME, NameSet, as_text, shown
 from plantwatch.connectors.parsing.numbers import LARGEST, numeric_fields, parse_value
 from plantwatch.connectors.parsing.quality import Quality, QualityReader
 from plantwatch.connectors.parsing.roles import Roles, find_roles, missing_field, without_table_columns
-from plantwatch.connectors.parsing.tags import TagBook
+from plantwatch.connectors.parsing.tags import TagMapper
 from plantwatch.connectors.parsing.times import TimeReader, join_date_and_clock, utc_time
 from plantwatch.connectors.records import Record, Rejected, Value
 
@@ -41,7 +41,7 @@ class Addresser:
         self._layout, self._memory, self._decimals = layout, memory, decimals or {}
         self._times = TimeReader(layout.timezone, layout.date_order, memory)
         self._qualities = QualityReader(layout.good, memory)
-        self._book, self._ledger = TagBook(layout), Ledger(memory)
+        self._book, self._ledger = TagMapper(layout), ChangeLog(memory)
         self._where = {name: NameSet(values) for name, values in layout.where.items()}
         self._usable = (None, Quality.GOOD, Quality.UNCERTAIN) if layout.uncertain == "use" else (None, Quality.GOOD)
         self._points_only = "," not in (layout.decimal, *self._decimals.values())

@@ -7,7 +7,7 @@ from plantwatch.connectors.records import Record
 REMEMBERED = 5_000
 
 
-class Ledger:
+class ChangeLog:
     """Remembers what each recent row said, since a delete often brings only its key."""
 
     def __init__(self, memory: dict[str, Any]) -> None:

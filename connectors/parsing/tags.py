@@ -17,7 +17,7 @@ class Target(NamedTuple):
     high: float
 
 
-class TagBook:
+class TagMapper:
     """Applies `pattern`, `tags`, `exclude`, `rename` and `ranges`. The last four know a tag by any of its names."""
 
     def __init__(self, layout: Layout) -> None:

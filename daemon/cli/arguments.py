@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from plantwatch.daemon.config.types import parse_duration
+from plantwatch.daemon.settings.types import parse_duration
 
 config_argument = click.argument("config_path", metavar="CONFIG", type=click.Path(path_type=Path))
 

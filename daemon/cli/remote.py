@@ -15,14 +15,14 @@ from rich.text import Text
 
 from plantwatch.daemon.cli.arguments import config_argument
 from plantwatch.daemon.commissioning.findings import printable
-from plantwatch.daemon.config.loading import load_config
-from plantwatch.daemon.web.client import Client
+from plantwatch.daemon.settings.loading import load_config
+from plantwatch.daemon.web.client import ApiClient
 
 
 class Remote:
     """One monitor in a running daemon."""
 
-    def __init__(self, client: Client, monitor: str | None, asset: str | None) -> None:
+    def __init__(self, client: ApiClient, monitor: str | None, asset: str | None) -> None:
         self.client, self.monitor, self.asset = client, monitor, asset
 
     def view(self) -> dict[str, Any]:
@@ -45,7 +45,7 @@ def remote_monitor(required: bool = True) -> Callable[[Callable[..., None]], Cal
         @click.option("--url", help="Where the daemon listens.  [default: http.listen]")
         @wraps(command)
         def connected(config_path: Path, monitor: str | None, asset: str | None, url: str | None, **rest: Any) -> None:
-            command(Remote(Client(load_config(config_path), url), monitor, asset), **rest)
+            command(Remote(ApiClient(load_config(config_path), url), monitor, asset), **rest)
 
         return connected
 

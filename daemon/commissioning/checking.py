@@ -12,9 +12,9 @@ from plantwatch.daemon.commissioning.matching import check_monitor
 from plantwatch.daemon.commissioning.sampling import from_files, from_topic
 from plantwatch.daemon.commissioning.survey import Survey, TagSurvey, survey
 from plantwatch.daemon.commissioning.wording import about, counted, moment
-from plantwatch.daemon.config.settings import Config
-from plantwatch.daemon.sources.blocks import sort_tags
-from plantwatch.daemon.sources.settings import SourceSettings
+from plantwatch.daemon.ingest.blocks import sort_tags
+from plantwatch.daemon.settings.config import Config
+from plantwatch.daemon.settings.source import SourceSettings
 
 MOST_LISTED_TAGS = 60
 _WORST_FIRST = ("dead", "silent", "text", "constant", "ok")
@@ -55,7 +55,7 @@ def check(config: Config, offline: bool, every_tag: bool) -> Findings:
             if name not in config.used_sources:
                 findings.add("warning", "no monitor reads it")
     for name, monitor in config.monitors.items():
-        findings.section(f"{config.monitor_type(name).section}.{name}")
+        findings.section(f"{config.monitors[name].section}.{name}")
         check_monitor(monitor, surveys, findings)
     return findings
 

@@ -10,8 +10,8 @@ from plantwatch.daemon.commissioning.drafting import Draft
 from plantwatch.daemon.commissioning.findings import printable
 from plantwatch.daemon.commissioning.guessing import Guess
 from plantwatch.daemon.commissioning.wording import about, counted, moment
-from plantwatch.daemon.config.types import format_duration
-from plantwatch.daemon.sources.settings import SourceSettings
+from plantwatch.daemon.settings.source import SourceSettings
+from plantwatch.daemon.settings.types import format_duration
 
 
 def config_text(drafted: Draft, brokers: str | None, folder: Path | None) -> str:

@@ -3,10 +3,10 @@
 from plantwatch.connectors.alertmanager import Member
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.records import Unavailable
-from plantwatch.connectors.registry import Registry
+from plantwatch.connectors.schema_registry import SchemaRegistry
 from plantwatch.daemon.commissioning.findings import Findings
 from plantwatch.daemon.commissioning.wording import counted
-from plantwatch.daemon.config.settings import Config
+from plantwatch.daemon.settings.config import Config
 
 
 def check_connections(config: Config, findings: Findings) -> set[str]:
@@ -19,7 +19,7 @@ def check_connections(config: Config, findings: Findings) -> set[str]:
     for name, source in on_topics.items():
         if source.schema_registry:
             try:
-                Registry(source).probe()
+                SchemaRegistry(source).probe()
                 findings.add("ok", f"the schema registry at {source.schema_registry} answers")
             except Unavailable as outage:
                 findings.add("problem", f"sources.{name}: {outage}")
@@ -37,7 +37,7 @@ def _check_kafka(config: Config, findings: Findings) -> set[str]:
     # These are slow to load, and files do not need them.
     from plantwatch.connectors.kafka.clients import load_client
     from plantwatch.connectors.kafka.cluster import Cluster
-    from plantwatch.daemon.service.layout import check_runnable
+    from plantwatch.daemon.runtime.topics import check_runnable
 
     try:
         check_runnable(config)

@@ -9,7 +9,7 @@ from plantwatch.connectors.parsing.names import listed, squash, suggest
 from plantwatch.connectors.records import DAY, HOUR, MINUTE, fold
 from plantwatch.daemon.commissioning.guessing import Guess
 from plantwatch.daemon.commissioning.survey import Survey
-from plantwatch.daemon.config.types import format_duration
+from plantwatch.daemon.settings.types import format_duration
 
 _SPARSE = 4  # lab results come at least this many times less often than rows
 _LOADS = re.compile(r"load|power|demand|usage|consumption|[km]wh?\b", re.IGNORECASE)

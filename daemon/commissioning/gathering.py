@@ -14,8 +14,8 @@ from plantwatch.connectors.parsing.names import listed, squash
 from plantwatch.connectors.parsing.numbers import numeric_fields
 from plantwatch.connectors.parsing.roles import find_roles
 from plantwatch.connectors.records import DAY
+from plantwatch.daemon.commissioning.candidates import CandidateSource
 from plantwatch.daemon.commissioning.guessing import Guess, guess
-from plantwatch.daemon.commissioning.specimens import Specimen
 
 
 def guess_files(paths: list[Path], given: dict[str, Any]) -> list[Guess]:
@@ -23,9 +23,9 @@ def guess_files(paths: list[Path], given: dict[str, Any]) -> list[Guess]:
     for path in _as_patterns(paths, Layout(**given)):
         for settings in _by_sheet(path, given):
             try:
-                guesses.append(guess(Specimen(path), settings))
+                guesses.append(guess(CandidateSource(path), settings))
             except DateOrderError as error:
-                undated.append((Specimen(path), settings, error))
+                undated.append((CandidateSource(path), settings, error))
     return guesses + [_dated_by_others(*each, guesses) for each in undated]
 
 
@@ -45,7 +45,7 @@ def _as_patterns(paths: list[Path], layout: Layout) -> list[Path]:
 
 def _shape(path: Path, layout: Layout) -> tuple[object, set[str]]:
     """A table's columns and, if it is long, its first tags."""
-    specimen = Specimen(path)
+    specimen = CandidateSource(path)
     try:
         entries = specimen.entries(layout.model_copy(update={"format": specimen.likely_format(layout)}))
     except UserError:
@@ -100,7 +100,9 @@ def _by_sheet(path: Path, given: dict[str, Any]) -> list[dict[str, Any]]:
     return tables or [given]
 
 
-def _dated_by_others(specimen: Specimen, settings: dict[str, Any], error: UserError, others: list[Guess]) -> Guess:
+def _dated_by_others(
+    specimen: CandidateSource, settings: dict[str, Any], error: UserError, others: list[Guess]
+) -> Guess:
     """A short lab sheet may not show its order of day and month, but only one order puts it beside the others."""
     fitting = []
     for order in ("dmy", "mdy"):

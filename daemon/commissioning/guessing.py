@@ -16,9 +16,9 @@ from plantwatch.connectors.parsing.quality import QualityReader
 from plantwatch.connectors.parsing.roles import QUALITIES, REPORT_TIMES, STATUSES, Roles, find_roles, usual_field
 from plantwatch.connectors.parsing.times import TimeReader, join_date_and_clock
 from plantwatch.connectors.records import Rejected
-from plantwatch.daemon.commissioning.specimens import Specimen
+from plantwatch.daemon.commissioning.candidates import CandidateSource
 from plantwatch.daemon.commissioning.survey import Survey, survey
-from plantwatch.daemon.sources.settings import SourceSettings
+from plantwatch.daemon.settings.source import SourceSettings
 
 _PLACES = (
     "asset",
@@ -38,7 +38,7 @@ _MOST_TRIES = 4
 
 @dataclass(eq=False)
 class Guess:
-    specimen: Specimen
+    specimen: CandidateSource
     settings: dict[str, Any]
     found: Survey = field(default_factory=Survey)
     notes: dict[str, str] = field(default_factory=dict)  # by setting
@@ -52,7 +52,7 @@ class Guess:
         self.found = survey(self.specimen.items(settings), settings, as_rows=True, as_labels=True)
 
 
-def guess(specimen: Specimen, given: dict[str, Any]) -> Guess:
+def guess(specimen: CandidateSource, given: dict[str, Any]) -> Guess:
     """`given` holds the settings that the user has chosen."""
     made = Guess(specimen, dict(given))
     if (name := specimen.likely_format(Layout(**given))) != "json":

@@ -5,7 +5,7 @@ from plantwatch.connectors.records import Record
 from plantwatch.daemon.commissioning.findings import Findings
 from plantwatch.daemon.commissioning.survey import Survey
 from plantwatch.daemon.commissioning.wording import counted, moment
-from plantwatch.daemon.monitors.settings import MonitorSettings
+from plantwatch.daemon.settings.monitor import MonitorSettings
 
 
 def check_monitor(monitor: MonitorSettings, surveys: dict[str, list[Survey]], findings: Findings) -> None:

@@ -9,7 +9,7 @@ from plantwatch.connectors.files import read_records
 from plantwatch.connectors.formats import format_type, open_decoder, open_resolver
 from plantwatch.connectors.kafka.settings import Connection
 from plantwatch.connectors.records import Message, Record, Rejected, Unavailable
-from plantwatch.daemon.sources.settings import SourceSettings
+from plantwatch.daemon.settings.source import SourceSettings
 
 SAMPLE = 20_000  # of each partition's latest messages
 _FROM_START = 200_000  # for a format that has to be read from there

@@ -8,10 +8,10 @@ from itertools import islice
 from math import inf
 
 from plantwatch.connectors.records import Record, Rejected, Value
-from plantwatch.daemon.engine.guard import ClockGuard, Refusals
-from plantwatch.daemon.monitors.settings import MonitorSettings
-from plantwatch.daemon.sources.builder import Built, RowBuilder
-from plantwatch.daemon.sources.settings import SourceSettings
+from plantwatch.daemon.ingest.clock_guard import ClockGuard, Refusals
+from plantwatch.daemon.ingest.row_builder import Built, RowBuilder
+from plantwatch.daemon.settings.monitor import MonitorSettings
+from plantwatch.daemon.settings.source import SourceSettings
 
 _BATCH = 2_000
 _MOST_KEPT = 100_000  # records of labels, and stretches of rows

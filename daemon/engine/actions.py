@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.records import Record, Rejected
-from plantwatch.daemon.engine.slot import Shelf, Slot
+from plantwatch.daemon.engine.runner import MonitorRunner, Shelf
 from plantwatch.daemon.monitors.versions import Versions
 from plantwatch.models.stored import stored
 
@@ -27,7 +27,7 @@ class Action:
     pin: bool = True  # rollback; without it the next fit takes over
 
 
-def apply(action: Action, slot: Slot) -> None:
+def apply(action: Action, slot: MonitorRunner) -> None:
     """Carry an action out, or raise `UserError` and change nothing."""
     memory = slot.monitor.memory
     match action:

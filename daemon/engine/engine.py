@@ -7,19 +7,19 @@ from dataclasses import dataclass, field, replace
 
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.records import Message, Record, Rejected
-from plantwatch.daemon.config.settings import Config
 from plantwatch.daemon.engine.actions import Action, apply
-from plantwatch.daemon.engine.guard import YEAR, absurd
+from plantwatch.daemon.engine.fit_outcome import FitOutcome
 from plantwatch.daemon.engine.intake import Intake, IntakeState
-from plantwatch.daemon.engine.labels import Waiting
-from plantwatch.daemon.engine.merge import LaneKey, Runs
+from plantwatch.daemon.engine.label_queue import PendingLabel
+from plantwatch.daemon.engine.monitor_registry import MonitorRegistry, RegistryState
 from plantwatch.daemon.engine.output import Output, Reject
-from plantwatch.daemon.engine.roster import Roster, RosterState
-from plantwatch.daemon.engine.slot import Fitter, Slot, SlotKey, reject_of
+from plantwatch.daemon.engine.runner import Fitter, MonitorKey, MonitorRunner, reject_of
+from plantwatch.daemon.ingest.clock_guard import YEAR, absurd
+from plantwatch.daemon.ingest.merge import PartitionKey, Runs
+from plantwatch.daemon.ingest.row_builder import Built, RowBuilder
 from plantwatch.daemon.monitors.base import Job
 from plantwatch.daemon.monitors.outputs import Alert
-from plantwatch.daemon.sources.builder import Built, RowBuilder
-from plantwatch.daemon.training.outcome import FitOutcome
+from plantwatch.daemon.settings.config import Config
 from plantwatch.models.stored import stored
 
 MOST_WAITING_LABELS = 50_000  # past this, labels are read only as rows make room
@@ -30,7 +30,7 @@ MOST_WAITING_LABELS = 50_000  # past this, labels are read only as rows make roo
 class EngineState:
     intake: IntakeState = field(default_factory=IntakeState)
     rows: object = None  # the row builder's
-    roster: RosterState = field(default_factory=RosterState)
+    roster: RegistryState = field(default_factory=RegistryState)
     clock: int = 0  # the latest row of any asset
     announced: dict[str, Alert] = field(default_factory=dict)  # alerts put out as firing and not yet as resolved
     actions: deque[Action] = field(default_factory=lambda: deque(maxlen=200))
@@ -46,29 +46,29 @@ class Engine:
         self.config, self.state = config, state or EngineState()
         self.fitter: Fitter | None = None
         self.intake = Intake(config, self.state.intake)
-        self.roster = Roster(config, self.state.roster, tolerant)
+        self.roster = MonitorRegistry(config, self.state.roster, tolerant)
         self.builder = RowBuilder(config.sources, config.monitors, self.state.rows)  # type: ignore[arg-type]
         self.state.rows = self.builder.state
         self._output = Output()
 
     @property
-    def slots(self) -> dict[SlotKey, Slot]:
+    def slots(self) -> dict[MonitorKey, MonitorRunner]:
         return self.roster.slots
 
-    def wanted(self, ended: Collection[LaneKey]) -> set[LaneKey]:
+    def wanted(self, ended: Collection[PartitionKey]) -> set[PartitionKey]:
         """The lanes to read from next."""
         rows = self.intake.hungry_lanes()
         if self.roster.waiting_labels() < MOST_WAITING_LABELS or self.intake.drained(ended):
             return rows | self.intake.hungry_label_lanes()
         return rows
 
-    def receive(self, lane: LaneKey, items: Sequence[Message] | Sequence[Record | Rejected]) -> int:
+    def receive(self, lane: PartitionKey, items: Sequence[Message] | Sequence[Record | Rejected]) -> int:
         """Take a lane's next messages or records. Returns how many: fewer than all if a decoder has to wait."""
         count, labels = self.intake.receive(lane, items, self._output)
         self._hold(lane[0], labels)
         return count
 
-    def advance(self, ended: Collection[LaneKey], limit: int) -> int:
+    def advance(self, ended: Collection[PartitionKey], limit: int) -> int:
         """Work through queued labels and at most `limit` rows' records, and say how many were taken.
 
         The `ended` lanes have nothing unread. Labels are read ahead of rows and then held until their time, so no
@@ -81,7 +81,7 @@ class Engine:
             taken += self._advance_rows(ended, limit)
         return sum(len(records) for _, records in taken)
 
-    def _advance_rows(self, ended: Collection[LaneKey], limit: int) -> Runs:
+    def _advance_rows(self, ended: Collection[PartitionKey], limit: int) -> Runs:
         if taken := self.intake.take(ended, limit, self._output):
             runs = self.intake.resolve(taken, self._output)
             for source, records in runs:
@@ -123,10 +123,10 @@ class Engine:
                 self._refuse(slot, label, Rejected("no_rows", "the rows end before the time that it is for"))
         self.roster.expire_unplaced(None, self._output)
 
-    def begin_fit(self, key: SlotKey) -> Job | None:
+    def begin_fit(self, key: MonitorKey) -> Job | None:
         return self.slots[key].begin_fit(self._output)
 
-    def finish_fit(self, key: SlotKey, outcome: FitOutcome) -> None:
+    def finish_fit(self, key: MonitorKey, outcome: FitOutcome) -> None:
         self.slots[key].finish_fit(outcome, self._output)
 
     def act(self, action: Action) -> None:
@@ -185,7 +185,7 @@ class Engine:
             self.roster.slot(name, asset).feed(rows, self.fitter, self._output)
             self.state.clock = max(self.state.clock, int(rows.times[-1]))
 
-    def _settle_labels(self, slot: Slot, ahead: int) -> bool:
+    def _settle_labels(self, slot: MonitorRunner, ahead: int) -> bool:
         """Apply the labels whose rows have been answered and that are known by `ahead` past the last row."""
         clock, queue = slot.monitor.memory.clock or 0, slot.state.labels
         ready = queue.pop_where(
@@ -197,7 +197,7 @@ class Engine:
             self._refuse(slot, label, absurd(label.record, "or reported, years after the latest row")[1])
         return bool(ready or wild)
 
-    def _refuse(self, slot: Slot, label: Waiting, rejected: Rejected) -> None:
+    def _refuse(self, slot: MonitorRunner, label: PendingLabel, rejected: Rejected) -> None:
         self._output.rejects.append(reject_of(label.source, label.record, rejected, slot.monitor.name))
 
 

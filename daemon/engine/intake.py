@@ -8,12 +8,12 @@ from typing import Any, cast
 
 from plantwatch.connectors.formats import Decoder, open_decoder, open_resolver
 from plantwatch.connectors.records import Message, Record, Rejected, Unavailable
-from plantwatch.daemon.config.settings import Config
-from plantwatch.daemon.engine import merge
-from plantwatch.daemon.engine.guard import YEAR, Refusals, absurd
-from plantwatch.daemon.engine.merge import Lane, LaneKey, Runs
 from plantwatch.daemon.engine.output import Output, Reject
-from plantwatch.daemon.engine.slot import reject_of
+from plantwatch.daemon.engine.runner import reject_of
+from plantwatch.daemon.ingest import merge
+from plantwatch.daemon.ingest.clock_guard import YEAR, Refusals, absurd
+from plantwatch.daemon.ingest.merge import PartitionKey, PartitionQueue, Runs
+from plantwatch.daemon.settings.config import Config
 from plantwatch.models.stored import stored
 
 QUOTED_BYTES = 1000  # of a message that could not be decoded
@@ -22,7 +22,7 @@ QUOTED_BYTES = 1000  # of a message that could not be decoded
 @stored("intake")
 @dataclass
 class IntakeState:
-    lanes: dict[LaneKey, Lane] = field(default_factory=dict)
+    lanes: dict[PartitionKey, PartitionQueue] = field(default_factory=dict)
     identities: dict[str, str] = field(default_factory=dict)  # by source
     resolver_memory: dict[str, dict[str, Any]] = field(default_factory=dict)  # by source
 
@@ -30,9 +30,9 @@ class IntakeState:
 class Intake:
     def __init__(self, config: Config, state: IntakeState) -> None:
         self.state, self._sources = state, config.used_sources
-        self.waiting_for: dict[LaneKey, str] = {}  # why a decoder cannot go on
+        self.waiting_for: dict[PartitionKey, str] = {}  # why a decoder cannot go on
         self.keep: Callable[[str, Record], bool] | None = None  # to learn from a part of the records only
-        self._decoders: dict[LaneKey, Decoder] = {}
+        self._decoders: dict[PartitionKey, Decoder] = {}
         # On a tie, a source that is only ever a second input goes first, so that the leading one finds its values.
         leading = {monitor.inputs[0] for monitor in config.monitors.values()}
         self._rank = {name: (name in leading, place) for place, name in enumerate(config.row_sources)}
@@ -50,33 +50,33 @@ class Intake:
             name: open_resolver(source, state.resolver_memory[name]) for name, source in self._sources.items()
         }
 
-    def open_lane(self, key: LaneKey) -> None:
-        self.state.lanes.setdefault(key, Lane())
+    def open_lane(self, key: PartitionKey) -> None:
+        self.state.lanes.setdefault(key, PartitionQueue())
 
-    def close_lane(self, key: LaneKey) -> None:
+    def close_lane(self, key: PartitionKey) -> None:
         del self.state.lanes[key]
         self._decoders.pop(key, None)
 
-    def row_lanes(self) -> dict[LaneKey, Lane]:
+    def row_lanes(self) -> dict[PartitionKey, PartitionQueue]:
         keys = sorted((key for key in self.state.lanes if key[0] in self._rank), key=lambda k: (self._rank[k[0]], k))
         return {key: self.state.lanes[key] for key in keys}
 
-    def label_lanes(self) -> set[LaneKey]:
+    def label_lanes(self) -> set[PartitionKey]:
         return {key for key in self.state.lanes if key[0] not in self._rank}
 
-    def hungry_lanes(self) -> set[LaneKey]:
+    def hungry_lanes(self) -> set[PartitionKey]:
         return merge.hungry(self.row_lanes())
 
-    def hungry_label_lanes(self) -> set[LaneKey]:
+    def hungry_label_lanes(self) -> set[PartitionKey]:
         return {key for lanes in self._label_lanes_by_source() for key in merge.hungry(lanes)}
 
-    def _label_lanes_by_source(self) -> list[dict[LaneKey, Lane]]:
-        by_source: dict[str, dict[LaneKey, Lane]] = {}
+    def _label_lanes_by_source(self) -> list[dict[PartitionKey, PartitionQueue]]:
+        by_source: dict[str, dict[PartitionKey, PartitionQueue]] = {}
         for key in sorted(self.label_lanes()):
             by_source.setdefault(key[0], {})[key] = self.state.lanes[key]
         return list(by_source.values())
 
-    def drained(self, ended: Collection[LaneKey]) -> bool:
+    def drained(self, ended: Collection[PartitionKey]) -> bool:
         """Whether every row that can be read has been passed on."""
         return all(key in ended and not lane.queue for key, lane in self.row_lanes().items())
 
@@ -84,7 +84,7 @@ class Intake:
         """How many records the clock guards are holding."""
         return sum(len(records) for lane in self.state.lanes.values() for records in lane.guard.held.values())
 
-    def first_offsets(self) -> dict[LaneKey, int]:
+    def first_offsets(self) -> dict[PartitionKey, int]:
         """For each lane with records that are queued or held, the offset of the first."""
         firsts = {key: lane.first_offset() for key, lane in self.state.lanes.items()}
         return {key: offset for key, offset in firsts.items() if offset is not None}
@@ -95,7 +95,7 @@ class Intake:
         return {record.asset: record.time for queue in queues for record in reversed(queue) if record.asset is not None}
 
     def receive(
-        self, key: LaneKey, items: Sequence[Message] | Sequence[Record | Rejected], output: Output
+        self, key: PartitionKey, items: Sequence[Message] | Sequence[Record | Rejected], output: Output
     ) -> tuple[int, list[Record]]:
         """How many items were taken, and their records if these are labels that need no other partition."""
         source, partition = key
@@ -127,7 +127,7 @@ class Intake:
             output.latest[source] = accepted[-1].time
         return count, labels
 
-    def _decode(self, key: LaneKey, messages: Sequence[Message], output: Output) -> tuple[int, list[Record]]:
+    def _decode(self, key: PartitionKey, messages: Sequence[Message], output: Output) -> tuple[int, list[Record]]:
         if key not in self._decoders:
             self._decoders[key] = open_decoder(self._sources[key[0]], self.state.lanes[key].decoder_memory)
         decode = self._decoders[key].decode
@@ -145,12 +145,12 @@ class Intake:
                 return count, records
         return len(messages), records
 
-    def take(self, ended: Collection[LaneKey], limit: int, output: Output) -> Runs:
+    def take(self, ended: Collection[PartitionKey], limit: int, output: Output) -> Runs:
         lanes = self.row_lanes()
         self._release([key for key in lanes if key in ended], output, for_good=False)
         return merge.take(lanes, ended, limit) if lanes else []
 
-    def take_labels(self, ended: Collection[LaneKey]) -> Runs:
+    def take_labels(self, ended: Collection[PartitionKey]) -> Runs:
         """The queued labels that no unread one of their source can precede."""
         queued = (lanes for lanes in self._label_lanes_by_source() if any(lane.queue for lane in lanes.values()))
         return [run for lanes in queued for run in merge.take(lanes, ended, sys.maxsize)]
@@ -169,7 +169,7 @@ class Intake:
     def release_for_good(self, output: Output) -> None:
         self._release(list(self.row_lanes()), output, for_good=True)
 
-    def _release(self, keys: list[LaneKey], output: Output, for_good: bool) -> None:
+    def _release(self, keys: list[PartitionKey], output: Output, for_good: bool) -> None:
         for key in keys:
             lane = self.state.lanes[key]
             refused: Refusals = []

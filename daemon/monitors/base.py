@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
 
 from plantwatch.connectors.records import Record, Rejected
+from plantwatch.daemon.ingest.rows import Rows
 from plantwatch.daemon.monitors.outputs import Alert, Answers, Outbox, Readout, Verdict
-from plantwatch.daemon.monitors.settings import MonitorSettings
 from plantwatch.daemon.monitors.versions import Version, Versions
-from plantwatch.daemon.sources.rows import Rows
+from plantwatch.daemon.settings.monitor import MonitorSettings
 from plantwatch.models.stored import stored
 
 SettingsT = TypeVar("SettingsT", bound=MonitorSettings)
@@ -23,7 +23,7 @@ Job: TypeAlias = Callable[[], Any]
 
 @stored("monitor")
 @dataclass
-class Memory(Generic[StateT]):
+class MonitorMemory(Generic[StateT]):
     """All that a monitor keeps over a restart."""
 
     state: StateT
@@ -41,14 +41,13 @@ class Monitor(ABC, Generic[SettingsT, StateT]):
     is under way at a time, and a restart may drop it, in which case `begin_fit` is called again.
     """
 
-    section: ClassVar[str]  # in the config, such as "soft_sensors"
-    kind: ClassVar[str]  # in the output, such as "soft_sensor"
-    settings_type: ClassVar[type[MonitorSettings]]
     reasons: ClassVar[Mapping[str, str]] = {}  # each reason for a status, in a sentence for an operator
 
-    def __init__(self, name: str, asset: str | None, settings: SettingsT, memory: Memory[StateT] | None = None) -> None:
-        self.name, self.asset, self.settings = name, asset, settings
-        self.memory = memory or Memory(self.new_state())
+    def __init__(
+        self, name: str, asset: str | None, settings: SettingsT, memory: MonitorMemory[StateT] | None = None
+    ) -> None:
+        self.name, self.asset, self.settings, self.kind = name, asset, settings, settings.kind
+        self.memory = memory or MonitorMemory(self.new_state())
         self.state = self.memory.state
         self.outbox = Outbox()
 

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.files import read_records
-from plantwatch.daemon.config.settings import Config
 from plantwatch.daemon.engine.encoding import encode_alert, encode_predictions, encode_rejects
 from plantwatch.daemon.engine.engine import Engine
-from plantwatch.daemon.engine.merge import LaneKey
 from plantwatch.daemon.engine.output import FILE, Output
-from plantwatch.daemon.engine.pump import Feed, learn_history, pump
-from plantwatch.daemon.training.trainer import Trainer
+from plantwatch.daemon.engine.playback import Feed, learn_history, play
+from plantwatch.daemon.ingest.merge import PartitionKey
+from plantwatch.daemon.runtime.trainer import Trainer
+from plantwatch.daemon.settings.config import Config
 
 FILES = ("predictions.jsonl", "alerts.jsonl", "rejected.jsonl")
 
@@ -60,15 +60,15 @@ def replay(config: Config, out: Path, watch: Callable[[Output], None] = lambda _
     return replayed
 
 
-def _outputs(engine: Engine, feeds: dict[LaneKey, Feed]) -> Iterator[Output]:
+def _outputs(engine: Engine, feeds: dict[PartitionKey, Feed]) -> Iterator[Output]:
     yield from learn_history(engine)
-    yield from pump(engine, feeds)
+    yield from play(engine, feeds)
     engine.finish()
     yield engine.take_output()
 
 
-def _open_feeds(config: Config, stack: ExitStack) -> dict[LaneKey, Feed]:
-    feeds: dict[LaneKey, Feed] = {}
+def _open_feeds(config: Config, stack: ExitStack) -> dict[PartitionKey, Feed]:
+    feeds: dict[PartitionKey, Feed] = {}
     for name, source in config.used_sources.items():
         if source.file:
             # Reading the first record now reports a wrong file before an earlier replay's output is overwritten.

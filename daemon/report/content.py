@@ -8,9 +8,9 @@ import orjson
 from plantwatch.connectors.parsing.names import as_text
 from plantwatch.connectors.records import Record, fold
 from plantwatch.daemon.engine.encoding import encode_rejects
-from plantwatch.daemon.engine.slot import Slot
+from plantwatch.daemon.engine.runner import MonitorRunner
 from plantwatch.daemon.replay.replay import Replayed
-from plantwatch.daemon.report.chronicle import Chronicle, Story
+from plantwatch.daemon.report.replay_log import MonitorLog, ReplayLog
 from plantwatch.daemon.web.views.monitor import alert_view, depth_view, plant_zone, summary_view
 from plantwatch.daemon.web.views.plain import moment, plain
 from plantwatch.daemon.web.views.sources import tags_view
@@ -20,7 +20,7 @@ FEW_VERSIONS, FEW_SAMPLES = 5, 60
 _WORST_FIRST = (False, None, True)
 
 
-def report_content(replayed: Replayed, chronicle: Chronicle) -> dict[str, Any]:
+def report_content(replayed: Replayed, chronicle: ReplayLog) -> dict[str, Any]:
     config, slots = replayed.engine.config, replayed.engine.slots
     monitors = [_monitor(slot, chronicle.stories[key], brief=len(slots) > MANY) for key, slot in slots.items()]
     order = {name: place for place, name in enumerate(config.monitors)}
@@ -40,7 +40,7 @@ def report_content(replayed: Replayed, chronicle: Chronicle) -> dict[str, Any]:
     }
 
 
-def _monitor(slot: Slot, story: Story, brief: bool) -> dict[str, Any]:
+def _monitor(slot: MonitorRunner, story: MonitorLog, brief: bool) -> dict[str, Any]:
     view: dict[str, Any] = dict(summary_view(slot), **depth_view(slot, story.trail), replayed=True)
     # An alert that is still open has been revised since it was announced.
     alerts = story.alerts | {alert.id: alert for alert in slot.monitor.memory.open_alerts.values()}
@@ -101,7 +101,7 @@ def _fewer(samples: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _source(name: str, replayed: Replayed, chronicle: Chronicle) -> dict[str, Any]:
+def _source(name: str, replayed: Replayed, chronicle: ReplayLog) -> dict[str, Any]:
     engine = replayed.engine
     return {
         "source": name,

@@ -9,12 +9,12 @@ import orjson
 
 from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import DAY, HOUR, SECOND, Message
-from plantwatch.daemon.config.types import format_duration
 from plantwatch.daemon.engine.engine import Engine
 from plantwatch.daemon.engine.output import FILE, Output
-from plantwatch.daemon.engine.slot import Slot
-from plantwatch.daemon.service.hub import Hub
-from plantwatch.daemon.service.station import Station
+from plantwatch.daemon.engine.runner import MonitorRunner
+from plantwatch.daemon.runtime.hub import Hub
+from plantwatch.daemon.runtime.shared_engine import SharedEngine
+from plantwatch.daemon.settings.types import format_duration
 from plantwatch.daemon.simulation.pace import paced
 
 SPEED = 3600  # an hour a second
@@ -22,7 +22,7 @@ REPORT_EVERY = 3 * HOUR
 
 
 def run_demo(hub: Hub, stop: threading.Event, say: Callable[[str], None], speed: float = SPEED) -> None:
-    station = hub.stations[0] = Station(Engine(hub.config), hub.fits)
+    station = hub.stations[0] = SharedEngine(Engine(hub.config), hub.fits)
     lanes = [(name, FILE) for name in hub.sources]
     for lane in lanes:
         station.engine.intake.open_lane(lane)
@@ -67,7 +67,7 @@ class _Narrator:
             self._reported = engine.state.clock
 
 
-def _latest(slot: Slot) -> Iterator[str]:
+def _latest(slot: MonitorRunner) -> Iterator[str]:
     for entry in slot.state.trail.latest()[-1:]:
         status = entry["status"] + (f" ({', '.join(entry['reasons'])})" if entry["reasons"] else "")
         if entry["status"] == "bad":

@@ -9,8 +9,8 @@ from typing import Any, Self
 
 from plantwatch.connectors.kafka.clients import open_reader
 from plantwatch.connectors.kafka.cluster import Cluster
-from plantwatch.connectors.kafka.writer import Parcel, Progress, Writer
-from plantwatch.daemon.config.settings import Config
+from plantwatch.connectors.kafka.writer import GroupOffsets, MessageBatch, Writer
+from plantwatch.daemon.settings.config import Config
 from plantwatch.daemon.state import chunks, codec
 from plantwatch.daemon.state.chunks import MANIFEST, Manifest
 from plantwatch.daemon.state.mirror import Mirror
@@ -63,7 +63,7 @@ class Store:
         self._manifest = codec.loads(manifest)
         return chunks.read(mirror.get, self._manifest)
 
-    def append(self, item: Any, outputs: Sequence[Parcel], progress: Progress) -> None:
+    def append(self, item: Any, outputs: Sequence[MessageBatch], progress: GroupOffsets) -> None:
         """Commit outputs together with the journal item that explains them."""
         values = chunks.cut(item, self._manifest.generation)
         records = [(chunks.journal_key(index), value) for index, value in enumerate(values, self.journal_chunks)]
@@ -71,7 +71,7 @@ class Store:
         self.journal_chunks += len(values)
         self.journal_bytes += sum(map(len, values))
 
-    def snapshot(self, items: Iterable[Any], outputs: Sequence[Parcel], progress: Progress) -> None:
+    def snapshot(self, items: Iterable[Any], outputs: Sequence[MessageBatch], progress: GroupOffsets) -> None:
         """Replace the snapshot and empty the journal. The outputs commit at the moment that it takes force."""
         old = self._manifest
         generation, side = secrets.randbits(63), "A" if old.side == "B" else "B"
@@ -92,9 +92,9 @@ class Store:
         self._copy(records, (self._topic_id, offset + 1))
         self._manifest, self.snapshot_bytes, self.journal_chunks, self.journal_bytes = manifest, size, 0, 0
 
-    def _parcels(self, records: Sequence[tuple[bytes, bytes | None]]) -> list[Parcel]:
+    def _parcels(self, records: Sequence[tuple[bytes, bytes | None]]) -> list[MessageBatch]:
         topic, partition = self._partition
-        return [Parcel(topic, key, [value], partition) for key, value in records]
+        return [MessageBatch(topic, key, [value], partition) for key, value in records]
 
     def _copy(self, records: Sequence[tuple[bytes, bytes | None]], position: tuple[str, int] | None) -> None:
         """Kafka already has these, so a failing disk only makes the next start slower."""

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from flask import Flask, Response, abort, request
 
-from plantwatch.daemon.config.settings import Config, HttpSettings
+from plantwatch.daemon.settings.config import Config, HttpSettings
 from plantwatch.daemon.web.assets import content_policy
 from plantwatch.daemon.web.token import ensure_token, token_path
 

@@ -8,11 +8,11 @@ from werkzeug.exceptions import HTTPException, NotFound
 
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.parsing.names import suggest
-from plantwatch.daemon.engine.slot import Slot
-from plantwatch.daemon.service.hub import Hub
-from plantwatch.daemon.service.station import NotNow, Station
+from plantwatch.daemon.engine.runner import MonitorRunner
+from plantwatch.daemon.runtime.hub import Hub
+from plantwatch.daemon.runtime.shared_engine import NotNow, SharedEngine
 from plantwatch.daemon.web.access import require_right_to_act
-from plantwatch.daemon.web.orders import read_order
+from plantwatch.daemon.web.action_requests import read_request
 from plantwatch.daemon.web.rates import Rates
 from plantwatch.daemon.web.views import live
 from plantwatch.daemon.web.views.plain import to_json
@@ -68,7 +68,7 @@ def api(hub: Hub, rates: Rates) -> Blueprint:
         require_right_to_act(hub.config)
         if not request.is_json:
             abort(415, "send the action with `Content-Type: application/json`")
-        order = read_order(request.get_data())
+        order = read_request(request.get_data())
         station, slot = _find(hub, order.monitor, order.asset)
         with station.view():
             action = order.to_action(slot, hub.config, request.remote_addr or "")
@@ -89,7 +89,7 @@ def api(hub: Hub, rates: Rates) -> Blueprint:
     return routes
 
 
-def _find(hub: Hub, monitor: str, asset: str | None) -> tuple[Station, Slot]:
+def _find(hub: Hub, monitor: str, asset: str | None) -> tuple[SharedEngine, MonitorRunner]:
     stations = list(hub.stations.values())
     for station in stations:
         if slot := station.engine.slots.get((monitor, asset)):

@@ -5,14 +5,14 @@ from typing import Any
 import httpx
 
 from plantwatch.connectors.errors import UserError
-from plantwatch.daemon.config.settings import Config
+from plantwatch.daemon.settings.config import Config
 from plantwatch.daemon.web.token import read_token, token_path
 
 PATIENCE = 60  # seconds; the daemon answers an action only once it is stored
 _ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
 
 
-class Client:
+class ApiClient:
     def __init__(self, config: Config, url: str | None = None) -> None:
         host, _, port = config.http.listen.rpartition(":")
         url = url or f"{_ANY_ADDRESS.get(host, host)}:{port}"

@@ -4,7 +4,7 @@ from flask import Blueprint, Response
 from prometheus_client import generate_latest
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
-from plantwatch.daemon.service.hub import Hub
+from plantwatch.daemon.runtime.hub import Hub
 
 
 def probes(hub: Hub) -> Blueprint:

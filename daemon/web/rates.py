@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
-from plantwatch.daemon.service.hub import SourceActivity
+from plantwatch.daemon.runtime.hub import SourceActivity
 
 STEP = 15  # seconds
 STEPS = 120  # half an hour
 RECENT_STEPS = 20  # that the present rate is taken over
 
 
-class Tally(NamedTuple):
+class RateSample(NamedTuple):
     time: float
     records: dict[str, int]  # by source
     rejected: dict[str, int]
@@ -39,11 +39,11 @@ class Rates:
     def rejected_lately(self, source: str) -> int:
         return self._tally().rejected[source] - self._tallies[0].rejected[source]
 
-    def _tally(self) -> Tally:
+    def _tally(self) -> RateSample:
         records = {name: activity.records for name, activity in self._sources.items()}
         rejected = {name: activity.rejected.total() for name, activity in self._sources.items()}
-        return Tally(time.monotonic(), records, rejected)
+        return RateSample(time.monotonic(), records, rejected)
 
 
-def _rate(source: str, before: Tally, after: Tally) -> float:
+def _rate(source: str, before: RateSample, after: RateSample) -> float:
     return 60 * (after.records[source] - before.records[source]) / max(after.time - before.time, 1)

@@ -11,7 +11,7 @@ from waitress import wasyncore
 from waitress.server import create_server
 
 from plantwatch.connectors.errors import UserError
-from plantwatch.daemon.service.hub import Hub
+from plantwatch.daemon.runtime.hub import Hub
 from plantwatch.daemon.web.access import announce_token, guard
 from plantwatch.daemon.web.api import MOST_AT_ONCE, api
 from plantwatch.daemon.web.page import page

@@ -5,7 +5,7 @@ import tempfile
 import threading
 from pathlib import Path
 
-from plantwatch.daemon.config.settings import Config
+from plantwatch.daemon.settings.config import Config
 
 SHORTEST = 16  # characters, as for `http.token`
 

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from plantwatch.models.arrays import Floats
-from plantwatch.models.soft.student import Classroom
+from plantwatch.models.soft.student import Distillation
 
 _RANKED = 12
 _DRAWN = 150
 
 
-def ranked_tags(room: Classroom) -> list[dict[str, Any]]:
+def ranked_tags(room: Distillation) -> list[dict[str, Any]]:
     """Most telling first: `tag`, `weight` (a share of 1), `delay`, and whether more of it `raises` the target.
 
     A tag's effect is how much the prediction moves with it, given the slopes at the real samples. Its delay, in the
@@ -38,7 +38,7 @@ def ranked_tags(room: Classroom) -> list[dict[str, Any]]:
     ]
 
 
-def picture(room: Classroom, sampler: str, count: int) -> tuple[Floats, Floats]:
+def picture(room: Distillation, sampler: str, count: int) -> tuple[Floats, Floats]:
     """Real and virtual samples, each as its place along the main direction and its target."""
     main = room.projection[:, 0] * np.sign(room.slopes.mean(axis=0) @ room.projection[:, 0])
     virtual, targets = room.virtual[sampler] if count else (room.real[:0], room.real_targets[:0])

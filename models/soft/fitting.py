@@ -9,13 +9,13 @@ from plantwatch.models.arrays import Floats, Ints
 from plantwatch.models.learners import Predictor
 from plantwatch.models.soft.explanation import picture, ranked_tags
 from plantwatch.models.soft.inputs.scaling import Scaling, choose_tags
-from plantwatch.models.soft.lessons import Lessons
 from plantwatch.models.soft.model import SoftModel
 from plantwatch.models.soft.recipes import Recipe, rivals
 from plantwatch.models.soft.record import FEWEST_TO_JUDGE, TrackRecord, leader
-from plantwatch.models.soft.student import Classroom
+from plantwatch.models.soft.student import Distillation
 from plantwatch.models.soft.teacher.kernel import Points
 from plantwatch.models.soft.teacher.training import TeacherMemory, train_teacher
+from plantwatch.models.soft.training_set import TrainingSet
 from plantwatch.models.soft.warp import Warp
 from plantwatch.models.stored import stored
 
@@ -37,7 +37,7 @@ class Carry:
 
 @stored("soft_fit")
 @dataclass
-class Fit:
+class SoftFit:
     model: SoftModel | None  # None is a refusal
     why: str
     carry: Carry
@@ -48,11 +48,11 @@ class Fit:
     picture: tuple[Floats, Floats] | None = None
 
 
-def fit(everything: Lessons, carry: Carry, augment: str, learner: str) -> Fit:
+def fit(everything: TrainingSet, carry: Carry, augment: str, learner: str) -> SoftFit:
     favoured = np.array([tag in carry.favoured for tag in everything.tags], dtype=bool)
     chosen = choose_tags(everything.means, everything.unlabelled, everything.y, everything.usable, favoured)
     if not len(chosen):
-        return Fit(None, "No tag both has readings and varies.", carry, real=len(everything.y))
+        return SoftFit(None, "No tag both has readings and varies.", carry, real=len(everything.y))
     lessons, seed = _narrowed(everything, chosen), int(everything.serials.max())
     record = carry.record.extended(*_foretold(carry, everything))
     room, teacher_memory = _classroom(lessons, carry.teacher, seed)
@@ -62,17 +62,17 @@ def fit(everything: Lessons, carry: Carry, augment: str, learner: str) -> Fit:
     best = recipes[leader(np.array([errors[recipe.name] for recipe in recipes]))]
     model, ranking = room.model(networks[best.name]), ranked_tags(room)
     if not _sane(model, room):
-        return Fit(None, "It does not fit its own samples.", carry, best.name, len(lessons.y), best.count)
+        return SoftFit(None, "It does not fit its own samples.", carry, best.name, len(lessons.y), best.count)
     evidence = _evidence(errors, best, plain)
     evidence |= {"inputs": ranking, "experts": {name: round(share, 3) for name, share in room.teacher.shares.items()}}
     carry = Carry(teacher_memory, model, networks, record, tuple(entry["tag"] for entry in ranking[:_FAVOURED]))
     why = _why(best == recipes[0], evidence["judged_on"])
-    return Fit(
+    return SoftFit(
         model, why, carry, best.name, len(lessons.y), best.count, evidence, picture(room, best.sampler, best.count)
     )
 
 
-def _narrowed(lessons: Lessons, tags: Ints) -> Lessons:
+def _narrowed(lessons: TrainingSet, tags: Ints) -> TrainingSet:
     means = lessons.means[:, :, tags].astype(np.float64)
     return replace(
         lessons,
@@ -84,15 +84,15 @@ def _narrowed(lessons: Lessons, tags: Ints) -> Lessons:
     )
 
 
-def _classroom(lessons: Lessons, memory: TeacherMemory, seed: int) -> tuple[Classroom, TeacherMemory]:
+def _classroom(lessons: TrainingSet, memory: TeacherMemory, seed: int) -> tuple[Distillation, TeacherMemory]:
     scaling = Scaling.of(np.concatenate([lessons.means, lessons.unlabelled]))
     scale = Warp(lessons.spread)
     points = Points(scaling.with_moves(scaling.levels(lessons.means)), lessons.clock(lessons.times), lessons.regimes)
     teacher, memory = train_teacher(memory, lessons, points, scale, seed)
-    return Classroom(teacher, lessons, scaling, points, scale), memory
+    return Distillation(teacher, lessons, scaling, points, scale), memory
 
 
-def _foretold(carry: Carry, lessons: Lessons) -> tuple[Ints, dict[str, Floats]]:
+def _foretold(carry: Carry, lessons: TrainingSet) -> tuple[Ints, dict[str, Floats]]:
     """What each of the last fit's networks makes of the samples that have come since."""
     model = carry.model
     if model is None or not np.array_equal(model.edges, lessons.edges) or not set(model.tags) <= set(lessons.tags):
@@ -107,7 +107,7 @@ def _foretold(carry: Carry, lessons: Lessons) -> tuple[Ints, dict[str, Floats]]:
     }
 
 
-def _sane(model: SoftModel, room: Classroom) -> bool:
+def _sane(model: SoftModel, room: Distillation) -> bool:
     error = np.mean((model.network.predict(room.see(room.real)) - room.real_targets) ** 2)
     numbers = [model.lens.projection, model.experience.growth, *model.drift.values(), *model.drift_variance.values()]
     return bool(error <= _INSANE**2 * max(room.real_targets.var(), 1)) and all(

@@ -26,7 +26,7 @@ class Estimate(NamedTuple):
 
 @stored("soft_lens")
 @dataclass
-class Lens:
+class FeatureMap:
     """From the tags to the few directions along which the teacher's prediction changes."""
 
     centre: Floats  # by tag
@@ -62,7 +62,7 @@ class Experience:
 class SoftModel:
     tags: tuple[str, ...]
     edges: Ints  # of its windows
-    lens: Lens
+    lens: FeatureMap
     network: Predictor  # gives the warped departure, as expected one spacing after the latest sample
     warp: Warp
     experience: Experience

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from plantwatch.models.arrays import Floats, Ints
-from plantwatch.models.soft.lessons import Lessons
+from plantwatch.models.soft.training_set import TrainingSet
 from plantwatch.models.stored import stored
 
 REMEMBERED = 80  # labels
@@ -33,7 +33,7 @@ class TrackRecord:
         joined = {name: np.append(self.predicted[name], new)[-REMEMBERED:] for name, new in predicted.items()}
         return TrackRecord(np.append(self.serials, serials)[-REMEMBERED:], joined)
 
-    def errors(self, names: Sequence[str], lessons: Lessons) -> Floats:
+    def errors(self, names: Sequence[str], lessons: TrainingSet) -> Floats:
         """[rival, label], on the labels that still stand. Empty unless all these rivals have been judged."""
         if not set(names) <= self.predicted.keys():
             return np.zeros((len(names), 0))

@@ -8,11 +8,11 @@ from plantwatch.models.arrays import Floats, Ints
 from plantwatch.models.learners import Predictor, learners
 from plantwatch.models.samplers.regression import sampler
 from plantwatch.models.soft.inputs.scaling import CLIP, Scaling
-from plantwatch.models.soft.lessons import NO_REGIME, Lessons
-from plantwatch.models.soft.model import AGES, Experience, Lens, SoftModel
+from plantwatch.models.soft.model import AGES, Experience, FeatureMap, SoftModel
 from plantwatch.models.soft.recipes import Recipe
 from plantwatch.models.soft.teacher.experts import Teacher
 from plantwatch.models.soft.teacher.kernel import Points
+from plantwatch.models.soft.training_set import NO_REGIME, TrainingSet
 from plantwatch.models.soft.warp import Warp
 
 DIRECTIONS = 12
@@ -23,10 +23,10 @@ _TAG_TOLERANCE, _LENS_TOLERANCE = 3.0, 1.0  # spreads beyond the real samples' r
 _MISFIT = 1.0  # deviations by which a real target may differ from the teacher's; more is noise that it has seen through
 
 
-class Classroom:
+class Distillation:
     """What all students of one teacher share. Levels are standardised window means, flattened."""
 
-    def __init__(self, teacher: Teacher, lessons: Lessons, scaling: Scaling, points: Points, scale: Warp) -> None:
+    def __init__(self, teacher: Teacher, lessons: TrainingSet, scaling: Scaling, points: Points, scale: Warp) -> None:
         """`scale` is what turned the target into the teacher's."""
         self.teacher, self.lessons, self.scaling, self.points, self.scale = teacher, lessons, scaling, points, scale
         self.warp = Warp(scale.scale, teacher.skew)
@@ -69,7 +69,7 @@ class Classroom:
         return SoftModel(
             tags=lessons.tags,
             edges=lessons.edges,
-            lens=Lens(scaling.centre, scaling.spread, self.projection.astype(np.float32)),
+            lens=FeatureMap(scaling.centre, scaling.spread, self.projection.astype(np.float32)),
             network=network,
             warp=self.warp,
             experience=self.experience,

@@ -6,8 +6,8 @@ import numpy as np
 
 from plantwatch.models.arrays import Floats
 from plantwatch.models.soft.teacher.chain import Chain, Draw, Walk
-from plantwatch.models.soft.teacher.experts import Expert, Teacher
-from plantwatch.models.soft.teacher.kernel import Layout, Points
+from plantwatch.models.soft.teacher.experts import GaussianProcess, Teacher
+from plantwatch.models.soft.teacher.kernel import ParameterLayout, Points
 from plantwatch.models.soft.teacher.priors import ABSENT, Prior
 from plantwatch.models.soft.teacher.training import moves_within
 
@@ -27,7 +27,7 @@ def sample_settings(x: Floats, y: Floats, rng: np.random.Generator) -> dict[str,
     """`y` is standardised."""
     draws = {}
     for name, prior in _EXPERTS.items():
-        layout = Layout(prior, 1, x.shape[1])
+        layout = ParameterLayout(prior, 1, x.shape[1])
         start = Chain(np.zeros(layout.size), np.ones(len(y), np.float32))
         walk = Walk(start, layout, points(x), y, np.zeros(x.shape, np.float32), rng)
         draws[name] = walk.run(max(moves_within(_WORK, *x.shape), _FEWEST_MOVES), _DRAWS).draws
@@ -39,5 +39,5 @@ def teacher_for(settings: dict[str, list[Draw]], x: Floats, y: Floats) -> Teache
     experts = {}
     for name, draws in settings.items():
         padded = [replace(d, tails=np.pad(d.tails, (0, len(y) - len(d.tails)), constant_values=1)) for d in draws]
-        experts[name] = Expert(padded, points(x), y)
+        experts[name] = GaussianProcess(padded, points(x), y)
     return Teacher(experts, dict.fromkeys(experts, 1.0))

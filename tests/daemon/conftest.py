@@ -11,10 +11,10 @@ import pytest
 
 from plantwatch.connectors.files import read_messages
 from plantwatch.connectors.kafka.cluster import Cluster
-from plantwatch.connectors.kafka.writer import Parcel
+from plantwatch.connectors.kafka.writer import MessageBatch
 from plantwatch.connectors.records import DAY, HOUR
-from plantwatch.daemon.config.loading import load_config
-from plantwatch.daemon.service.publishing import trial_writer
+from plantwatch.daemon.runtime.publishing import trial_writer
+from plantwatch.daemon.settings.loading import load_config
 from plantwatch.daemon.simulation.export import export
 from tools.process import PLANTWATCH, Daemon, all_read, environment, published
 
@@ -70,7 +70,7 @@ class Site:
         topic = f"{self.name}.{source}"
         with trial_writer(self.config.kafka, [topic]) as writer:
             values = [orjson.dumps(value) if isinstance(value, dict) else value for value in values]
-            writer.commit([Parcel(topic, b"", values, partition)])
+            writer.commit([MessageBatch(topic, b"", values, partition)])
 
     def cluster(self):
         return Cluster(self.config.kafka)

@@ -31,7 +31,7 @@ def test_serving_loads_no_training_library(simulated, tmp_path):
     program = f"""
 import sys
 from plantwatch.daemon.cli import cli
-import plantwatch.daemon.service.supervisor, plantwatch.daemon.web.server
+import plantwatch.daemon.runtime.supervisor, plantwatch.daemon.web.server
 cli(["replay", {str(simulated)!r}, "--out", {str(tmp_path)!r}], standalone_mode=False)
 sys.exit(" ".join({{"torch", "sklearn", "lightgbm", "pandas"}} & sys.modules.keys()) or 0)
 """

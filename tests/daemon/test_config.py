@@ -4,8 +4,8 @@ import pytest
 
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.records import DAY, HOUR, MINUTE
-from plantwatch.daemon.config.loading import load_config
-from plantwatch.daemon.config.types import format_duration, parse_duration
+from plantwatch.daemon.settings.loading import load_config
+from plantwatch.daemon.settings.types import format_duration, parse_duration
 
 SMALLEST = """
 [sources.My-DCS]

@@ -3,10 +3,10 @@ from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from plantwatch.connectors.records import MINUTE, Record
+from plantwatch.daemon.engine.fit_outcome import FitOutcome
 from plantwatch.daemon.engine.output import Output
-from plantwatch.daemon.service.hub import Hub
-from plantwatch.daemon.service.station import Station
-from plantwatch.daemon.training.outcome import FitOutcome
+from plantwatch.daemon.runtime.hub import Hub
+from plantwatch.daemon.runtime.shared_engine import SharedEngine
 from tests.support.driving import START, drive
 
 TABLES = {
@@ -20,7 +20,7 @@ def hub_with(assets):
     records = [Record(START + i * MINUTE, {"x": 1.0, f"tag of {a}": 2.0}, a) for i in range(3) for a in assets]
     engine = drive(TABLES, dcs=records).engine
     hub = Hub(engine.config, fits=[])
-    hub.stations[0] = Station(engine, hub.fits)
+    hub.stations[0] = SharedEngine(engine, hub.fits)
     hub.health.set("starting", "", None)
     return hub
 

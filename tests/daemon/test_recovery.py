@@ -13,7 +13,7 @@ import pytest
 from kafka import KafkaAdminClient, TopicPartition
 
 from plantwatch.connectors.kafka.clients import open_writer
-from plantwatch.connectors.kafka.writer import Parcel
+from plantwatch.connectors.kafka.writer import MessageBatch
 from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import MINUTE
 from plantwatch.daemon.state import codec
@@ -220,7 +220,7 @@ def test_state_of_a_newer_format_is_refused_and_left_alone(site, halfway):
     assert daemon.stop() == 0
     topic = f"{site.name}.state", 0
     with open_writer(site.config.kafka, f"{site.name}.0") as writer:
-        writer.commit([Parcel(topic[0], b"manifest", [b"PWS" + bytes([codec.FORMAT + 1])], 0)])
+        writer.commit([MessageBatch(topic[0], b"manifest", [b"PWS" + bytes([codec.FORMAT + 1])], 0)])
     with site.cluster() as cluster:
         end = wait_for(lambda: cluster.ends([topic]) == (ends := cluster.ends([topic], committed=False)) and ends)
         assert daemon.start().process.wait(120) == 1

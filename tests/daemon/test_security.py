@@ -17,7 +17,7 @@ from plantwatch.connectors.kafka.cluster import Cluster
 from plantwatch.connectors.kafka.history import TopicHistory
 from plantwatch.connectors.kafka.settings import Connection
 from plantwatch.connectors.kafka.trouble import KafkaTrouble
-from plantwatch.connectors.kafka.writer import Parcel
+from plantwatch.connectors.kafka.writer import MessageBatch
 from tests.support.programs import free_port
 
 pytestmark = [pytest.mark.kafka, pytest.mark.xdist_group("security")]
@@ -123,7 +123,7 @@ def test_each_way_in_can_write_and_read(secured, unique, way, client):
     with Cluster(connection) as cluster:
         cluster.ensure_topic(topic, 1)
     with open_writer(connection, f"{unique}.0") as writer:
-        writer.commit([Parcel(topic, b"k", [b"v"])])
+        writer.commit([MessageBatch(topic, b"k", [b"v"])])
     with open_writer(connection, f"{unique}.0"), TopicHistory(connection, topic) as history:
         assert [message.value for message in history.messages(0)] == [b"v"]
 

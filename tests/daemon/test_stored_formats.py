@@ -8,10 +8,10 @@ import orjson
 import pytest
 
 from plantwatch.connectors.records import MINUTE, Message
-from plantwatch.daemon.config.loading import load_config
 from plantwatch.daemon.engine.engine import Engine
-from plantwatch.daemon.service.journal import Repeater
-from plantwatch.daemon.service.shard_state import ShardState
+from plantwatch.daemon.runtime.journal import Repeater
+from plantwatch.daemon.runtime.shard_state import ShardState
+from plantwatch.daemon.settings.loading import load_config
 from plantwatch.daemon.simulation.export import START
 from plantwatch.daemon.simulation.plant import simulate
 from plantwatch.daemon.state import chunks, codec

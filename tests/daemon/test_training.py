@@ -7,10 +7,10 @@ from functools import partial
 import pytest
 
 from plantwatch.connectors.records import MINUTE, SECOND
-from plantwatch.daemon.config.settings import TrainingSettings
+from plantwatch.daemon.runtime import fit_queue
+from plantwatch.daemon.runtime.trainer import Trainer
+from plantwatch.daemon.settings.config import TrainingSettings
 from plantwatch.daemon.state import codec
-from plantwatch.daemon.training import queue
-from plantwatch.daemon.training.trainer import Trainer
 from tests.support.programs import wait_for
 
 
@@ -52,14 +52,14 @@ def test_a_hung_fit_is_ended():
 
 def test_a_heavy_monitor_starves_no_other(monkeypatch):
     clock, order, go = [0.0], [], threading.Event()
-    monkeypatch.setattr(queue, "time", type("Clock", (), {"monotonic": staticmethod(lambda: clock[0])}))
+    monkeypatch.setattr(fit_queue, "time", type("Clock", (), {"monotonic": staticmethod(lambda: clock[0])}))
 
     def work(name, seconds, _trainer):
         go.wait()
         clock[0] += seconds
         order.append(name)
 
-    with queue.FitQueue(TrainingSettings()) as fits:
+    with fit_queue.FitQueue(TrainingSettings()) as fits:
         for name, seconds, count in ("heavy", 10, 5), ("light", 1, 15):
             for _ in range(count):
                 fits.request(name, partial(work, name, seconds))

@@ -18,10 +18,10 @@ import yaml
 
 from plantwatch.connectors.alertmanager import Notifier
 from plantwatch.daemon.cli import cli
-from plantwatch.daemon.config.loading import load_config, make_config
 from plantwatch.daemon.monitors.outputs import Alert
-from plantwatch.daemon.service.alerting import as_firing
-from plantwatch.daemon.service.layout import check_runnable
+from plantwatch.daemon.runtime.alerting import as_firing
+from plantwatch.daemon.runtime.topics import check_runnable
+from plantwatch.daemon.settings.loading import load_config, make_config
 from plantwatch.daemon.simulation.plant import CONFIG
 from tests.support.programs import free_port, require_program, wait_for
 

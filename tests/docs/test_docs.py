@@ -5,18 +5,21 @@ import shlex
 import subprocess
 import tomllib
 from pathlib import Path
+from typing import get_args
 
 import click
 import pytest
 
 from plantwatch.daemon.cli import cli
-from plantwatch.daemon.config.loading import config_type, make_config
-from plantwatch.daemon.monitors import monitor_kinds
-from plantwatch.daemon.service.health import KINDS
-from plantwatch.daemon.service.hub import Hub
-from plantwatch.daemon.service.metrics import GAUGES
-from plantwatch.daemon.sources.settings import SourceSettings
+from plantwatch.daemon.monitors.kinds import MONITORS
+from plantwatch.daemon.runtime.health import KINDS
+from plantwatch.daemon.runtime.hub import Hub
+from plantwatch.daemon.runtime.metrics import GAUGES
+from plantwatch.daemon.settings.config import Config
+from plantwatch.daemon.settings.loading import make_config
+from plantwatch.daemon.settings.source import SourceSettings
 
+SECTIONS = {name: get_args(Config.model_fields[name].annotation)[1] for name in Config.monitor_sections}
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 MANUAL = "".join(page.read_text() for page in PAGES)
@@ -37,11 +40,11 @@ def test_a_config_is_valid(text, tmp_path):
     (tmp_path / "secret").write_text("http://a-secret-that-is-long-enough")
     tables = tomllib.loads(re.sub(r'from_file = "[^"]+"', 'from_file = "secret"', text))
     sources = tables.setdefault("sources", {})
-    if not any(section in tables for section in monitor_kinds()):
+    if not any(section in tables for section in SECTIONS):
         tables["fault_monitors"] = {"any": {"inputs": next(iter(sources), "dcs")}}
-    for section, kind in monitor_kinds().items():
+    for section, kind in SECTIONS.items():
         for table in tables.get(section, {}).values():
-            settings = kind.settings_type.model_validate(table, context={"folder": tmp_path})
+            settings = kind.model_validate(table, context={"folder": tmp_path})
             for name in (*settings.inputs, *settings.label_sources):
                 sources.setdefault(name, {})
     assert make_config(tables, tmp_path).monitors
@@ -80,12 +83,10 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_setting_command_and_problem_is_documented():
-    tables = [
-        field.annotation for field in config_type().model_fields.values() if hasattr(field.annotation, "model_fields")
-    ]
-    tables += [SourceSettings, *(kind.settings_type for kind in monitor_kinds().values())]
+    tables = [field.annotation for field in Config.model_fields.values() if hasattr(field.annotation, "model_fields")]
+    tables += [SourceSettings, *SECTIONS.values()]
     names = {*KINDS, *(name for table in tables for name in table.model_fields)}
-    names |= {reason for kind in monitor_kinds().values() for reason in kind.reasons}
+    names |= {reason for kind in MONITORS.values() for reason in kind.reasons}
     assert [name for name in sorted(names) if not re.search(rf"[`.]{name}\b", MANUAL)] == []
     assert [name for name in cli.list_commands(None) if f"plantwatch {name}" not in MANUAL] == []
 

@@ -5,13 +5,15 @@ from functools import partial
 
 import numpy as np
 import pytest
+from pydantic import Field
 
 from plantwatch.connectors.records import Rejected
-from plantwatch.daemon.config.loading import config_type
-from plantwatch.daemon.monitors import monitor_kinds
 from plantwatch.daemon.monitors.base import Monitor
+from plantwatch.daemon.monitors.kinds import MONITORS
 from plantwatch.daemon.monitors.outputs import Answers, Readout, Verdict
-from plantwatch.daemon.monitors.settings import MonitorSettings
+from plantwatch.daemon.settings import loading
+from plantwatch.daemon.settings.config import Config
+from plantwatch.daemon.settings.monitor import MonitorSettings
 from plantwatch.models.stored import stored
 
 
@@ -21,6 +23,7 @@ class ProbeSettings(MonitorSettings):
     scale: float = 1
     until_next: bool = False
 
+    section, kind = "probes", "probe"
     identity_fields = ("inputs", "target")
     recipe_fields = ("scale",)
 
@@ -40,8 +43,6 @@ class ProbeState:
 
 class Probe(Monitor):
     """Its value is the sum of the labels so far. It has an alert open while its first tag is negative."""
-
-    section, kind, settings_type = "probes", "probe", ProbeSettings
 
     def new_state(self):
         return ProbeState()
@@ -80,13 +81,16 @@ class Probe(Monitor):
         return {}
 
 
+class ProbeConfig(Config):
+    probes: dict[str, ProbeSettings] = Field(default_factory=dict)
+
+    monitor_sections = (*Config.monitor_sections, "probes")
+
+
 @pytest.fixture(autouse=True)
-def probes():
-    monitor_kinds()["probes"] = Probe
-    config_type.cache_clear()
-    yield
-    del monitor_kinds()["probes"]
-    config_type.cache_clear()
+def probes(monkeypatch):
+    monkeypatch.setitem(MONITORS, "probe", Probe)
+    monkeypatch.setattr(loading, "Config", ProbeConfig)
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from plantwatch.connectors.records import DAY, HOUR, MINUTE, Record
-from plantwatch.daemon.engine.guard import YEAR, ClockGuard
-from plantwatch.daemon.engine.merge import Lane, take
+from plantwatch.daemon.ingest.clock_guard import YEAR, ClockGuard
+from plantwatch.daemon.ingest.merge import PartitionQueue, take
 from tests.support.driving import START, drive, table_records
 
 
@@ -75,7 +75,7 @@ def test_assets_may_have_clocks_of_their_own():
 def test_the_merge_does_not_depend_on_when_records_are_fetched(partitions, random, limit):
     unread = {("s", p): [Record(time, {}, partition=p) for time in sorted(times)] for p, times in enumerate(partitions)}
     expected = sorted((record.time, record.partition) for records in unread.values() for record in records)
-    lanes, merged = {key: Lane() for key in unread}, []
+    lanes, merged = {key: PartitionQueue() for key in unread}, []
     for turn in range(500):
         key = random.choice(list(unread)) if turn < 100 else list(unread)[turn % len(unread)]
         lanes[key].queue += unread[key][:2]

@@ -2,11 +2,11 @@ import pytest
 
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.records import MINUTE, Record
-from plantwatch.daemon.config.loading import make_config
 from plantwatch.daemon.engine.actions import Action
 from plantwatch.daemon.engine.engine import Engine
-from plantwatch.daemon.engine.pump import learn_history
-from plantwatch.daemon.training.outcome import FitOutcome
+from plantwatch.daemon.engine.fit_outcome import FitOutcome
+from plantwatch.daemon.engine.playback import learn_history
+from plantwatch.daemon.settings.loading import make_config
 from tests.support.driving import START, Driven, fit_here, start, table_records
 
 ROWS = table_records({"x": [1.0, 1, 1, 1, -1, -1, -1, 1, 1, 1]})

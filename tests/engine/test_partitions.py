@@ -3,7 +3,7 @@
 import pytest
 
 from plantwatch.connectors.records import MINUTE
-from plantwatch.daemon.engine import merge
+from plantwatch.daemon.ingest import merge
 from tests.feeds.plant import iso
 from tests.feeds.senders import message, sparkplug_message
 from tests.support.driving import START, start

@@ -5,9 +5,9 @@ import pytest
 
 from plantwatch.connectors.formats import open_decoder, open_resolver
 from plantwatch.connectors.records import Rejected
-from plantwatch.daemon.monitors.settings import MonitorSettings
-from plantwatch.daemon.sources.builder import RowBuilder
-from plantwatch.daemon.sources.settings import SourceSettings
+from plantwatch.daemon.ingest.row_builder import RowBuilder
+from plantwatch.daemon.settings.monitor import MonitorSettings
+from plantwatch.daemon.settings.source import SourceSettings
 
 
 def decode(*messages, **settings):

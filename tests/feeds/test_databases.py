@@ -7,7 +7,7 @@ import pytest
 
 from plantwatch.connectors.formats import open_decoder
 from plantwatch.connectors.records import HOUR, Message, Unavailable
-from plantwatch.daemon.sources.settings import SourceSettings
+from plantwatch.daemon.settings.source import SourceSettings
 from tests.feeds.plant import START
 from tests.feeds.reading import decode, refusal, values
 from tests.feeds.senders import READING_JSON, avro, avro_body, message

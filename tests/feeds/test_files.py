@@ -18,7 +18,7 @@ from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.files import count_records, ordering, read_messages, read_records, read_table
 from plantwatch.connectors.formats import open_decoder
 from plantwatch.connectors.records import DAY, HOUR, MINUTE, Record, Rejected
-from plantwatch.daemon.sources.settings import SourceSettings
+from plantwatch.daemon.settings.source import SourceSettings
 from tests.feeds.plant import START, iso, moment, simulate
 from tests.feeds.reading import build
 from tests.feeds.senders import SENDERS, one_by_one

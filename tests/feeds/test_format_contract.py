@@ -10,7 +10,7 @@ from plantwatch.connectors.formats import format_names, format_type, open_decode
 from plantwatch.connectors.parsing.documents import load_json
 from plantwatch.connectors.parsing.times import EARLIEST, LATEST
 from plantwatch.connectors.records import REJECT_REASONS, Message, Rejected
-from plantwatch.daemon.sources.settings import SourceSettings
+from plantwatch.daemon.settings.source import SourceSettings
 from plantwatch.daemon.state import codec
 from tests.feeds.plant import START
 from tests.feeds.reading import build, decode, refusal, resolved

@@ -4,7 +4,7 @@ import pytest
 
 from plantwatch.connectors.formats import open_decoder, open_resolver
 from plantwatch.connectors.records import DAY, HOUR, MINUTE, SECOND, Message
-from plantwatch.daemon.sources.settings import SourceSettings
+from plantwatch.daemon.settings.source import SourceSettings
 from plantwatch.daemon.state import codec
 from tests.feeds.plant import START, iso
 from tests.feeds.reading import as_table, build, decode, one_source, refusal, values

@@ -6,9 +6,9 @@ from typing import ClassVar
 import pytest
 
 from plantwatch.connectors.records import DAY, HOUR, MINUTE, SECOND, Record
-from plantwatch.daemon.monitors.settings import MonitorSettings
-from plantwatch.daemon.sources.builder import RowBuilder
-from plantwatch.daemon.sources.settings import SourceSettings
+from plantwatch.daemon.ingest.row_builder import RowBuilder
+from plantwatch.daemon.settings.monitor import MonitorSettings
+from plantwatch.daemon.settings.source import SourceSettings
 from plantwatch.daemon.state import codec
 from tests.feeds.plant import START
 from tests.feeds.reading import as_table, build, one_source

@@ -13,8 +13,8 @@ from kafka.partitioner import murmur2
 from plantwatch.connectors.formats import format_names
 from plantwatch.connectors.kafka.cluster import Cluster
 from plantwatch.connectors.kafka.settings import Connection
-from plantwatch.daemon.config.loading import make_config
 from plantwatch.daemon.replay.replay import replay
+from plantwatch.daemon.settings.loading import make_config
 from tests.feeds.plant import QUICK_RECIPE, iso, lab_csv, wide_csv
 from tests.feeds.senders import SENDERS, message
 from tools.process import Daemon, all_read, published

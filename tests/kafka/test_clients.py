@@ -10,7 +10,7 @@ from plantwatch.connectors.kafka.history import TopicHistory
 from plantwatch.connectors.kafka.lease import Lease
 from plantwatch.connectors.kafka.settings import Connection
 from plantwatch.connectors.kafka.trouble import KafkaTrouble
-from plantwatch.connectors.kafka.writer import Parcel, Progress
+from plantwatch.connectors.kafka.writer import GroupOffsets, MessageBatch
 from tests.support.programs import open_sockets, wait_for
 
 pytestmark = pytest.mark.kafka
@@ -35,8 +35,11 @@ def values(connection, topic):
 def test_messages_and_offsets_commit_together(connection, cluster, unique):
     cluster.ensure_topic(unique, 2)
     with open_writer(connection, unique) as writer:
-        parcels = [Parcel(unique, b"k", [b"a", None], 0, [("h", b"v")]), Parcel(unique, b"k", [b"b", b"c", b"d"], 1)]
-        assert writer.commit(parcels, Progress(unique, {(unique, 0): 7}, "note")) == 2
+        parcels = [
+            MessageBatch(unique, b"k", [b"a", None], 0, [("h", b"v")]),
+            MessageBatch(unique, b"k", [b"b", b"c", b"d"], 1),
+        ]
+        assert writer.commit(parcels, GroupOffsets(unique, {(unique, 0): 7}, "note")) == 2
     assert wait_for(lambda: cluster.committed(unique)) == {(unique, 0): (7, "note")}
     wait_for(lambda: cluster.ends([(unique, 0), (unique, 1)]) == {(unique, 0): 3, (unique, 1): 4})
     assert values(connection, unique) == [[b"a", None], [b"b", b"c", b"d"]]
@@ -49,11 +52,11 @@ def test_messages_and_offsets_commit_together(connection, cluster, unique):
 def test_a_second_writer_fences_the_first(connection, cluster, unique):
     cluster.ensure_topic(unique, 1)
     with open_writer(connection, unique) as first:
-        first.commit([Parcel(unique, b"k", [b"one"])])
+        first.commit([MessageBatch(unique, b"k", [b"one"])])
         with open_writer(connection, unique) as second:
             with pytest.raises(KafkaTrouble):
-                first.commit([Parcel(unique, b"k", [b"zombie"])])
-            second.commit([Parcel(unique, b"k", [b"two"])])
+                first.commit([MessageBatch(unique, b"k", [b"zombie"])])
+            second.commit([MessageBatch(unique, b"k", [b"two"])])
     wait_for(lambda: cluster.ends([(unique, 0)])[unique, 0] >= 4)
     assert values(connection, unique) == [[b"one", b"two"]]
 
@@ -62,7 +65,7 @@ def test_a_failed_writer_leaves_no_socket_open(connection, cluster, unique, unco
     cluster.ensure_topic(unique, 1)
     before = open_sockets()
     with suppress(KafkaTrouble), open_writer(connection, unique) as fenced, open_writer(connection, unique):
-        fenced.commit([Parcel(unique, b"k", [b"zombie"])])
+        fenced.commit([MessageBatch(unique, b"k", [b"zombie"])])
         pytest.fail("it was not fenced")
     wait_for(lambda: open_sockets() <= before, "the writers' sockets to close", 20)
 
@@ -71,7 +74,7 @@ def test_a_failed_transaction_shows_nothing(connection, cluster, unique):
     cluster.ensure_topic(unique, 2, {"max.message.bytes": "2000"})
     noise = bytes(pow(i, 7, 65521) % 256 for i in range(20_000))
     with open_writer(connection, unique) as writer, pytest.raises(KafkaTrouble):
-        writer.commit([Parcel(unique, b"k", [b"small"], 0), Parcel(unique, b"k", [noise], 1)])
+        writer.commit([MessageBatch(unique, b"k", [b"small"], 0), MessageBatch(unique, b"k", [noise], 1)])
     with open_writer(connection, unique):
         assert values(connection, unique) == [[], []]
 
@@ -82,7 +85,7 @@ def test_both_libraries_send_a_key_to_the_same_partition(broker, unique):
         cluster.ensure_topic(unique, 5)
     for connection in default, fast, default:
         with open_writer(connection, unique) as writer:
-            writer.commit([Parcel(unique, key, [key]) for key in (b"%d" % i for i in range(20))])
+            writer.commit([MessageBatch(unique, key, [key]) for key in (b"%d" % i for i in range(20))])
     assert sum(len(set(partition)) for partition in values(default, unique)) == 20
 
 
@@ -90,7 +93,7 @@ def test_one_partition_is_read_whole_while_another_waits(connection, cluster, un
     cluster.ensure_topic(unique, 2)
     numbers = [b"%d" % i for i in range(15_000)]
     with open_writer(connection, unique) as writer:
-        writer.commit([Parcel(unique, b"k", numbers, partition) for partition in (0, 1)])
+        writer.commit([MessageBatch(unique, b"k", numbers, partition) for partition in (0, 1)])
     wait_for(lambda: min(cluster.ends([(unique, 0), (unique, 1)]).values()) > 15_000)
     assert values(connection, unique) == [numbers, numbers]
 

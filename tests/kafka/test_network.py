@@ -9,7 +9,7 @@ from kafka.errors import KafkaTimeoutError
 
 from plantwatch.connectors.kafka.clients import open_reader, open_writer
 from plantwatch.connectors.kafka.cluster import Cluster
-from plantwatch.connectors.kafka.network import Network
+from plantwatch.connectors.kafka.network import KafkaNetwork
 from plantwatch.connectors.kafka.settings import Connection
 from plantwatch.connectors.kafka.trouble import KafkaTrouble, bounded
 from tests.support.programs import open_sockets, wait_for
@@ -75,7 +75,7 @@ def test_a_failed_start_names_its_cause_and_leaves_nothing_open(peer, client, ma
 @pytest.mark.parametrize(("manner", "protocol"), [("refuses", "PLAINTEXT"), ("hangs up", "SSL")])
 def test_a_client_that_lives_on_closes_each_failed_attempt(peer, manner, protocol):
     """As it does for weeks when one broker of a cluster is down."""
-    network = Network(bootstrap_servers=peer(manner), security_protocol=protocol)
+    network = KafkaNetwork(bootstrap_servers=peer(manner), security_protocol=protocol)
     try:
         sockets = open_sockets()
         with pytest.raises(KafkaTimeoutError):
@@ -88,7 +88,7 @@ def test_a_client_that_lives_on_closes_each_failed_attempt(peer, manner, protoco
 def test_closing_does_not_wait_for_bytes_that_the_peer_never_takes(peer):
     address = peer("is silent")
     sockets = open_sockets()
-    network = Network(bootstrap_servers=address)
+    network = KafkaNetwork(bootstrap_servers=address)
     connection = network._manager.get_connection(network.cluster.bootstrap_brokers()[0].node_id)
     wait_for(lambda: network._net.poll(timeout_ms=10) or connection.transport)
     connection.init_future.success(True)

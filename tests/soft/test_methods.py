@@ -27,7 +27,7 @@ from plantwatch.models.soft.inputs.windows import (
     window_means,
 )
 from plantwatch.models.soft.record import blend_shares, leader
-from plantwatch.models.soft.teacher.kernel import Layout, Pairs, Points, posterior
+from plantwatch.models.soft.teacher.kernel import Pairs, ParameterLayout, Points, posterior
 from plantwatch.models.soft.teacher.priors import PROCESS_EXPERTS
 
 
@@ -135,7 +135,10 @@ def test_learner_contract(name, rng):
 @pytest.mark.parametrize("name", PROCESS_EXPERTS)
 def test_the_posterior_s_slope_is_right(name, regimes, rng):
     prior = PROCESS_EXPERTS[name]
-    layout, features = Layout(prior, 3, 2), rng.normal(size=(12, 6 if prior.moves is None else 12)).astype(np.float32)
+    layout, features = (
+        ParameterLayout(prior, 3, 2),
+        rng.normal(size=(12, 6 if prior.moves is None else 12)).astype(np.float32),
+    )
     points = Points(features, np.arange(12.0), np.arange(12) % regimes)
     given = rng.normal(size=12).astype(np.float32), rng.uniform(1, 3, 12).astype(np.float32), 0.05
     position = 0.3 * rng.normal(size=layout.size)

@@ -10,9 +10,9 @@ import pytest
 
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.records import HOUR, MINUTE, SECOND, Record
-from plantwatch.daemon.config.loading import make_config
 from plantwatch.daemon.engine.actions import Action
 from plantwatch.daemon.monitors.soft.history import CAPACITY
+from plantwatch.daemon.settings.loading import make_config
 from plantwatch.models.learners import learners
 from plantwatch.models.samplers.regression import sampler_names
 from tests.soft.plant import DELAY, at, column, config, make_plant, refit, rmse, rows_with, trained

@@ -8,13 +8,13 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from plantwatch.connectors.records import MINUTE, Record
-from plantwatch.daemon.config.loading import make_config
 from plantwatch.daemon.engine.encoding import encode_alert, encode_predictions, encode_rejects
 from plantwatch.daemon.engine.engine import Engine
+from plantwatch.daemon.engine.fit_outcome import FitOutcome
 from plantwatch.daemon.engine.output import FILE
-from plantwatch.daemon.engine.pump import pump
+from plantwatch.daemon.engine.playback import play
+from plantwatch.daemon.settings.loading import make_config
 from plantwatch.daemon.state import codec
-from plantwatch.daemon.training.outcome import FitOutcome
 
 START = 1_704_067_200_000_000  # Monday 2024-01-01, 00:00 UTC
 
@@ -54,7 +54,7 @@ class Driven:
 
     def read(self, feeds, batch=1000):
         """More messages or records, by source and partition."""
-        for output in pump(self.engine, feeds, batch):
+        for output in play(self.engine, feeds, batch):
             self.keep(output)
         return self
 

@@ -10,14 +10,14 @@ import orjson
 
 from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import MINUTE, Record
-from plantwatch.daemon.config.loading import load_config
 from plantwatch.daemon.engine.engine import Engine
 from plantwatch.daemon.engine.output import FILE
-from plantwatch.daemon.engine.pump import pump
-from plantwatch.daemon.service.hub import Hub
-from plantwatch.daemon.service.station import Station
+from plantwatch.daemon.engine.playback import play
+from plantwatch.daemon.runtime.fit_queue import FitQueue
+from plantwatch.daemon.runtime.hub import Hub
+from plantwatch.daemon.runtime.shared_engine import SharedEngine
+from plantwatch.daemon.settings.loading import load_config
 from plantwatch.daemon.state import codec
-from plantwatch.daemon.training.queue import FitQueue
 from plantwatch.daemon.web.server import serving
 from plantwatch.daemon.web.token import read_token
 from tests.support.driving import START, fit_here, table_records
@@ -88,7 +88,7 @@ def write_config(folder, http=""):
 def learned_state(folder):
     engine = Engine(load_config(write_config(folder), {}))
     engine.fitter = fit_here
-    for _ in pump(engine, {(name, FILE): records for name, records in plant_records().items()}):
+    for _ in play(engine, {(name, FILE): records for name, records in plant_records().items()}):
         pass
     return codec.dumps(engine.state)
 
@@ -107,7 +107,7 @@ class Site:
         return read_token(self.hub.config)
 
     def start(self, state):
-        self.hub.stations[0] = Station(Engine(self.hub.config, codec.loads(state)), self.hub.fits)
+        self.hub.stations[0] = SharedEngine(Engine(self.hub.config, codec.loads(state)), self.hub.fits)
         self.arrive()
 
     def restart(self):
@@ -129,7 +129,7 @@ class Site:
                     copy.memory.open_alerts = {kind: replace(one, asset=name) for kind, one in alerts.items()}
                     if name not in alarmed and "alarm" in copy.trail.last.columns:
                         copy.trail.last.columns |= {"alarm": [False], "score": [0.4]}
-            self.hub.stations[0] = Station(Engine(self.hub.config, engine.state), self.hub.fits)
+            self.hub.stations[0] = SharedEngine(Engine(self.hub.config, engine.state), self.hub.fits)
         self.arrive()
 
     def fit(self):

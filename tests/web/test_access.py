@@ -8,8 +8,8 @@ import threading
 import pytest
 
 from plantwatch.connectors.errors import UserError
-from plantwatch.daemon.config.loading import load_config
-from plantwatch.daemon.service.hub import Hub
+from plantwatch.daemon.runtime.hub import Hub
+from plantwatch.daemon.settings.loading import load_config
 from plantwatch.daemon.web.server import serving
 from tests.web.plant import running_site, write_config
 

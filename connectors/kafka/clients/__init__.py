@@ -1,4 +1,4 @@
-"""The two Kafka libraries that can carry the records. Each module has a `ClientReader` and a `ClientWriter`."""
+"""The two Kafka libraries that can carry the records. Each module names its classes in `READER` and `WRITER`."""
 
 from collections.abc import Mapping
 from importlib import import_module
@@ -18,8 +18,8 @@ def load_client(connection: Connection) -> ModuleType:
 
 
 def open_reader(connection: Connection, offsets: Mapping[Partition, int]) -> Reader:
-    return load_client(connection).ClientReader(connection, offsets)
+    return load_client(connection).READER(connection, offsets)
 
 
 def open_writer(connection: Connection, transactional_id: str) -> Writer:
-    return load_client(connection).ClientWriter(connection, transactional_id)
+    return load_client(connection).WRITER(connection, transactional_id)

@@ -11,11 +11,11 @@ from plantwatch.connectors.kafka.connect import connect
 from plantwatch.connectors.kafka.reader import FETCH_WAIT, Partition, Reader
 from plantwatch.connectors.kafka.settings import Connection
 from plantwatch.connectors.kafka.trouble import PATIENCE, KafkaTrouble, bounded
-from plantwatch.connectors.kafka.writer import BATCH_BYTES, TRANSACTION_SECONDS, Parcel, Progress, Writer
+from plantwatch.connectors.kafka.writer import BATCH_BYTES, TRANSACTION_SECONDS, GroupOffsets, MessageBatch, Writer
 from plantwatch.connectors.records import Message
 
 
-class ClientReader(Reader):
+class KafkaPythonReader(Reader):
     def __init__(self, connection: Connection, offsets: Mapping[Partition, int]) -> None:
         super().__init__(offsets)
         self._consumer = connect(
@@ -53,7 +53,7 @@ class ClientReader(Reader):
         self._consumer.close(autocommit=False, timeout_ms=1000)
 
 
-class ClientWriter(Writer):
+class KafkaPythonWriter(Writer):
     def __init__(self, connection: Connection, transactional_id: str) -> None:
         self._producer = connect(
             KafkaProducer,
@@ -73,7 +73,7 @@ class ClientWriter(Writer):
             self.__exit__()
             raise
 
-    def _commit(self, parcels: Sequence[Parcel], progress: Progress | None) -> int:
+    def _commit(self, parcels: Sequence[MessageBatch], progress: GroupOffsets | None) -> int:
         producer = self._producer
         producer.begin_transaction()
         sent = []
@@ -100,3 +100,6 @@ class ClientWriter(Writer):
         with contextlib.suppress(KafkaTimeoutError):
             self._producer.close(timeout=1)
         self._producer._sender.force_close()
+
+
+READER, WRITER = KafkaPythonReader, KafkaPythonWriter

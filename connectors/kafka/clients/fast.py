@@ -13,7 +13,7 @@ from plantwatch.connectors.kafka.reader import FETCH_WAIT, Partition, Reader
 from plantwatch.connectors.kafka.settings import Connection
 from plantwatch.connectors.kafka.tokens import fetch_token
 from plantwatch.connectors.kafka.trouble import PATIENCE, bounded
-from plantwatch.connectors.kafka.writer import BATCH_BYTES, TRANSACTION_SECONDS, Parcel, Progress, Writer
+from plantwatch.connectors.kafka.writer import BATCH_BYTES, TRANSACTION_SECONDS, GroupOffsets, MessageBatch, Writer
 from plantwatch.connectors.records import Message
 
 
@@ -39,7 +39,7 @@ def _options(connection: Connection) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-class ClientReader(Reader):
+class ConfluentReader(Reader):
     def __init__(self, connection: Connection, offsets: Mapping[Partition, int]) -> None:
         super().__init__(offsets)
         options = _options(connection) | {
@@ -83,7 +83,7 @@ class ClientReader(Reader):
         self._consumer.close()
 
 
-class ClientWriter(Writer):
+class ConfluentWriter(Writer):
     def __init__(self, connection: Connection, transactional_id: str) -> None:
         self._groups: dict[str, Any] = {}
         options = _options(connection) | {
@@ -100,7 +100,7 @@ class ClientWriter(Writer):
         bounded(self._renew_token, "log in")
         bounded(lambda: self._producer.init_transactions(2 * PATIENCE), "start transactions", 2 * PATIENCE + 1)
 
-    def _commit(self, parcels: Sequence[Parcel], progress: Progress | None) -> int:
+    def _commit(self, parcels: Sequence[MessageBatch], progress: GroupOffsets | None) -> int:
         producer, produce = self._producer, self._producer.produce
         self._renew_token()
         producer.begin_transaction()
@@ -140,3 +140,6 @@ class ClientWriter(Writer):
         self._producer.purge()
         self._producer.flush(0)
         del self._producer  # its threads and sockets end with the last reference
+
+
+READER, WRITER = ConfluentReader, ConfluentWriter

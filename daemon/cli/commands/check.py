@@ -8,7 +8,7 @@ from plantwatch.connectors.errors import UserError
 from plantwatch.daemon.cli.arguments import config_argument
 from plantwatch.daemon.commissioning.checking import check
 from plantwatch.daemon.commissioning.wording import counted
-from plantwatch.daemon.config.loading import load_config
+from plantwatch.daemon.settings.loading import load_config
 
 
 @click.command("check")

@@ -10,11 +10,11 @@ import click
 from plantwatch.connectors.records import SECOND
 from plantwatch.daemon.cli.arguments import DurationType
 from plantwatch.daemon.cli.stopping import stop_event
-from plantwatch.daemon.config.loading import load_config
-from plantwatch.daemon.service.hub import Hub
+from plantwatch.daemon.runtime.fit_queue import FitQueue
+from plantwatch.daemon.runtime.hub import Hub
+from plantwatch.daemon.settings.loading import load_config
 from plantwatch.daemon.simulation.demo import SPEED, run_demo
 from plantwatch.daemon.simulation.plant import CONFIG
-from plantwatch.daemon.training.queue import FitQueue
 from plantwatch.daemon.web.server import serving
 
 

@@ -10,14 +10,14 @@ from pydantic import ValidationError
 
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.layout import Layout
+from plantwatch.daemon.commissioning.candidates import CandidateSource
 from plantwatch.daemon.commissioning.config_text import config_text
 from plantwatch.daemon.commissioning.drafting import Draft, draft
 from plantwatch.daemon.commissioning.findings import printable
 from plantwatch.daemon.commissioning.gathering import guess_files
 from plantwatch.daemon.commissioning.guessing import guess
-from plantwatch.daemon.commissioning.specimens import Specimen
-from plantwatch.daemon.config.loading import make_config
-from plantwatch.daemon.config.settings import KafkaSettings
+from plantwatch.daemon.settings.config import KafkaSettings
+from plantwatch.daemon.settings.loading import make_config
 
 
 @click.command("init")
@@ -51,7 +51,7 @@ def command(
         kafka = _kafka_settings(brokers)
         brokers = kafka.brokers
         on_topic = {name: value for name, value in given.items() if name not in ("encoding", "sheet")}
-        guesses += [guess(Specimen.of_topic(kafka, topic), on_topic) for topic in topics]
+        guesses += [guess(CandidateSource.of_topic(kafka, topic), on_topic) for topic in topics]
     drafted = draft(guesses, target)
     text = config_text(drafted, brokers, out.parent if out else None)
     make_config(tomllib.loads(text), origin="the draft")

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from plantwatch.daemon.cli.arguments import config_argument
-from plantwatch.daemon.config.loading import load_config
-from plantwatch.daemon.service.publishing import publish
+from plantwatch.daemon.runtime.publishing import publish
+from plantwatch.daemon.settings.loading import load_config
 
 
 @click.command("publish")

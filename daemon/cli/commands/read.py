@@ -18,8 +18,8 @@ from plantwatch.connectors.records import Record, Rejected
 from plantwatch.daemon.cli.arguments import config_argument
 from plantwatch.daemon.commissioning.findings import printable
 from plantwatch.daemon.commissioning.sampling import from_topic
-from plantwatch.daemon.config.loading import load_config
-from plantwatch.daemon.config.settings import Config
+from plantwatch.daemon.settings.config import Config
+from plantwatch.daemon.settings.loading import load_config
 
 _MOST_REJECTS_SHOWN = 10  # for each reason
 

@@ -9,14 +9,14 @@ from rich.progress import MofNCompleteColumn, Progress
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.files import count_records
 from plantwatch.daemon.cli.arguments import config_argument
-from plantwatch.daemon.config.loading import load_config
-from plantwatch.daemon.config.settings import Config
 from plantwatch.daemon.engine.output import Output
 from plantwatch.daemon.replay.replay import replay
 from plantwatch.daemon.replay.summary import summary
-from plantwatch.daemon.report.chronicle import Chronicle
 from plantwatch.daemon.report.content import report_content
+from plantwatch.daemon.report.replay_log import ReplayLog
 from plantwatch.daemon.report.writing import write_report
+from plantwatch.daemon.settings.config import Config
+from plantwatch.daemon.settings.loading import load_config
 
 
 @click.command("replay")
@@ -24,7 +24,7 @@ from plantwatch.daemon.report.writing import write_report
 @click.option("--out", type=click.Path(path_type=Path), default="out", show_default=True, help="Folder for the output.")
 def command(config_path: Path, out: Path) -> None:
     """Run the monitors over history, as the plant would have seen them."""
-    config, chronicle, report = load_config(config_path), Chronicle(), out / "report.html"
+    config, chronicle, report = load_config(config_path), ReplayLog(), out / "report.html"
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=2) as progress:
         bar = progress.add_task("Replaying", total=_expected_records(config))

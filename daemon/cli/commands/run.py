@@ -7,7 +7,7 @@ import click
 
 from plantwatch.daemon.cli.arguments import config_argument
 from plantwatch.daemon.cli.stopping import stop_event
-from plantwatch.daemon.service.memory import share_heaps
+from plantwatch.daemon.runtime.memory import share_heaps
 
 
 @click.command("run")
@@ -17,12 +17,12 @@ def command(config_path: Path) -> None:
     stop = stop_event()  # before the slow imports, so that a signal during them also ends in good order
     share_heaps()
 
-    from plantwatch.daemon.config.loading import load_config
-    from plantwatch.daemon.service.hub import Hub
-    from plantwatch.daemon.service.layout import check_runnable
-    from plantwatch.daemon.service.supervisor import Supervisor
+    from plantwatch.daemon.runtime.fit_queue import FitQueue
+    from plantwatch.daemon.runtime.hub import Hub
+    from plantwatch.daemon.runtime.supervisor import Supervisor
+    from plantwatch.daemon.runtime.topics import check_runnable
+    from plantwatch.daemon.settings.loading import load_config
     from plantwatch.daemon.state.folder import locked_folder
-    from plantwatch.daemon.training.queue import FitQueue
     from plantwatch.daemon.web.server import serving
 
     config = load_config(config_path)

@@ -11,12 +11,12 @@ from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.formats import open_decoder
 from plantwatch.connectors.kafka.history import TopicHistory
 from plantwatch.connectors.kafka.settings import Connection
-from plantwatch.connectors.kafka.writer import Parcel
+from plantwatch.connectors.kafka.writer import MessageBatch
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.records import DAY, MINUTE, SECOND, Rejected
 from plantwatch.daemon.cli.stopping import stop_event
-from plantwatch.daemon.config.loading import load_config
-from plantwatch.daemon.service.publishing import trial_writer
+from plantwatch.daemon.runtime.publishing import trial_writer
+from plantwatch.daemon.settings.loading import load_config
 from plantwatch.daemon.simulation.export import SOURCES, export
 from plantwatch.daemon.simulation.pace import METER_LEAD, paced
 
@@ -48,7 +48,9 @@ def _send(config_path: Path, speed: float) -> None:
         for batch in paced(speed, stop, start):
             sending = [sent for sent in batch if sent.source in topics and sent.known > reached]
             if sending:
-                writer.commit([Parcel(topics[sent.source], b"plant", [orjson.dumps(sent.fields)]) for sent in sending])
+                writer.commit(
+                    [MessageBatch(topics[sent.source], b"plant", [orjson.dumps(sent.fields)]) for sent in sending]
+                )
 
 
 def _latest_time(connection: Connection, topic: str) -> int:

@@ -7,12 +7,12 @@ import numpy as np
 from plantwatch.daemon.monitors.base import Monitor
 from plantwatch.daemon.monitors.fault.buffer import NORMAL, UNKNOWN
 from plantwatch.daemon.monitors.fault.episodes import Episode, Evidence
-from plantwatch.daemon.monitors.fault.settings import FaultSettings
 from plantwatch.daemon.monitors.fault.state import FaultState
 from plantwatch.daemon.monitors.outputs import Answers
+from plantwatch.daemon.settings.fault import FaultSettings
 from plantwatch.models.arrays import Ints, Mask
-from plantwatch.models.faults.blame import Blame
-from plantwatch.models.faults.model import LIMIT, RELEASE, Assessment
+from plantwatch.models.fault.blame import Blame
+from plantwatch.models.fault.model import LIMIT, RELEASE, Assessment
 
 ALERT = "fault"
 

@@ -20,7 +20,7 @@ EXCUSED_WORTH = 4  # forgetting a false alarm brings it back
 
 @stored("fault_label")
 @dataclass(frozen=True)
-class Label:
+class FaultLabel:
     fault: str  # a name, NORMAL or UNKNOWN
     start: int
     end: int
@@ -34,7 +34,7 @@ class Label:
 class Buffer:
     normal: Samples = field(default_factory=Samples)
     faulty: Samples = field(default_factory=Samples)
-    labels: dict[int, Label] = field(default_factory=dict)  # by number; those that still have rows here
+    labels: dict[int, FaultLabel] = field(default_factory=dict)  # by number; those that still have rows here
     last_number: int = 0
 
     def __len__(self) -> int:
@@ -55,7 +55,7 @@ class Buffer:
     def between(self, start: int, end: int) -> Samples:
         return self.normal[self.normal.within(start, end)].merged(self.faulty[self.faulty.within(start, end)])
 
-    def add(self, label: Label, rows: Samples) -> int:
+    def add(self, label: FaultLabel, rows: Samples) -> int:
         """A label takes its rows from any earlier one. Returns its number."""
         self.last_number = number = self.last_number + 1
         self._drop(self.normal.within(label.start, label.end), self.faulty.within(label.start, label.end))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from plantwatch.daemon.monitors.fault.buffer import UNKNOWN
 from plantwatch.models.arrays import Floats
-from plantwatch.models.faults.naming.namer import Namer
+from plantwatch.models.fault.naming.namer import Namer
 from plantwatch.models.stored import stored
 
 KEPT_EPISODES = 100

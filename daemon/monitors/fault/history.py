@@ -18,7 +18,7 @@ ONSET_WORTH = 8  # the start of an episode is what it will be known by next time
 
 @stored("fault_history")
 @dataclass
-class History:
+class FaultRowHistory:
     closed: Samples = field(default_factory=Samples)
     newest: Samples = field(default_factory=Samples)  # apart, so that one more row does not copy them all
     forgotten: int | None = None  # the last time that has left the window

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from plantwatch.daemon.monitors.fault.buffer import UNKNOWN, Label
+from plantwatch.daemon.monitors.fault.buffer import UNKNOWN, FaultLabel
 from plantwatch.daemon.monitors.fault.samples import ASSUMED, UNSCREENED, Samples
-from plantwatch.daemon.monitors.fault.settings import LEAST_ROWS
+from plantwatch.daemon.settings.fault import LEAST_ROWS
 from plantwatch.models.arrays import Ints
-from plantwatch.models.faults.detection.screening import upset_rows, without_glitches
-from plantwatch.models.faults.model import FaultModel
-from plantwatch.models.faults.naming.recipes import LEAST_JUDGED, Recipe
-from plantwatch.models.faults.training import FaultRows, NormalRows, Trained, train
+from plantwatch.models.fault.detection.screening import upset_rows, without_glitches
+from plantwatch.models.fault.model import FaultModel
+from plantwatch.models.fault.naming.recipes import LEAST_JUDGED, NamingRecipe
+from plantwatch.models.fault.training import FaultRows, NormalRows, Trained, train
 from plantwatch.models.stored import stored
 
 MOSTLY_OVER = 0.5  # of its own normal rows; no sane detector alarms on more
@@ -21,7 +21,7 @@ MOSTLY_OVER = 0.5  # of its own normal rows; no sane detector alarms on more
 
 @stored("fault_fit")
 @dataclass
-class Fit:
+class FaultFit:
     model: FaultModel | None  # None if it must not serve
     screened: Ints  # serials of the rows that were searched for upsets
     upsets: Ints  # and of those left out
@@ -37,9 +37,9 @@ def fit(
     columns: Ints,
     normal: Samples,
     faulty: Samples,
-    labels: dict[int, Label],
-    recipes: Sequence[Recipe],
-) -> Fit:
+    labels: dict[int, FaultLabel],
+    recipes: Sequence[NamingRecipe],
+) -> FaultFit:
     """On these columns, which `tags` names."""
     unscreened = normal[normal.labels == UNSCREENED]
     upsets = unscreened.serials[:0]
@@ -54,7 +54,7 @@ def fit(
         for number, label in sorted(labels.items(), key=lambda item: item[1].start)
         if label.fault != UNKNOWN and len(own := faulty[faulty.labels == number])
     ]
-    result = Fit(None, unscreened.serials, unscreened.serials, "No tag is read often enough and ever changes.")
+    result = FaultFit(None, unscreened.serials, unscreened.serials, "No tag is read often enough and ever changes.")
     if trained := train(tags, rows, episodes, recipes):
         result.upsets = upsets
         trained.model.vouched = bool((vouched & ~normal.over).sum() >= LEAST_ROWS)
@@ -71,7 +71,7 @@ def fit(
     return result
 
 
-def _describe(result: Fit, trained: Trained, recipes: Sequence[Recipe]) -> None:
+def _describe(result: FaultFit, trained: Trained, recipes: Sequence[NamingRecipe]) -> None:
     model, naming = trained.model, trained.naming
     result.evidence = {"normal_rows": model.normal_rows, "tags_watched": len(model.tags)}
     result.why = f"Fitted to {model.normal_rows} normal rows; no fault has been named yet."

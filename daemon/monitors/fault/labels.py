@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from plantwatch.connectors.parsing.names import as_text, shown
 from plantwatch.connectors.records import Record, Rejected, fold
-from plantwatch.daemon.monitors.fault.buffer import NORMAL, UNKNOWN, Label
+from plantwatch.daemon.monitors.fault.buffer import NORMAL, UNKNOWN, FaultLabel
 from plantwatch.daemon.monitors.fault.episodes import Episode
 from plantwatch.daemon.monitors.fault.record import Outcome
 from plantwatch.daemon.monitors.fault.samples import Samples
@@ -15,7 +15,7 @@ LONGEST_NAME = 100
 
 
 @dataclass(frozen=True)
-class Lesson:
+class LabelEffect:
     """What a label has changed."""
 
     fault: str | None = None  # None for a withdrawal
@@ -38,14 +38,14 @@ def fault_name(state: FaultState, record: Record, field: str) -> str:
     return name
 
 
-def withdraw(state: FaultState, record: Record) -> Lesson:
+def withdraw(state: FaultState, record: Record) -> LabelEffect:
     if (number := _earlier_version(state, record)) is None:
         raise Rejected("unknown_label", "it withdraws a label that is not held")
     _take_back(state, number)
-    return Lesson(overturns=True)
+    return LabelEffect(overturns=True)
 
 
-def learn(state: FaultState, record: Record, fault: str, known: tuple[str, ...]) -> Lesson:
+def learn(state: FaultState, record: Record, fault: str, known: tuple[str, ...]) -> LabelEffect:
     """`known` are the faults that the serving model can name. A label that is rejected changes nothing."""
     earlier = _earlier_version(state, record)
     start, end = _span(state, record, fault, earlier)
@@ -61,7 +61,7 @@ def learn(state: FaultState, record: Record, fault: str, known: tuple[str, ...])
     overturns = bool(before - {fault}) or (earlier is not None and buffer.labels[earlier].end > end)
     outcome = None if earlier is None else _take_back(state, earlier)
     length = int(rows.serials[-1] - rows.serials[0]) + 1
-    number = buffer.add(Label(fault, start, end, record.time, record.key, length), rows)
+    number = buffer.add(FaultLabel(fault, start, end, record.time, record.key, length), rows)
 
     episodes = state.episodes.overlapping(start, end)
     if fault != UNKNOWN and state.judged_from is not None and rows.serials[-1] > state.judged_from:
@@ -73,7 +73,7 @@ def learn(state: FaultState, record: Record, fault: str, known: tuple[str, ...])
         if fault != NORMAL or 2 * _overlap(episode, start, end) >= episode.end - episode.start:
             episode.label, episode.label_number = None if fault == UNKNOWN else fault, number
             episode.repaired = record.end is None and fault != NORMAL
-    return Lesson(fault, len(rows), fault == NORMAL and bool(rows.over.any()), overturns)
+    return LabelEffect(fault, len(rows), fault == NORMAL and bool(rows.over.any()), overturns)
 
 
 def _earlier_version(state: FaultState, record: Record) -> int | None:

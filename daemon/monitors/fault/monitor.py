@@ -8,19 +8,19 @@ import numpy as np
 
 from plantwatch.connectors.parsing.names import NameSet
 from plantwatch.connectors.records import Record, Rejected
+from plantwatch.daemon.ingest.rows import Rows
 from plantwatch.daemon.monitors.base import Job, Monitor
-from plantwatch.daemon.monitors.fault import job, labels, reporting, upkeep
+from plantwatch.daemon.monitors.fault import adaptation, job, labels, reporting
 from plantwatch.daemon.monitors.fault.alarms import Alarms, quiet_answers
 from plantwatch.daemon.monitors.fault.buffer import NORMAL
 from plantwatch.daemon.monitors.fault.episodes import Evidence
 from plantwatch.daemon.monitors.fault.samples import ASSUMED, STRETCH, UNSCREENED, Samples
-from plantwatch.daemon.monitors.fault.settings import LEARNING_ROWS, LEAST_ROWS, FaultSettings
 from plantwatch.daemon.monitors.fault.state import FaultState
 from plantwatch.daemon.monitors.outputs import Answers, Readout, Verdict
-from plantwatch.daemon.sources.rows import Rows
+from plantwatch.daemon.settings.fault import LEARNING_ROWS, LEAST_ROWS, FaultSettings
 from plantwatch.models.arrays import Floats, Ints, Mask
-from plantwatch.models.faults.model import FaultModel, Tracker
-from plantwatch.models.faults.naming.recipes import candidates
+from plantwatch.models.fault.model import FaultModel, Tracker
+from plantwatch.models.fault.naming.recipes import candidates
 
 GAP_PERIODS = 10  # a longer step is a gap, after which the last rows say nothing about the next
 LARGEST = 1e30  # rows are kept in single precision, as a control system keeps them
@@ -30,9 +30,6 @@ MANY_MISSING = 0.2  # of the watched tags
 
 
 class FaultMonitor(Monitor[FaultSettings, FaultState]):
-    section = "fault_monitors"
-    kind = "fault_monitor"
-    settings_type = FaultSettings
     reasons = reporting.REASONS
 
     def new_state(self) -> FaultState:
@@ -60,7 +57,7 @@ class FaultMonitor(Monitor[FaultSettings, FaultState]):
             if rejected.reason != "unmatched_work_order" or source == "operator":
                 raise
             self.report(source, record, rejected)
-        if is_repair and self.model and upkeep.note_repair(state, record.time, self.memory.clock or record.time):
+        if is_repair and self.model and adaptation.note_repair(state, record.time, self.memory.clock or record.time):
             Alarms(self).clear(self.memory.clock or record.time)
             self._relearn()
 
@@ -82,7 +79,7 @@ class FaultMonitor(Monitor[FaultSettings, FaultState]):
         recipes = candidates(settings.augment, settings.extraction)
         return partial(job.fit, tags, _columns(state.tags, tags), normal, faulty, fault_labels, recipes)
 
-    def finish_fit(self, result: job.Fit) -> None:
+    def finish_fit(self, result: job.FaultFit) -> None:
         state, normal = self.state, self.state.buffer.normal
         screened = (normal.labels == UNSCREENED) & np.isin(normal.serials, result.screened)
         normal = replace(normal, labels=np.where(screened, ASSUMED, normal.labels))
@@ -199,7 +196,7 @@ class FaultMonitor(Monitor[FaultSettings, FaultState]):
         if not model.vouched:
             answers.notes["normal_assumed"] = everywhere
         for reason, holds in (
-            ("little_normal_data", upkeep.is_young(model.normal_rows, model.vouched)),
+            ("little_normal_data", adaptation.is_young(model.normal_rows, model.vouched)),
             ("relearning", state.repair is not None or state.serial < state.excused_until),
             ("classifier_no_skill", model.namer is not None and state.record.tally.skill is False),
         ):
@@ -210,24 +207,24 @@ class FaultMonitor(Monitor[FaultSettings, FaultState]):
         state, model = self.state, self.model
         state.history.close_stretch(self.settings.label_window)
         if model is None:
-            self.memory.fit_due |= upkeep.take_first_stretch(state, self.settings)
+            self.memory.fit_due |= adaptation.take_first_stretch(state, self.settings)
             return
         state.learning_from = state.serial + 1  # should the model go, only rows after it can be taken on trust
         if state.repair:
             self._relearn()
         else:
-            upkeep.follow_drift(state, self.settings, model, _columns(state.tags, model.tags))
-            self.memory.fit_due |= upkeep.keep_schedule(state, self.settings, model)
+            adaptation.follow_drift(state, self.settings, model, _columns(state.tags, model.tags))
+            self.memory.fit_due |= adaptation.keep_schedule(state, self.settings, model)
 
     def _relearn(self) -> None:
         state, repair = self.state, self.state.repair
         assert repair
         if not repair.taken:
-            self.memory.fit_due |= upkeep.relearn(state, repair, self.model, _columns(state.tags, self.model.tags))
+            self.memory.fit_due |= adaptation.relearn(state, repair, self.model, _columns(state.tags, self.model.tags))
         elif state.serial > state.considered + LEARNING_ROWS:  # the fit has failed, and silence must not last
             state.repair = None
 
-    def _heed(self, lesson: labels.Lesson, urgent: bool) -> None:
+    def _heed(self, lesson: labels.LabelEffect, urgent: bool) -> None:
         state, episode = self.state, self.state.episodes.open
         state.unfitted_rows += lesson.rows
         if episode and episode.label == NORMAL:

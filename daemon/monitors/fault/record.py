@@ -35,7 +35,7 @@ class Tally:
 
 @stored("fault_track_record")
 @dataclass
-class TrackRecord:
+class LabelOutcomes:
     outcomes: dict[int, Outcome] = field(default_factory=dict)  # by label number
 
     def add(self, number: int, outcome: Outcome) -> None:

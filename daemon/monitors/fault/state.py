@@ -7,10 +7,10 @@ import numpy as np
 from plantwatch.connectors.records import MINUTE
 from plantwatch.daemon.monitors.fault.buffer import Buffer
 from plantwatch.daemon.monitors.fault.episodes import Episodes
-from plantwatch.daemon.monitors.fault.history import History
-from plantwatch.daemon.monitors.fault.record import TrackRecord
+from plantwatch.daemon.monitors.fault.history import FaultRowHistory
+from plantwatch.daemon.monitors.fault.record import LabelOutcomes
 from plantwatch.models.arrays import Floats
-from plantwatch.models.faults.model import Tracker
+from plantwatch.models.fault.model import Tracker
 from plantwatch.models.stored import stored
 
 
@@ -32,10 +32,10 @@ class Repair:
 class FaultState:
     tags: tuple[str, ...] = ()  # every one seen so far, in the order of all columns here
     drift: Floats = field(default_factory=lambda: np.zeros(0))  # taken off each reading before anything else sees it
-    history: History = field(default_factory=History)
+    history: FaultRowHistory = field(default_factory=FaultRowHistory)
     buffer: Buffer = field(default_factory=Buffer)
     episodes: Episodes = field(default_factory=Episodes)
-    record: TrackRecord = field(default_factory=TrackRecord)
+    record: LabelOutcomes = field(default_factory=LabelOutcomes)
     tracker: Tracker | None = None
     tracked_version: int | None = None
 

@@ -9,8 +9,8 @@ from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import DAY, SECOND
 from plantwatch.daemon.monitors.forecast.peaks import Tariff, Threat, Watch, limit_threat
 from plantwatch.models.arrays import Ints
-from plantwatch.models.load.forecaster import Issued
-from plantwatch.models.load.screening import Quality
+from plantwatch.models.forecast.forecaster import Issued
+from plantwatch.models.forecast.screening import ReadingQuality
 
 if TYPE_CHECKING:
     from plantwatch.daemon.monitors.forecast.monitor import Forecast
@@ -26,7 +26,7 @@ def raise_alerts(monitor: "Forecast", issued: Issued, times: Ints, row_times: In
         if wanted is None and kind in state.watches:
             del state.watches[kind]
             monitor.resolve(kind, row_times[0])
-    frozen = issued.quality == Quality.FROZEN
+    frozen = issued.quality == ReadingQuality.FROZEN
     if not (settings.watches_peaks or frozen.any() or FROZEN in monitor.memory.open_alerts):
         return
     points, limit = plan.points[plan.watched], settings.in_load_unit(settings.limit)
@@ -34,13 +34,13 @@ def raise_alerts(monitor: "Forecast", issued: Issued, times: Ints, row_times: In
         spanned = times[0] + plan.step * np.arange(len(times) + points[-1])
         tariff = Tariff.of(demand, monitor.calendar, monitor.middles(spanned))
         floor = settings.in_load_unit(demand.floor)
-    real = np.where(issued.quality <= Quality.HELD, issued.load, np.nan).tolist()
+    real = np.where(issued.quality <= ReadingQuality.HELD, issued.load, np.nan).tolist()
     coming = issued.curves[:, 2 if settings.alert_on == "high" else 0][:, plan.watched]
     coming[issued.naive.any(axis=1) | (issued.readings < DAY // plan.step)] = np.nan  # too vague to warn by
     for slot, (time, row_time, load) in enumerate(zip(times.tolist(), row_times.tolist(), real)):
         if frozen[slot]:
             _frozen(monitor, row_time, time - int(issued.stuck[slot]) * plan.step)
-        elif issued.quality[slot] == Quality.GOOD:
+        elif issued.quality[slot] == ReadingQuality.GOOD:
             monitor.resolve(FROZEN, row_time)
         if slot + 1 < len(times) and row_times[slot + 1] == row_time and np.isnan(load):
             continue  # nothing was forecast during a gap

@@ -9,8 +9,8 @@ from plantwatch.connectors.parsing.times import format_time
 from plantwatch.daemon.monitors.forecast.state import Plan
 from plantwatch.daemon.monitors.outputs import Answers
 from plantwatch.models.arrays import Floats, Ints, Mask
-from plantwatch.models.load.forecaster import Issued
-from plantwatch.models.load.screening import Quality
+from plantwatch.models.forecast.forecaster import Issued
+from plantwatch.models.forecast.screening import ReadingQuality
 
 REASONS = {
     "cold_start": "Less than a day has been seen, so this is a naive forecast.",
@@ -69,9 +69,9 @@ def answers(rows: Taken, issued: Issued, plan: Plan, horizons: tuple[int, ...], 
     doubts = {
         "cold_start": cold,
         "short_history": each(issued.readings < 7 * per_day) & ~cold,
-        "no_reading": each(issued.quality == Quality.MISSING),
-        "spike": each(issued.quality == Quality.SPIKE),
-        "frozen_meter": each(issued.quality == Quality.FROZEN),
+        "no_reading": each(issued.quality == ReadingQuality.MISSING),
+        "spike": each(issued.quality == ReadingQuality.SPIKE),
+        "frozen_meter": each(issued.quality == ReadingQuality.FROZEN),
         "level_shift": each(issued.shifted),
         "first_special_day": each(issued.novel),
         "worse_than_naive": each(issued.behind),

@@ -61,7 +61,7 @@ def usable(reading: float) -> float:
 
 @stored("grid")
 @dataclass
-class Grid:
+class SlotGrid:
     """Slots are a `step` apart. Rows that come faster are averaged into the slot that ends with them."""
 
     step: int
@@ -73,7 +73,7 @@ class Grid:
     scatter: float = 0.0  # the variance of readings about their slot's mean
 
     @classmethod
-    def start(cls, step: int, period: int, first_row: int) -> "Grid":
+    def start(cls, step: int, period: int, first_row: int) -> "SlotGrid":
         """A slow meter's slots fall on its own stamps, and a fast one's on the clock."""
         if period <= _OWN_RATE * step:
             return cls(step, (first_row - 1) // step * step)

@@ -8,28 +8,37 @@ from typing import Any
 import numpy as np
 
 from plantwatch.connectors.records import DAY, HOUR, Record
-from plantwatch.daemon.monitors.base import Job, Memory, Monitor
-from plantwatch.daemon.monitors.forecast import alerts, reports
+from plantwatch.daemon.ingest.rows import Rows
+from plantwatch.daemon.monitors.base import Job, Monitor, MonitorMemory
+from plantwatch.daemon.monitors.forecast import alerts, reporting
 from plantwatch.daemon.monitors.forecast.answers import REASONS, Taken, answers, curve_entries, first_answers
-from plantwatch.daemon.monitors.forecast.meter import Grid, step_for, usable
-from plantwatch.daemon.monitors.forecast.settings import ForecastSettings
+from plantwatch.daemon.monitors.forecast.meter import SlotGrid, step_for, usable
 from plantwatch.daemon.monitors.forecast.state import MOST_OTHER_TAGS, ForecastState, Plan
-from plantwatch.daemon.monitors.forecast.training import FIRST_FIT_DAYS, Fitted, Lineup, Schedule, run_job
+from plantwatch.daemon.monitors.forecast.training import (
+    FIRST_FIT_DAYS,
+    ExpertSelection,
+    Fitted,
+    ForecastSchedule,
+    run_job,
+)
 from plantwatch.daemon.monitors.forecast.weather import Weather
 from plantwatch.daemon.monitors.outputs import Answers, Readout, Verdict
-from plantwatch.daemon.sources.rows import Rows
+from plantwatch.daemon.settings.forecast import ForecastSettings
 from plantwatch.models.arrays import Floats, Ints
-from plantwatch.models.load.forecaster import Issued, Readings
-from plantwatch.models.load.screening import Quality
-from plantwatch.models.load.series import Days, Series
+from plantwatch.models.forecast.forecaster import Issued, SlotReadings
+from plantwatch.models.forecast.screening import ReadingQuality
+from plantwatch.models.forecast.series import Days, Series
 
 
 class Forecast(Monitor[ForecastSettings, ForecastState]):
-    section, kind, settings_type = "forecasts", "forecast", ForecastSettings
     reasons = REASONS
 
     def __init__(
-        self, name: str, asset: str | None, settings: ForecastSettings, memory: Memory[ForecastState] | None = None
+        self,
+        name: str,
+        asset: str | None,
+        settings: ForecastSettings,
+        memory: MonitorMemory[ForecastState] | None = None,
     ) -> None:
         super().__init__(name, asset, settings, memory)
         self.calendar = settings.calendar()
@@ -69,7 +78,7 @@ class Forecast(Monitor[ForecastSettings, ForecastState]):
         if state.grid is None:
             time, load = int(rows.times[0]), self._load(int(rows.times[0]), float(readings[0]))
             if rows.period and not math.isnan(load):
-                state.grid = Grid.start(step_for(rows.period), rows.period, time)
+                state.grid = SlotGrid.start(step_for(rows.period), rows.period, time)
                 state.forecaster = self.plan.new_forecaster()
                 self._take(rows[:1], *self._fill_grid(rows.times[:1], np.array([load]), converted=True))
             else:
@@ -112,13 +121,13 @@ class Forecast(Monitor[ForecastSettings, ForecastState]):
         if count := len(slots):
             times = grid.times(1 - count, 0)
             outlook = state.weather.at(self.middles(times)[:, None] + grid.step * np.array([0, *plan.leads]))
-            readings = Readings(slots, self._others(rows, closers, slots), outlook)
+            readings = SlotReadings(slots, self._others(rows, closers, slots), outlook)
             days = self.days(1 - count - forecaster.reach, int(plan.leads[-1]))
             fresh = forecaster.take(readings, days, self.model, plan.points, plan.capacity, settings.served_alone)
             if settings.weather and not state.weather.tags:
                 fresh = replace(fresh, unforeseen=np.ones_like(fresh.unforeseen))
                 forecaster.last = fresh[-1:]
-            state.spikes += int((fresh.quality == Quality.SPIKE).sum())
+            state.spikes += int((fresh.quality == ReadingQuality.SPIKE).sum())
             alerts.raise_alerts(self, fresh, times, taken.times[closers])
             known, places = (known.followed_by(fresh), places) if known else (fresh, places - 1)
         if (early := len(places) if known is None else int((places < 0).sum())) > 0:
@@ -180,7 +189,7 @@ class Forecast(Monitor[ForecastSettings, ForecastState]):
         last = state.forecaster.last
         step, settled = step_for(state.period), state.forecaster.slots > state.grid.per_day
         if step != state.grid.step and not (settled and 0.7 < step / state.grid.step < 1.4):
-            self._rebuild(Grid.start(step, state.period, time))
+            self._rebuild(SlotGrid.start(step, state.period, time))
         elif not self.plan.suits(state.forecaster) or (last and last.curves.shape[2] != len(self.plan.points)):
             self._rebuild(state.grid)
 
@@ -189,13 +198,13 @@ class Forecast(Monitor[ForecastSettings, ForecastState]):
         if self.state.grid:
             self._rebuild(self.state.grid)
 
-    def _rebuild(self, grid: Grid) -> None:
+    def _rebuild(self, grid: SlotGrid) -> None:
         """Start a new forecaster, and teach it the load history of the old one."""
         state, old_grid, old = self.state, self.state.grid, self.state.forecaster
         assert old_grid and old
         times = old_grid.times(1 - len(old.history), 0)[old.history.seen]
         loads = grid.resample(times, old.history.load[old.history.seen], old_grid.step)
-        state.grid, state.others, state.schedule, state.generation = grid, [], Schedule(), state.generation + 1
+        state.grid, state.others, state.schedule, state.generation = grid, [], ForecastSchedule(), state.generation + 1
         state.forecaster = forecaster = self.plan.new_forecaster()
         self.memory.versions.drop_models()
         plan = self.plan
@@ -207,7 +216,7 @@ class Forecast(Monitor[ForecastSettings, ForecastState]):
         for start in range(0, len(loads), 7 * grid.per_day):
             part = loads[start : start + 7 * grid.per_day]
             last = start + len(part) - len(loads)
-            readings = Readings(part, np.empty((len(part), 0)), np.empty((len(part), 1 + len(plan.leads), 0)))
+            readings = SlotReadings(part, np.empty((len(part), 0)), np.empty((len(part), 1 + len(plan.leads), 0)))
             days = self.days(last + 1 - len(part) - forecaster.reach, last + int(plan.leads[-1]))
             forecaster.take(readings, days, None, plan.points, plan.capacity)
         state.schedule.checked = forecaster.slots
@@ -222,7 +231,7 @@ class Forecast(Monitor[ForecastSettings, ForecastState]):
         state, settings, forecaster, schedule = self.state, self.settings, self.state.forecaster, self.state.schedule
         if forecaster is None or not len(forecaster.history) or not self.plan.suits(forecaster):
             return None
-        series, lineup, errand = None, Lineup((), ()), None
+        series, lineup, errand = None, ExpertSelection((), ()), None
         if schedule.guest_wanted and settings.pretrained:
             errand = schedule.guest_errand(forecaster, settings.pretrained, self.model, self.days)
         elif not schedule.cause and settings.fitted_experts:
@@ -250,7 +259,7 @@ class Forecast(Monitor[ForecastSettings, ForecastState]):
         if (panel := result.panel) is None:
             return
         schedule.rested = {name: schedule.rested.get(name, 0) + 1 for name in result.resting}
-        evidence = {"horizons": reports.horizon_figures(self, panel), "resting": list(result.resting)}
+        evidence = {"horizons": reporting.horizon_figures(self, panel), "resting": list(result.resting)}
         recipe = self.settings.served_alone or "blend"
         if panel.experts:
             why = f"Refitted {result.cause}; {', '.join(panel.experts)} passed the check against the backbone."
@@ -259,10 +268,10 @@ class Forecast(Monitor[ForecastSettings, ForecastState]):
             self.propose(None, recipe, "No expert's fit came near the backbone's error.", result.real, 0, evidence)
 
     def readout(self) -> Readout:
-        return reports.readout(self)
+        return reporting.readout(self)
 
     def verdict(self) -> Verdict:
-        return reports.verdict(self)
+        return reporting.verdict(self)
 
     def details(self) -> dict[str, Any]:
         """Numbers are in `unit`, and missing ones are None.
@@ -276,4 +285,4 @@ class Forecast(Monitor[ForecastSettings, ForecastState]):
         - `inputs`: `{"others", "weather"}`, the tags in use beside the load.
         - `pretrained_error`: why the pretrained expert is silent, or None.
         """
-        return reports.details(self)
+        return reporting.details(self)

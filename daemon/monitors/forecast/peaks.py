@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from plantwatch.connectors.records import DAY, HOUR, MINUTE
-from plantwatch.daemon.monitors.forecast.calendar import Calendar, date_of
-from plantwatch.daemon.monitors.forecast.settings import DemandSettings
+from plantwatch.daemon.settings.forecast import DemandSettings
 from plantwatch.models.arrays import Floats, Ints, Mask
+from plantwatch.models.forecast.calendar import Calendar, date_of
 from plantwatch.models.stored import stored
 
 _CALM = 30 * MINUTE  # with no crossing in sight before an alert clears

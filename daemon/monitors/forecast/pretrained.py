@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from plantwatch.models.arrays import Floats, Ints
-from plantwatch.models.load.series import Days, slots_in
+from plantwatch.models.forecast.series import Days, slots_in
 
 _CONTEXT = 672  # points
 _LONGEST = 1024  # points that the model forecasts in one pass

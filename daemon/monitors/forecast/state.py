@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from plantwatch.connectors.records import DAY, HOUR
-from plantwatch.daemon.monitors.forecast.meter import Counter, Grid
+from plantwatch.daemon.monitors.forecast.meter import Counter, SlotGrid
 from plantwatch.daemon.monitors.forecast.peaks import Demand, Watch
-from plantwatch.daemon.monitors.forecast.settings import ForecastSettings
-from plantwatch.daemon.monitors.forecast.training import Schedule
+from plantwatch.daemon.monitors.forecast.training import ForecastSchedule
 from plantwatch.daemon.monitors.forecast.weather import Weather
+from plantwatch.daemon.settings.forecast import ForecastSettings
 from plantwatch.models.arrays import Floats, Ints
-from plantwatch.models.load.forecaster import PRETRAINED, Forecaster
+from plantwatch.models.forecast.forecaster import PRETRAINED, Forecaster
 from plantwatch.models.stored import stored
 
 MOST_OTHER_TAGS = 16
@@ -26,14 +26,14 @@ _CURVE_LEADS = (HOUR, 4 * HOUR, 12 * HOUR, DAY)
 @dataclass
 class ForecastState:
     period: int | None = None
-    grid: Grid | None = None
+    grid: SlotGrid | None = None
     forecaster: Forecaster | None = None
     generation: int = 0  # rises when the forecaster is rebuilt, which makes a fit under way useless
     counter: Counter = field(default_factory=Counter)
     others: list[str] = field(default_factory=list)  # the history's other tags
     tags_left_out: int = 0
     weather: Weather = field(default_factory=Weather)
-    schedule: Schedule = field(default_factory=Schedule)
+    schedule: ForecastSchedule = field(default_factory=ForecastSchedule)
     watches: dict[str, Watch] = field(default_factory=dict)  # by kind of alert
     demand: Demand = field(default_factory=Demand)
     last_curve: int | None = None  # the time of the last row that carried one

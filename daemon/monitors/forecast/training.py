@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from plantwatch.daemon.monitors.forecast import pretrained
-from plantwatch.daemon.monitors.forecast.settings import ENLARGED, ForecastSettings
+from plantwatch.daemon.settings.forecast import ENLARGED, ForecastSettings
 from plantwatch.models.arrays import Floats
-from plantwatch.models.load.experts import FEWEST_LESSONS, Lessons
-from plantwatch.models.load.experts.trees_md_mtd import virtual_count
-from plantwatch.models.load.forecaster import PRETRAINED, Forecaster, Guest
-from plantwatch.models.load.panel import Panel, fit_panel
-from plantwatch.models.load.series import Days, Series, slots_in
+from plantwatch.models.forecast.experts import FEWEST_LESSONS, ForecastTrainingSet
+from plantwatch.models.forecast.experts.trees_md_mtd import virtual_count
+from plantwatch.models.forecast.forecaster import PRETRAINED, Forecaster, PretrainedForecast
+from plantwatch.models.forecast.panel import Panel, fit_panel
+from plantwatch.models.forecast.series import Days, Series, slots_in
 from plantwatch.models.stored import stored
 
 FIRST_FIT_DAYS = 2
@@ -27,7 +27,7 @@ _DRIFT = 2.0  # times the usual error
 
 @stored("load_schedule")
 @dataclass
-class Schedule:
+class ForecastSchedule:
     """Counted in slots and readings, so that a replay and the live daemon fit at the same rows."""
 
     checked: int = 0  # the slot of the last look at it
@@ -66,7 +66,7 @@ class Schedule:
     def ask(self, forecaster: Forecaster, cause: str) -> None:
         self.cause, self.fitted, self.fitted_readings = cause, forecaster.slots, forecaster.screen.readings
 
-    def lineup(self, forecaster: Forecaster, settings: ForecastSettings, panel: Panel | None) -> "Lineup":
+    def lineup(self, forecaster: Forecaster, settings: ForecastSettings, panel: Panel | None) -> "ExpertSelection":
         shares = dict(zip(forecaster.names, forecaster.shares(panel).T))
         names, grown = list(settings.fitted_experts), forecaster.screen.readings > 2 * YOUNG_DAYS * forecaster.per_day
         if settings.model == "auto" and settings.augment == "auto":
@@ -79,11 +79,11 @@ class Schedule:
         if settings.model == "auto" and grown and self.cause == _ON_SCHEDULE:
             # One week changes little of a long buffer, so the two slow experts take turns.
             resting.append(min(_SLOW, key=lambda name: self.rested.get(name, 0)))
-        return Lineup(tuple(names), tuple(dict.fromkeys(resting)))
+        return ExpertSelection(tuple(names), tuple(dict.fromkeys(resting)))
 
     def guest_errand(
         self, forecaster: Forecaster, name: str, panel: Panel | None, calendar: Callable[[int, int], Days]
-    ) -> "Errand":
+    ) -> "PretrainedRequest":
         """`calendar` gives the days from one slot to another, counted from the last."""
         per_day, history = forecaster.per_day, forecaster.history[-pretrained.context_slots(forecaster.per_day) :]
         share = forecaster.shares(panel)[:, forecaster.names.index(PRETRAINED)].max()
@@ -92,17 +92,17 @@ class Schedule:
         load = np.where(history.seen, history.load, np.nan)
         load[-1] = history.load[-1]
         days = calendar(1 - len(load), int(forecaster.leads[-1]) + slots_in(_GUEST_HOURS, per_day))
-        return Errand(name, load, days, per_day, forecaster.slots - 1)
+        return PretrainedRequest(name, load, days, per_day, forecaster.slots - 1)
 
 
 @dataclass(frozen=True)
-class Lineup:
+class ExpertSelection:
     names: tuple[str, ...]
     resting: tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Errand:
+class PretrainedRequest:
     """A forecast to ask of the pretrained model."""
 
     name: str
@@ -121,24 +121,28 @@ class Fitted:
     resting: tuple[str, ...] = ()
     real: int = 0
     virtual: int = 0
-    guest: Guest | None = None
+    guest: PretrainedForecast | None = None
     guest_error: str | None = None
 
 
 def run_job(
-    fitted: Fitted, series: Series | None, lineup: Lineup, previous: Panel | None, errand: Errand | None
+    fitted: Fitted,
+    series: Series | None,
+    lineup: ExpertSelection,
+    previous: Panel | None,
+    errand: PretrainedRequest | None,
 ) -> Fitted:
     """`fitted` says what the job is for, and a copy comes back filled in."""
     result = Fitted(fitted.generation, fitted.cause, resting=lineup.resting)
     if series is not None:
-        lessons = Lessons.of(series)
+        lessons = ForecastTrainingSet.of(series)
         if (real := int(lessons.counts.max())) >= FEWEST_LESSONS:
             result.panel = fit_panel(lessons, lineup.names, lineup.resting, previous)
             result.real, result.virtual = real, virtual_count(real) * (ENLARGED in result.panel.experts)
     if errand is not None:
         try:
             path = pretrained.forecast_path(errand.name, errand.load, errand.days, errand.per_day)
-            result.guest = Guest(errand.slot, path)
+            result.guest = PretrainedForecast(errand.slot, path)
         except Exception as error:  # a hub that is out of reach, or a damaged folder, must not cost the fit
             result.guest_error = f"{type(error).__name__}: {error}"[:300]
     return result

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from plantwatch.connectors.records import DAY, Rejected
-from plantwatch.daemon.config.types import format_duration
+from plantwatch.daemon.settings.types import format_duration
 from plantwatch.models.arrays import Floats, Ints, Mask
 from plantwatch.models.soft.inputs.profile import FEWEST_READINGS, Profile, learn_profile
 from plantwatch.models.soft.inputs.windows import window_means
@@ -26,7 +26,7 @@ _NOT_LEARNED = (
 
 @stored("soft_history")
 @dataclass
-class History:
+class SoftRowHistory:
     """Arrays of a fixed length, of which the first `size` entries are in use."""
 
     size: int = 0

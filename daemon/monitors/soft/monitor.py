@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 
 from plantwatch.connectors.records import Record
-from plantwatch.daemon.monitors.base import Job, Memory, Monitor
+from plantwatch.daemon.ingest.rows import Rows
+from plantwatch.daemon.monitors.base import Job, Monitor, MonitorMemory
 from plantwatch.daemon.monitors.outputs import Answers, Readout, Verdict
 from plantwatch.daemon.monitors.soft import reporting
-from plantwatch.daemon.monitors.soft.book import LEARNED, stacked_means
 from plantwatch.daemon.monitors.soft.history import BLIND, DEFAULT_WINDOW, DEFAULT_WINDOW_ROWS, FINE, SETTLING, STOPPED
-from plantwatch.daemon.monitors.soft.labs import Labs
+from plantwatch.daemon.monitors.soft.lab_handling import LabHandler
+from plantwatch.daemon.monitors.soft.lab_results import LEARNED, stacked_means
 from plantwatch.daemon.monitors.soft.operation import DEFAULT_SETTLE_ROWS
 from plantwatch.daemon.monitors.soft.serving import Serving
-from plantwatch.daemon.monitors.soft.settings import SoftSensorSettings
 from plantwatch.daemon.monitors.soft.state import SoftState
-from plantwatch.daemon.sources.rows import Rows
+from plantwatch.daemon.settings.soft import SoftSensorSettings
 from plantwatch.models.arrays import Floats, Ints, Mask
-from plantwatch.models.soft.fitting import Carry, Fit, fit
-from plantwatch.models.soft.lessons import Lessons
+from plantwatch.models.soft.fitting import Carry, SoftFit, fit
+from plantwatch.models.soft.training_set import TrainingSet
 
 FIRST_FIT = 5  # samples
 _BLOCK = 512  # rows whose window means still fit in the processor's cache
@@ -32,11 +32,10 @@ _LABELS_A_ROW, _LONGEST_WAIT = 16, 1000
 
 
 class SoftSensor(Monitor[SoftSensorSettings, SoftState]):
-    section, kind, settings_type = "soft_sensors", "soft_sensor", SoftSensorSettings
     reasons = reporting.REASONS
 
     def __init__(
-        self, name: str, asset: str | None, settings: SoftSensorSettings, memory: Memory[SoftState] | None = None
+        self, name: str, asset: str | None, settings: SoftSensorSettings, memory: MonitorMemory[SoftState] | None = None
     ) -> None:
         super().__init__(name, asset, settings, memory)
         self._row_tags: tuple[str, ...] | None = None
@@ -70,7 +69,7 @@ class SoftSensor(Monitor[SoftSensorSettings, SoftState]):
         return count
 
     def learn(self, source: str, record: Record) -> None:
-        labs, labels = Labs(self.state, self.settings, self._ready()), self.state.book.labels
+        labs, labels = LabHandler(self.state, self.settings, self._ready()), self.state.book.labels
         try:
             if record.withdrawn:
                 labs.withdraw(record, by_operator=source not in self.settings.labels)
@@ -92,7 +91,7 @@ class SoftSensor(Monitor[SoftSensorSettings, SoftState]):
         schedule.novel_rows, schedule.dead = 0, self._dead_tags()
         return partial(fit, self._lessons(), state.carry, self.settings.augment, self.settings.model)
 
-    def finish_fit(self, result: Fit) -> None:
+    def finish_fit(self, result: SoftFit) -> None:
         self.state.carry, self.state.picture = result.carry, result.picture or self.state.picture
         evidence = result.evidence | reporting.live_evidence(self.state)
         self.propose(result.model, result.recipe, result.why, result.real, result.virtual, evidence)
@@ -105,7 +104,7 @@ class SoftSensor(Monitor[SoftSensorSettings, SoftState]):
         self.state.keep_tags(self.settings.inputs_among(self.state.tags))
         self.state.carry, self._row_tags = Carry(self.state.carry.teacher), None
         if self.state.book.results:
-            Labs(self.state, self.settings, None).fit_windows()
+            LabHandler(self.state, self.settings, None).fit_windows()
 
     def readout(self) -> Readout:
         return reporting.readout(self.state)
@@ -223,14 +222,14 @@ class SoftSensor(Monitor[SoftSensorSettings, SoftState]):
         schedule = self.state.schedule
         return schedule.fitted_at is not None and (schedule.novel_rows > FINE or self._dead_tags() != schedule.dead)
 
-    def _lessons(self) -> Lessons:
+    def _lessons(self) -> TrainingSet:
         state, book, samples = self.state, self.state.book, self.state.book.samples
         means, steady = stacked_means(samples, len(state.tags)), state.history.steady_times(_UNLABELLED)
         filled = np.ones((len(samples), len(state.tags)), np.float32)
         for row, sample in zip(filled, samples):
             row[: len(sample.filled)] = sample.filled
         serials, times, modes, regimes = np.array([(s.serial, s.time, s.mode, s.regime) for s in samples]).T
-        return Lessons(
+        return TrainingSet(
             tags=state.tags,
             usable=state.usable,
             edges=book.edges,

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from plantwatch.connectors.records import Record, Rejected
-from plantwatch.daemon.config.types import format_duration
 from plantwatch.daemon.monitors.outputs import Readout, Verdict
-from plantwatch.daemon.monitors.soft.book import HELD, LabResult
+from plantwatch.daemon.monitors.soft.lab_results import HELD, LabResult
 from plantwatch.daemon.monitors.soft.serving import LATELY, live_errors
-from plantwatch.daemon.monitors.soft.settings import SoftSensorSettings
 from plantwatch.daemon.monitors.soft.state import SoftState
 from plantwatch.daemon.monitors.versions import Version
+from plantwatch.daemon.settings.soft import SoftSensorSettings
+from plantwatch.daemon.settings.types import format_duration
 from plantwatch.models.soft.record import FEWEST_TO_JUDGE
 
 NAIVE = "the last lab result"

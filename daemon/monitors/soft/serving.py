@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from plantwatch.daemon.monitors.soft.book import HELD, LEARNED, LabResult, stacked_means
+from plantwatch.daemon.monitors.soft.lab_results import HELD, LEARNED, LabResult, stacked_means
 from plantwatch.daemon.monitors.soft.operation import MOST_MODES
 from plantwatch.daemon.monitors.soft.state import SoftState
 from plantwatch.models.arrays import Floats, Ints, Mask

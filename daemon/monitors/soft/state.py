@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from plantwatch.daemon.monitors.soft.book import LabBook
-from plantwatch.daemon.monitors.soft.history import History
+from plantwatch.daemon.monitors.soft.history import SoftRowHistory
+from plantwatch.daemon.monitors.soft.lab_results import LabResults
 from plantwatch.daemon.monitors.soft.operation import Operation
 from plantwatch.models.arrays import Floats, Mask
 from plantwatch.models.soft.fitting import Carry
-from plantwatch.models.soft.inputs.screen import Screen
+from plantwatch.models.soft.inputs.screen import InputScreen
 from plantwatch.models.stored import stored
 
 _FIRST_PROFILE, _RAREST_PROFILE = 32, 16384  # rows between profiles, which double from the one to the other
@@ -18,7 +18,7 @@ _DEAD_ROWS = 30  # without a good reading, beyond what is usual for the tag
 
 @stored("soft_schedule")
 @dataclass
-class Schedule:
+class SoftSchedule:
     """Counted in rows, so that it does not matter how they are cut into blocks."""
 
     rows: int = 0
@@ -52,11 +52,11 @@ class Ramp:
 @dataclass
 class SoftState:
     tags: tuple[str, ...] = ()  # in order of appearance, which every array by tag follows
-    screen: Screen = field(default_factory=Screen)
+    screen: InputScreen = field(default_factory=InputScreen)
     operation: Operation = field(default_factory=Operation)
-    history: History = field(default_factory=History)
-    book: LabBook = field(default_factory=LabBook)
-    schedule: Schedule = field(default_factory=Schedule)
+    history: SoftRowHistory = field(default_factory=SoftRowHistory)
+    book: LabResults = field(default_factory=LabResults)
+    schedule: SoftSchedule = field(default_factory=SoftSchedule)
     ramp: Ramp = field(default_factory=Ramp)
     carry: Carry = field(default_factory=Carry)
     picture: tuple[Floats, Floats] | None = None  # of the latest fit's real and virtual samples

@@ -8,7 +8,7 @@ from scipy.special import log_ndtr
 
 from plantwatch.connectors.parsing.names import shown
 from plantwatch.connectors.records import Rejected, Value
-from plantwatch.daemon.monitors.soft.book import HELD, LEARNED, LabResult
+from plantwatch.daemon.monitors.soft.lab_results import HELD, LEARNED, LabResult
 from plantwatch.models.soft.inputs.screen import LARGEST
 from plantwatch.models.soft.model import NORMAL_90
 

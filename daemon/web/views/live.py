@@ -6,11 +6,11 @@ from typing import Any
 
 from plantwatch.connectors.records import SECOND, fold
 from plantwatch.daemon.engine.actions import Action
-from plantwatch.daemon.engine.slot import Slot
-from plantwatch.daemon.service.hub import Hub
-from plantwatch.daemon.service.station import Station, briefly
+from plantwatch.daemon.engine.runner import MonitorRunner
+from plantwatch.daemon.runtime.hub import Hub
+from plantwatch.daemon.runtime.shared_engine import SharedEngine, briefly
 from plantwatch.daemon.web.token import token_path
-from plantwatch.daemon.web.views.condition import STATES, Condition
+from plantwatch.daemon.web.views.attention import STATES, Attention
 from plantwatch.daemon.web.views.monitor import alert_view, depth_view, plant_zone, summary_view
 from plantwatch.daemon.web.views.plain import moment, plain
 from plantwatch.daemon.web.views.series import spark
@@ -53,13 +53,13 @@ def overview(hub: Hub, monitor: str | None, state: str | None, search: str, limi
     matching.sort(key=lambda entry: entry[0])
     shown = briefly([(station, slot) for _, station, slot in matching[:limit]])
     return {
-        "counts": {name: {"kind": hub.config.monitor_type(name).kind, **counts[name]} for name in counts},
+        "counts": {name: {"kind": hub.config.monitors[name].kind, **counts[name]} for name in counts},
         "matching": len(matching),
         "monitors": [_row_view(hub, slot) for _, slot in shown],
     }
 
 
-def monitor_view(hub: Hub, station: Station, slot: Slot) -> dict[str, Any]:
+def monitor_view(hub: Hub, station: SharedEngine, slot: MonitorRunner) -> dict[str, Any]:
     """The caller holds the station still."""
     key = slot.monitor.name, slot.monitor.asset
     own = [action for action in station.engine.state.actions if (action.monitor, action.asset) == key]
@@ -80,12 +80,12 @@ def action_log(hub: Hub) -> list[dict[str, Any]]:
     return [_action_view(action) for action in sorted(actions, key=lambda action: -action.at)]
 
 
-def _row_view(hub: Hub, slot: Slot) -> dict[str, Any]:
+def _row_view(hub: Hub, slot: MonitorRunner) -> dict[str, Any]:
     view = _now_view(hub, slot)
     return view | {"latest": view["latest"][:1], "spark": spark(slot.state.trail)}
 
 
-def _now_view(hub: Hub, slot: Slot) -> dict[str, Any]:
+def _now_view(hub: Hub, slot: MonitorRunner) -> dict[str, Any]:
     condition, latest = _condition(hub, slot), slot.state.trail.latest()
     reasons = dict.fromkeys(reason for entry in latest for reason in entry["reasons"])
     return {
@@ -101,7 +101,7 @@ def _now_view(hub: Hub, slot: Slot) -> dict[str, Any]:
     }
 
 
-def _meaning(slot: Slot, reason: str) -> str:
+def _meaning(slot: MonitorRunner, reason: str) -> str:
     return slot.monitor.reasons.get(reason) or reason.replace("_", " ").capitalize() + "."
 
 
@@ -116,8 +116,8 @@ def _action_view(action: Action) -> dict[str, Any]:
     }
 
 
-def _condition(hub: Hub, slot: Slot) -> Condition:
-    return Condition.of(slot, hub.answered_at.get((slot.monitor.name, slot.monitor.asset)), time.time())
+def _condition(hub: Hub, slot: MonitorRunner) -> Attention:
+    return Attention.of(slot, hub.answered_at.get((slot.monitor.name, slot.monitor.asset)), time.time())
 
 
 def _wall(seconds: float) -> str | None:

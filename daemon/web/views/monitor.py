@@ -3,16 +3,16 @@
 from dataclasses import asdict
 from typing import Any
 
-from plantwatch.daemon.config.settings import Config
-from plantwatch.daemon.engine.slot import Slot
-from plantwatch.daemon.engine.trail import Trail
+from plantwatch.daemon.engine.prediction_history import PredictionHistory
+from plantwatch.daemon.engine.runner import MonitorRunner
 from plantwatch.daemon.monitors.outputs import Alert
 from plantwatch.daemon.monitors.versions import Versions
+from plantwatch.daemon.settings.config import Config
 from plantwatch.daemon.web.views.plain import moment, plain
 from plantwatch.daemon.web.views.series import series_view
 
 
-def summary_view(slot: Slot) -> dict[str, Any]:
+def summary_view(slot: MonitorRunner) -> dict[str, Any]:
     """It is cheap to make."""
     monitor, versions = slot.monitor, slot.monitor.memory.versions
     return {
@@ -28,7 +28,7 @@ def summary_view(slot: Slot) -> dict[str, Any]:
     }
 
 
-def depth_view(slot: Slot, trail: Trail) -> dict[str, Any]:
+def depth_view(slot: MonitorRunner, trail: PredictionHistory) -> dict[str, Any]:
     monitor = slot.monitor
     return {
         "verdict": asdict(monitor.verdict()),

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from plantwatch.connectors.records import SECOND
-from plantwatch.daemon.engine.trail import DRAWN, Trail
+from plantwatch.daemon.engine.prediction_history import DRAWN, PredictionHistory
 from plantwatch.models.arrays import Ints
 
 GAP = 6  # times the longer steps nearby; thinning leaves uneven steps, which are no gaps
@@ -14,7 +14,7 @@ NEARBY = 8  # steps on each side
 SPARK_POINTS, SPARK_STEPS = 360, 60
 
 
-def series_view(trail: Trail) -> dict[str, Any]:
+def series_view(trail: PredictionHistory) -> dict[str, Any]:
     """`times` in milliseconds, `gaps` (the points that follow a silence), and one table of columns a horizon."""
     times = trail.times[: trail.count]
     return {
@@ -29,7 +29,7 @@ def series_view(trail: Trail) -> dict[str, Any]:
     }
 
 
-def spark(trail: Trail) -> Any:
+def spark(trail: PredictionHistory) -> Any:
     """The latest stretch of what the monitor is about, in a few even steps."""
     times, values = trail.times[: trail.count][-SPARK_POINTS:], trail.values[: trail.count][-SPARK_POINTS:]
     if len(times) < 2:
@@ -38,7 +38,7 @@ def spark(trail: Trail) -> Any:
     return np.fmax.reduceat(values[:, 0], times.searchsorted(steps))
 
 
-def _copy(trail: Trail, name: str, horizon: int = 0) -> Any:
+def _copy(trail: PredictionHistory, name: str, horizon: int = 0) -> Any:
     column = trail.column(name, horizon)
     return None if column is None else column.copy()
 

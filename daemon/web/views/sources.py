@@ -7,9 +7,9 @@ import orjson
 
 from plantwatch.connectors.records import SECOND
 from plantwatch.daemon.engine.encoding import encode_rejects
-from plantwatch.daemon.service.hub import Hub
+from plantwatch.daemon.runtime.hub import Hub
 from plantwatch.daemon.web.rates import Rates
-from plantwatch.daemon.web.views.condition import is_stale
+from plantwatch.daemon.web.views.attention import is_stale
 from plantwatch.daemon.web.views.plain import moment, plain
 
 MOST_TAGS = 500  # of one source; dead ones come first

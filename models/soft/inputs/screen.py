@@ -32,7 +32,7 @@ class Screened(NamedTuple):
 
 @stored("screen")
 @dataclass
-class Screen:
+class InputScreen:
     profile: Profile = field(default_factory=lambda: Profile.blank(0))
     recent: Floats = field(default_factory=lambda: np.zeros((3, 0)))  # the last readings as they came, gaps held
     still: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # rows since each tag last changed
@@ -50,9 +50,11 @@ class Screen:
         self.good = np.pad(self.good, more, constant_values=np.nan)
         self.still, self.age = np.pad(self.still, more), np.pad(self.age, more)
 
-    def narrowed(self, tags: Ints) -> "Screen":
+    def narrowed(self, tags: Ints) -> "InputScreen":
         """With a blank profile."""
-        return Screen(Profile.blank(len(tags)), self.recent[:, tags], self.still[tags], self.good[tags], self.age[tags])
+        return InputScreen(
+            Profile.blank(len(tags)), self.recent[:, tags], self.still[tags], self.good[tags], self.age[tags]
+        )
 
     def adopt(self, profile: Profile) -> None:
         """A tag that is frozen now keeps its limit, or the freeze would come to count as its habit."""

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from plantwatch.models.arrays import Floats
-from plantwatch.models.soft.teacher.kernel import Layout, Pairs, Points, Posterior, posterior
+from plantwatch.models.soft.teacher.kernel import Pairs, ParameterLayout, Points, Posterior, posterior
 from plantwatch.models.soft.teacher.priors import CURVED, FREEDOMS, LINEAR, LOG_SKEW_PRIOR, NOISE, SKEWS
 from plantwatch.models.soft.warp import unskew
 from plantwatch.models.stored import stored
@@ -46,7 +46,7 @@ class Walk:
     """One run of a chain on one set of labels. `filled` is the share of each label's tags that was guessed."""
 
     def __init__(
-        self, chain: Chain, layout: Layout, points: Points, y: Floats, filled: Floats, rng: np.random.Generator
+        self, chain: Chain, layout: ParameterLayout, points: Points, y: Floats, filled: Floats, rng: np.random.Generator
     ) -> None:
         self.layout, self.pairs, self.rng = layout, Pairs(points, points), rng
         self.position, self.tails, self.step = chain.position, chain.tails, chain.step

@@ -33,7 +33,7 @@ class _Conditioned:
     usual_variance: float  # of a new label, on the warped scale
 
 
-class Expert:
+class GaussianProcess:
     """Draws of the settings, given labels. These need not be the labels that the settings were sampled on."""
 
     def __init__(self, draws: Sequence[Draw], points: Points, y: Floats, blur: Floats | float = 0.0) -> None:
@@ -91,7 +91,7 @@ class Expert:
 
 
 class Teacher:
-    def __init__(self, experts: Mapping[str, Expert], shares: Mapping[str, float]) -> None:
+    def __init__(self, experts: Mapping[str, GaussianProcess], shares: Mapping[str, float]) -> None:
         self.experts = {name: expert for name, expert in experts.items() if expert.parts}
         total = sum(shares[name] for name in self.experts)
         self.shares = {name: shares[name] / total for name in self.experts}

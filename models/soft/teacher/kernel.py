@@ -105,7 +105,7 @@ def invert(covariance: Floats, noise: Floats) -> tuple[Floats, float] | None:
     return inverse_factor.T @ inverse_factor, half_log_determinant
 
 
-class Layout:
+class ParameterLayout:
     """Maps a position, whose prior is standard normal, to the kernel's scales and feature weights.
 
     A position holds the scales, the effect of the moves, the windows' effects, and then for each tag its own effect
@@ -152,7 +152,7 @@ class Posterior(NamedTuple):
 
 
 def posterior(
-    layout: Layout, pairs: Pairs, position: Floats, y: Floats, tails: Floats, blur: Floats
+    layout: ParameterLayout, pairs: Pairs, position: Floats, y: Floats, tails: Floats, blur: Floats
 ) -> Posterior | None:
     """Each label's noise is the common one times its entry in `tails`, plus its entry in `blur`."""
     scales, weights = layout.settings(position)

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from plantwatch.models.arrays import Floats, Ints
-from plantwatch.models.soft.lessons import Lessons
 from plantwatch.models.soft.record import TrackRecord, blend_shares
 from plantwatch.models.soft.teacher.chain import LEAPS, Chain, Walk
-from plantwatch.models.soft.teacher.experts import Expert, Teacher
-from plantwatch.models.soft.teacher.kernel import Layout, Points
+from plantwatch.models.soft.teacher.experts import GaussianProcess, Teacher
+from plantwatch.models.soft.teacher.kernel import ParameterLayout, Points
 from plantwatch.models.soft.teacher.priors import PROCESS_EXPERTS, Prior
+from plantwatch.models.soft.training_set import TrainingSet
 from plantwatch.models.soft.warp import Warp
 from plantwatch.models.stored import stored
 
@@ -43,7 +43,7 @@ def own_points(prior: Prior, points: Points) -> Points:
 
 
 def train_teacher(
-    memory: TeacherMemory, lessons: Lessons, points: Points, scale: Warp, seed: int
+    memory: TeacherMemory, lessons: TrainingSet, points: Points, scale: Warp, seed: int
 ) -> tuple[Teacher, TeacherMemory]:
     """`points` hold levels and moves. `scale` standardises the target."""
     y, windows = scale.forward(lessons.departures), len(lessons.edges) - 1
@@ -58,7 +58,7 @@ def train_teacher(
 
     experts, chains, foretold = {}, {}, {}
     for number, (name, prior) in enumerate(PROCESS_EXPERTS.items()):
-        own, layout = own_points(prior, points), Layout(prior, windows, len(lessons.tags))
+        own, layout = own_points(prior, points), ParameterLayout(prior, windows, len(lessons.tags))
         moves = moves_within(_WORK / len(PROCESS_EXPERTS), *own.features.shape)
         start, old = Chain(np.zeros(layout.size), np.ones(len(y), np.float32)), []
         if memory.windows == windows and (last := memory.chains.get(name)):
@@ -70,7 +70,7 @@ def train_teacher(
         walk = Walk(start, layout, own, y, lessons.filled, np.random.default_rng([seed, number]))
         if old and fresh.any():
             draws = [replace(draw, tails=draw.tails[known]) for draw in old[-_DRAWS_JUDGED:]]
-            if (before := Expert(draws, own[known], y[known], walk.blur[known])).parts:
+            if (before := GaussianProcess(draws, own[known], y[known], walk.blur[known])).parts:
                 foretold[name] = lessons.own_levels[fresh] + scale.back(before.means(own[fresh]).mean(axis=0))
         # Among many labels one more hardly moves the settings, so a long buffer's few moves are pooled over fits.
         pool = _DRAWS if len(y) > _FEW_LABELS else 2 * _DRAWS
@@ -80,7 +80,7 @@ def train_teacher(
             chain = walk.run(moves, min(max(moves // 2, 2), pool))
             chain.draws = [*old, *chain.draws][-pool:]
         experts[name], chains[name] = (
-            Expert(chain.draws, own, y, walk.blur),
+            GaussianProcess(chain.draws, own, y, walk.blur),
             replace(chain, draws=chain.draws[-_DRAWS:]),
         )
     record = memory.record.extended(lessons.serials[fresh], foretold if len(foretold) == len(experts) else {})
@@ -89,7 +89,7 @@ def train_teacher(
     return teacher, TeacherMemory(lessons.tags, windows, lessons.serials, chains, record)
 
 
-def _carried(chain: Chain, old_tags: tuple[str, ...], tags: tuple[str, ...], layout: Layout) -> Floats:
+def _carried(chain: Chain, old_tags: tuple[str, ...], tags: tuple[str, ...], layout: ParameterLayout) -> Floats:
     """The chain's position for another set of tags. A new tag starts at its prior's centre."""
     by_tag = dict(zip(old_tags, chain.position[layout.shared :].reshape(len(old_tags), -1)))
     blank = np.zeros(1 + layout.windows)

@@ -1,0 +1,85 @@
+"""A file or a topic that `init` tries settings on."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from pathlib import Path
+
+from plantwatch.connectors.files import read_records
+from plantwatch.connectors.files.opening import find_files
+from plantwatch.connectors.files.parts import LINE_SUFFIXES, LinesPart
+from plantwatch.connectors.files.sheets import open_sheets
+from plantwatch.connectors.formats import format_names, format_type
+from plantwatch.connectors.kafka.settings import Connection
+from plantwatch.connectors.layout import Layout
+from plantwatch.connectors.parsing.documents import load_json
+from plantwatch.connectors.parsing.entries import Entry
+from plantwatch.connectors.records import Message, Record, Rejected, Unavailable
+from plantwatch.daemon.commissioning.sampling import SAMPLE, decode_all, merged
+from plantwatch.daemon.settings.source import SourceSettings
+
+_LOOKED_AT = 2_000  # messages, for their format and fields
+
+
+@dataclass
+class CandidateSource:
+    path: Path | None = None
+    topic: str | None = None
+    partitions: list[list[Message]] = field(default_factory=list)  # a sample of the topic
+
+    @classmethod
+    def of_topic(cls, kafka: Connection, topic: str) -> "CandidateSource":
+        from plantwatch.connectors.kafka.history import TopicHistory  # slow to load, and files do not need it
+
+        def sampled(last: int | None) -> CandidateSource:
+            with TopicHistory(kafka, topic, last) as history:
+                most = SAMPLE // len(history.partitions) + 1000
+                return cls(None, topic, [list(islice(history.messages(number), most)) for number in history.partitions])
+
+        latest = sampled(SAMPLE)
+        return sampled(None) if format_type(latest.likely_format(Layout())).needs_start else latest
+
+    def __str__(self) -> str:
+        return str(self.path or f"the topic {self.topic}")
+
+    @property
+    def is_table(self) -> bool:
+        return self.path is not None and find_files(self.path)[0].suffix.lower() not in LINE_SUFFIXES
+
+    def items(self, settings: SourceSettings) -> Iterator[Record | Rejected]:
+        if self.path is not None:
+            return read_records(self.path, settings)
+        return merged([decode_all(sample, settings, n) for n, sample in enumerate(self.partitions)], settings)
+
+    def likely_format(self, layout: Layout) -> str:
+        votes: Counter[str] = Counter()
+        kinds = {name: format_type(name) for name in format_names()}
+        for message in islice((message for message in self._messages(layout) if message.value is not None), 200):
+            try:
+                document = load_json(message.value)
+            except Rejected:
+                document = None
+            votes[next((name for name, kind in kinds.items() if kind.recognises(message, document)), "json")] += 1
+        return votes.most_common(1)[0][0] if votes else "json"
+
+    def entries(self, layout: Layout) -> list[Entry]:
+        """The first rows or readings, before any setting is applied."""
+        if self.path is not None and self.is_table:
+            sheet = open_sheets(find_files(self.path)[0], layout, needs_times=True)[0]
+            return [Entry({name: cell for name, cell in zip(sheet.names, cells) if name}) for _, cells in sheet.sample]
+        wire_format, entries = format_type(layout.format)(layout, {}), []
+        for message in islice(self._messages(layout), _LOOKED_AT):
+            # The survey reports what is wrong with a message.
+            with suppress(Rejected, Unavailable, ValueError, TypeError, LookupError, AttributeError, EOFError):
+                entries += [
+                    entry for entry in wire_format.entries(message) if isinstance(entry, Entry) and entry.fields
+                ]
+        return entries
+
+    def _messages(self, layout: Layout) -> Iterator[Message]:
+        if self.path is None:
+            share = _LOOKED_AT // len(self.partitions) + 1
+            return chain.from_iterable(sample[:share] for sample in self.partitions)
+        return iter(()) if self.is_table else LinesPart(find_files(self.path)[0], layout).messages()

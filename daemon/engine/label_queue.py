@@ -1,0 +1,69 @@
+"""Hold one monitor's labels back until they would have been known."""
+
+from bisect import bisect_right, insort
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from operator import attrgetter
+
+from plantwatch.connectors.records import Record
+from plantwatch.models.stored import stored
+
+_DUE = attrgetter("due")
+
+
+@stored("waiting_label")
+@dataclass
+class PendingLabel:
+    source: str
+    record: Record
+    needs: int | None  # rows up to this time must be answered first
+    known: int | None  # None where the source does not say
+    arrived: int = 0  # the engine's clock when it was read
+
+    @property
+    def due(self) -> int:
+        """It applies before the first row at or after this time."""
+        known = self.record.time if self.known is None else self.known
+        return known if self.needs is None else max(known, self.needs + 1)
+
+
+@stored("label_queue")
+@dataclass
+class LabelQueue:
+    """Both lists are in order of `due`, and then of arrival."""
+
+    dated: list[PendingLabel] = field(default_factory=list)
+    until_next: list[PendingLabel] = field(default_factory=list)  # each is taken as known when the next was drawn
+
+    def __len__(self) -> int:
+        return len(self.dated) + len(self.until_next)
+
+    def add(self, label: PendingLabel, until_next: bool) -> None:
+        insort(self.until_next if until_next else self.dated, label, key=_DUE)
+
+    def next_due(self) -> int | None:
+        return min((due for due in (self._dated_due(), self._until_next_due()) if due is not None), default=None)
+
+    def pop_due(self, time: int) -> list[PendingLabel]:
+        """The labels that apply before the row at `time`."""
+        labels = []
+        while (due := self.next_due()) is not None and due <= time:
+            labels.append((self.dated if due == self._dated_due() else self.until_next).pop(0))
+        return labels
+
+    def pop_where(self, chosen: Callable[[PendingLabel], bool]) -> list[PendingLabel]:
+        labels = [label for label in (*self.dated, *self.until_next) if chosen(label)]
+        if labels:
+            self.dated = [label for label in self.dated if not chosen(label)]
+            self.until_next = [label for label in self.until_next if not chosen(label)]
+        return sorted(labels, key=_DUE)
+
+    def _dated_due(self) -> int | None:
+        return self.dated[0].due if self.dated else None
+
+    def _until_next_due(self) -> int | None:
+        if not self.until_next:
+            return None
+        first = self.until_next[0]
+        later = bisect_right(self.until_next, first.due, key=_DUE)
+        return max(first.due, self.until_next[later].record.time) if later < len(self.until_next) else None

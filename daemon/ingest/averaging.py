@@ -1,0 +1,35 @@
+"""Average whole rows to a coarser grid."""
+
+from dataclasses import dataclass, field
+
+from plantwatch.connectors.records import Record, Value
+from plantwatch.daemon.ingest.sample_and_hold import AlignedRow
+from plantwatch.models.stored import stored
+
+
+@stored("step_mean")
+@dataclass
+class StepMean:
+    """The open step. A missing reading is left out of its tag's mean, and nothing is held from an earlier step."""
+
+    end: int
+    newest: int = 0
+    latest: dict[str, Value] = field(default_factory=dict)
+    # Each tag's first number, the sum of the differences from it (so that a constant stays exact), and their count.
+    sums: dict[str, list[float]] = field(default_factory=dict)
+
+    def add(self, record: Record) -> None:
+        self.newest = record.time
+        self.latest.update(record.values)
+        sums = self.sums
+        for name, value in record.values.items():
+            if isinstance(value, float):
+                if (total := sums.get(name)) is None:
+                    sums[name] = [value, 0.0, 1.0]
+                else:
+                    total[1] += value - total[0]
+                    total[2] += 1
+
+    def row(self, averaged: bool) -> AlignedRow:
+        means = {name: base + total / count for name, (base, total, count) in self.sums.items()} if averaged else {}
+        return AlignedRow(self.end, self.latest | means, self.latest)

@@ -1,0 +1,48 @@
+"""Bring a further input's readings to the rows of the source that leads."""
+
+from copy import copy
+from dataclasses import replace
+
+from plantwatch.connectors.records import Record
+from plantwatch.daemon.ingest.sample_and_hold import AlignedRow, SampleAndHold
+from plantwatch.daemon.settings.source import SourceSettings
+
+_MOST_WAITING = 4_000  # readings, besides 64 for each tag; so many pile up only while the leading source is silent
+
+
+class JoinedInput:
+    """Each leading row gets the mean of the readings in its own step, or else the value held from before.
+
+    A source without assets, such as the weather, goes to every asset. A source with assets that follows one without
+    gives tags named "asset.tag".
+    """
+
+    def __init__(
+        self, settings: SourceSettings, leader: SourceSettings, holders: dict[str | None, SampleAndHold]
+    ) -> None:
+        self._settings, self._holders = settings, holders
+        self._merges_assets = settings.has_assets and not leader.has_assets
+
+    def add(self, record: Record) -> None:
+        if self._merges_assets:
+            values = {f"{record.asset}.{tag}": value for tag, value in record.values.items()}
+            record = replace(record, values=values, asset=None)
+        if record.asset not in self._holders:
+            self._holders[record.asset] = SampleAndHold()
+        for holder in self._holders.values() if record.asset is None else [self._holders[record.asset]]:
+            holder.add(record)
+            width = max(len(holder.tags), len(record.values))
+            if holder.waiting_readings > _MOST_WAITING + 64 * width and len(holder.waiting) > 64:
+                holder.thin()
+
+    def at(self, asset: str | None, time: int, previous: int | None, period: int | None) -> AlignedRow:
+        holder = self._holders.get(asset)
+        if holder is None:
+            # The holder of no asset has kept the shared readings for assets that were yet to appear.
+            shared = self._holders.get(None, SampleAndHold())
+            tags = {name: copy(tag) for name, tag in shared.tags.items()}
+            holder = self._holders[asset] = SampleAndHold(tags, list(shared.waiting), shared.waiting_readings)
+        start = (
+            time if previous is None or period is None else previous if time - previous < 2 * period else time - period
+        )
+        return holder.row(start, time, self._settings.aggregate == "mean", self._settings.max_age)

@@ -1,0 +1,96 @@
+"""A source's tags, their rates and whether they are alive."""
+
+from collections.abc import Iterator
+from statistics import median_low
+from typing import Any, NamedTuple
+
+from plantwatch.connectors.records import Value
+from plantwatch.daemon.ingest.blocks import sort_tags
+from plantwatch.daemon.ingest.sample_and_hold import SampleAndHold
+from plantwatch.daemon.ingest.streams import SourceState, Stream
+from plantwatch.daemon.settings.source import SourceSettings
+
+DEAD_AFTER = 10  # of its own steps with no good reading
+_MOST_NAMED_ASSETS = 10
+
+
+class _Sighting(NamedTuple):
+    tag: str
+    asset: str | None
+    interval: int | None
+    last_good: int | None
+    dead: bool
+    value: Value
+
+
+def describe(state: SourceState, settings: SourceSettings) -> dict[str, Any]:
+    """The usual `period` of rows, the number of `assets`, and for each of the `tags`:
+
+    `tag`; `interval`, the mean time between its readings; `last_good`, when it last had a usable one; `last_value`,
+    unless several assets have the tag; `dead`, whether it has long had no usable reading in some asset; and `dead_in`,
+    the first few such assets. Dead tags come first. Times are in microseconds.
+    """
+    by_tag: dict[str, list[_Sighting]] = {}
+    for sighting in _sightings(state, settings):
+        by_tag.setdefault(sighting.tag, []).append(sighting)
+    tags = [
+        {
+            "tag": tag,
+            "interval": _usual([each.interval for each in by_tag[tag]]),
+            "last_good": max(filter(None, (each.last_good for each in by_tag[tag])), default=None),
+            "last_value": by_tag[tag][0].value if len(by_tag[tag]) == 1 else None,
+            "dead": any(each.dead for each in by_tag[tag]),
+            "dead_in": [each.asset for each in by_tag[tag] if each.dead and each.asset][:_MOST_NAMED_ASSETS],
+        }
+        for tag in sort_tags(by_tag)
+    ]
+    tags.sort(key=lambda each: not each["dead"])
+    period = _usual([stream.cadence.period for stream in state.streams.values()])
+    return {"period": period, "assets": len(state.assets - {None}), "tags": tags}
+
+
+def _usual(values: list[int | None]) -> int | None:
+    known = [value for value in values if value]
+    return median_low(known) if known else None
+
+
+def _sightings(state: SourceState, settings: SourceSettings) -> Iterator[_Sighting]:
+    for asset, stream in state.streams.items():
+        if stream.aligner is not None:
+            yield from _held(stream.aligner.holder, asset, stream.last or 0, stream.cadence.period, settings)
+        else:
+            yield from _whole(stream, asset)
+    for holders in list(state.holders.values())[: 0 if state.streams else 1]:
+        for asset, holder in holders.items():
+            now = max((tag.time for tag in holder.tags.values()), default=0)
+            yield from _held(holder, asset, max(now, holder.closed), None, settings)
+
+
+def _whole(stream: Stream, asset: str | None) -> Iterator[_Sighting]:
+    period, last = stream.cadence.period, stream.last or 0
+    for tag in stream.tags:
+        since = stream.missing.get(tag)
+        dead = since is not None and period is not None and last - since >= DEAD_AFTER * period
+        yield _Sighting(
+            tag, asset, period, last if since is None else since - (period or 0), dead, stream.last_values.get(tag)
+        )
+    for tag in stream.last_values.keys() - stream.tags:  # it has never had a number; text may be a grade
+        is_text = stream.last_values[tag] is not None
+        yield _Sighting(
+            tag,
+            asset,
+            period,
+            last if is_text else None,
+            not is_text and stream.count >= DEAD_AFTER,
+            stream.last_values[tag],
+        )
+
+
+def _held(
+    holder: SampleAndHold, asset: str | None, now: int, period: int | None, settings: SourceSettings
+) -> Iterator[_Sighting]:
+    for name, tag in holder.tags.items():
+        interval = (tag.time - tag.first_time) // (tag.count - 1) if tag.count > 1 else None
+        bad_for = now - (tag.good_time or tag.first_time) if tag.value is None else 0
+        dead = tag.is_stale(now, settings.max_age) or bad_for > DEAD_AFTER * (period or interval or now)
+        yield _Sighting(name, asset, interval, tag.good_time, dead, tag.value)

@@ -1,0 +1,174 @@
+"""Keep the daemon connected, and run the shards that the group gives it.
+
+Any trouble with Kafka is met in one way: drop the clients, and recover from the last commit. That path runs at every
+start, so it is well trodden.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from plantwatch.connectors.errors import UserError
+from plantwatch.connectors.kafka.clients import load_client, open_reader
+from plantwatch.connectors.kafka.cluster import Cluster
+from plantwatch.connectors.kafka.lease import Lease
+from plantwatch.connectors.kafka.trouble import KafkaTrouble
+from plantwatch.connectors.records import SECOND
+from plantwatch.daemon.runtime.alerting import Alerting
+from plantwatch.daemon.runtime.backfill import Interrupted
+from plantwatch.daemon.runtime.hub import Hub
+from plantwatch.daemon.runtime.shard import Session, Shard
+from plantwatch.daemon.runtime.topics import TopicLayout
+from plantwatch.daemon.state.codec import CorruptState
+
+log = logging.getLogger(__name__)
+
+ROUND = 0.2  # seconds
+SURVEY = 1.0  # seconds between looks at the topics and their ends
+HANDOVER = 3.0  # seconds that it can take to hear that a shard has been given to another instance
+LONGEST_BACKOFF = 30.0
+
+
+class ShardThread(threading.Thread):
+    """Runs a shard, and again whenever it fails."""
+
+    def __init__(self, hub: Hub, session: Session, number: int) -> None:
+        super().__init__(name=f"shard-{number}", daemon=True)
+        self._hub, self._session, self._number = hub, session, number
+        self.stop = threading.Event()
+        self.fatal: UserError | None = None
+
+    def run(self) -> None:
+        backoff = HANDOVER
+        while not self.stop.is_set():
+            began = time.monotonic()
+            if problem := self._attempt():
+                # Being fenced is how a handover looks from this side, so the group gets time to say so first.
+                if self.stop.wait(HANDOVER):
+                    return
+                self._hub.health.set("shard", self._number, f"Shard {self._number} has stopped: {problem}")
+                backoff = 0 if time.monotonic() - began > 60 else min(2 * backoff + 1, LONGEST_BACKOFF)
+                self.stop.wait(backoff - HANDOVER)
+
+    def _attempt(self) -> str | None:
+        try:
+            Shard(self._hub, self._session, self._number, self.stop).run()
+        except Interrupted:
+            pass
+        except KafkaTrouble as error:
+            return f"{error}. Recovering."
+        except CorruptState as error:
+            return f"the state topic is damaged ({error}). Delete it to rebuild the state from the input topics."
+        except UserError as error:
+            self.fatal = error
+            self.stop.set()
+        except Exception as error:
+            log.exception("An internal error in shard %d. Please report it.", self._number)
+            return f"an internal error, {error!r:.200}. Recovering."
+        return None
+
+
+class Supervisor:
+    def __init__(self, hub: Hub, stop: threading.Event) -> None:
+        self._hub, self._stop, self._kafka = hub, stop, hub.config.kafka
+        self._threads: dict[int, ShardThread] = {}
+        self._connected_once = False
+        load_client(self._kafka)
+
+    def run(self) -> None:
+        """Until `stop`. Kafka out of reach is an error at the start, and only a problem to wait out later."""
+        with Alerting(self._hub):
+            while not self._stop.is_set():
+                try:
+                    self._session()
+                except KafkaTrouble as error:
+                    if not self._connected_once:
+                        raise
+                    self._report(error)
+                    self._stop.wait(1)
+
+    def _report(self, error: KafkaTrouble) -> None:
+        self._hub.health.set("kafka", "", f"Kafka is in trouble: {error}. Trying again until it is back.")
+
+    def _session(self) -> None:
+        """Until the topics change."""
+        health = self._hub.health
+        health.beat("supervisor", 600)
+        with ExitStack() as stack:
+            cluster = stack.enter_context(Cluster(self._kafka))
+            session = Session(cluster, layout := TopicLayout.prepare(self._hub.config, cluster))
+            self._connected_once = True
+            missing = ", ".join(layout.missing)
+            health.set("missing_topic", "", missing and f"Kafka has no topic {missing}. Waiting for it.")
+            hear_claims = self._listen_to_claims(session, stack)
+            lease = stack.enter_context(
+                Lease(self._kafka, self._kafka.topic("state"), self._kafka.session_timeout / SECOND)
+            )
+            stack.callback(self._stop_shards)
+            inputs = {at for shard in range(layout.shards) for at in layout.lanes(shard).values()}
+            surveyed = 0.0
+            while not self._stop.wait(ROUND):
+                health.beat("supervisor", 600)
+                if time.monotonic() - surveyed >= SURVEY:
+                    surveyed = time.monotonic()
+                    try:
+                        if TopicLayout.survey(self._hub.config, cluster).topics != layout.topics:
+                            log.info("The topics have changed. Opening them again.")
+                            return
+                        session.ends = cluster.ends(inputs)
+                    except KafkaTrouble as error:
+                        self._report(error)  # now, as stopping the shards can take a while
+                        raise
+                    health.set("kafka", "", None)
+                    hear_claims()
+                self._follow(lease, session)
+
+    def _follow(self, lease: Lease, session: Session) -> None:
+        hub, held = self._hub, lease.held
+        for number, thread in list(self._threads.items()):
+            if thread.fatal:
+                raise thread.fatal
+            if not thread.is_alive():
+                del self._threads[number]
+        if held is None:
+            return
+        wanted = {number for number in held if number < session.layout.shards}
+        for number in wanted - self._threads.keys():
+            self._threads[number] = ShardThread(hub, session, number)
+            self._threads[number].start()
+        for number in self._threads.keys() - wanted:
+            self._threads[number].stop.set()
+        for number in set(range(session.layout.shards)).union(hub.stations) - wanted - self._threads.keys():
+            if hub.stations.pop(number, None):
+                log.info("Shard %d has moved to another instance.", number)
+            for kind in "shard", "decoder", "state_folder":
+                hub.health.set(kind, number, None)
+        opening = [n for n in wanted if n not in hub.stations or hub.stations[n].closed]
+        hub.health.set("starting", "", f"Opening shard {opening[0]}." if opening else None)
+
+    def _stop_shards(self) -> None:
+        for thread in self._threads.values():
+            thread.stop.set()
+        for thread in self._threads.values():
+            thread.join()
+        self._threads.clear()
+
+    def _listen_to_claims(self, session: Session, stack: ExitStack) -> Callable[[], None]:
+        if not self._hub.config.keyed_by_asset:
+            return lambda: None
+        at = self._kafka.topic("assets"), 0
+        reader = stack.enter_context(open_reader(self._kafka, session.cluster.starts([at])))
+
+        def hear() -> None:
+            session.claims.hear(reader.messages(at, session.cluster.ends([at])[at]))
+            conflicts = [
+                f"The asset {asset!r:.100} has arrived on the partitions {shards}, so none has all its rows. "
+                "Key the topic by asset, or turn keyed_by_asset off. After adding partitions, this passes."
+                for asset, shards in session.claims.conflicts().items()
+            ]
+            self._hub.health.set("asset_on_two_partitions", "", conflicts[0] if conflicts else None)
+
+        hear()
+        return hear

@@ -1,0 +1,49 @@
+"""The trainer process: it runs the jobs that its parent sends, and ends with its parent."""
+
+import contextlib
+import os
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from plantwatch.daemon.engine.fit_outcome import FitOutcome
+from plantwatch.daemon.state import codec
+
+
+def run_job(job: Callable[[], Any]) -> FitOutcome:
+    started = time.process_time()
+    try:
+        result = codec.dumps(job())
+    except MemoryError:
+        return FitOutcome("out_of_memory", time.process_time() - started, error="the fit ran out of memory")
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        why = f"{type(error).__name__}: {error} ({Path(place.filename).name}:{place.lineno})"
+        return FitOutcome("failed", time.process_time() - started, error=why[:500])
+    return FitOutcome("ok", time.process_time() - started, result)
+
+
+def _end_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(0)
+
+
+def main(descriptor: int) -> None:
+    threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
+    # When memory runs short, Linux should end this process and spare the one that serves.
+    with contextlib.suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    with Connection(descriptor) as parent, contextlib.suppress(EOFError, ConnectionError):
+        sys.path[:] = parent.recv()
+        while True:
+            parent.send(run_job(parent.recv()))
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

@@ -1,0 +1,133 @@
+"""The tables of the config file."""
+
+from collections.abc import Collection
+from typing import Annotated, ClassVar, Self
+
+from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
+
+from plantwatch.connectors.kafka.settings import TOPIC_NAME, Connection
+from plantwatch.connectors.parsing.names import suggest
+from plantwatch.connectors.records import MINUTE, SECOND
+from plantwatch.daemon.settings.fault import FaultSettings
+from plantwatch.daemon.settings.forecast import ForecastSettings
+from plantwatch.daemon.settings.monitor import MonitorSettings
+from plantwatch.daemon.settings.soft import SoftSensorSettings
+from plantwatch.daemon.settings.source import SourceSettings
+from plantwatch.daemon.settings.types import ConfigPath, PositiveDuration, Settings
+
+
+class KafkaSettings(Connection):
+    prefix: Annotated[str, Field(pattern=TOPIC_NAME)] = "plantwatch"
+    session_timeout: PositiveDuration = 10 * SECOND
+    ca_file: ConfigPath | None = None
+    cert_file: ConfigPath | None = None
+    key_file: ConfigPath | None = None
+
+    def topic(self, name: str) -> str:
+        """One of our own topics: predictions, alerts, rejected or state."""
+        return f"{self.prefix}.{name}"
+
+
+class HttpSettings(Settings):
+    listen: str = "127.0.0.1:8460"
+    token: Annotated[SecretStr, Field(min_length=16)] | None = None  # unset: made once, in the state folder
+    hosts: tuple[str, ...] = ()  # names by which the page may be reached, besides addresses and localhost
+    max_series_assets: Annotated[int, Field(ge=0)] = 500  # assets that get metric series of their own
+
+    @field_validator("listen")
+    @classmethod
+    def _address(cls, listen: str) -> str:
+        host, _, port = listen.rpartition(":")
+        if not host or not port.isdecimal() or int(port) > 65535:
+            raise ValueError('write it as "host:port", such as "127.0.0.1:8460"')
+        return listen
+
+
+class StateSettings(Settings):
+    dir: ConfigPath = Field("state", validate_default=True)
+
+
+class TrainingSettings(Settings):
+    workers: Annotated[int, Field(ge=1, le=64)] = 1
+    time_limit: PositiveDuration = 15 * MINUTE
+
+
+def _web_address(url: SecretStr) -> SecretStr:
+    if not url.get_secret_value().startswith(("http://", "https://")):
+        raise ValueError("must start with http:// or https://")
+    return url
+
+
+class AlertmanagerSettings(Settings):
+    urls: tuple[Annotated[SecretStr, AfterValidator(_web_address)], ...] = ()  # they may hold a password
+
+    @field_validator("urls", mode="before")
+    @classmethod
+    def _split(cls, urls: object) -> object:
+        return [url.strip() for url in urls.split(",")] if isinstance(urls, str) else urls
+
+
+class Config(Settings):
+    """The whole file."""
+
+    kafka: KafkaSettings = Field(default_factory=dict, validate_default=True)
+    http: HttpSettings = HttpSettings()
+    state: StateSettings = Field(default_factory=dict, validate_default=True)
+    training: TrainingSettings = TrainingSettings()
+    alertmanager: AlertmanagerSettings = AlertmanagerSettings()
+    sources: dict[str, SourceSettings]
+    fault_monitors: dict[str, FaultSettings] = Field(default_factory=dict)
+    forecasts: dict[str, ForecastSettings] = Field(default_factory=dict)
+    soft_sensors: dict[str, SoftSensorSettings] = Field(default_factory=dict)
+
+    monitor_sections: ClassVar[tuple[str, ...]] = ("fault_monitors", "forecasts", "soft_sensors")
+
+    @property
+    def monitors(self) -> dict[str, MonitorSettings]:
+        return {name: table for section in self.monitor_sections for name, table in getattr(self, section).items()}
+
+    def with_monitors(self, names: Collection[str]) -> Self:
+        """The same config without the other monitors."""
+        tables = {section: getattr(self, section) for section in self.monitor_sections}
+        kept = {section: {name: table[name] for name in table if name in names} for section, table in tables.items()}
+        return self.model_copy(update=kept)
+
+    @property
+    def row_sources(self) -> list[str]:
+        """Sources of rows, in the order of the file."""
+        used = {source for monitor in self.monitors.values() for source in monitor.inputs}
+        return [name for name in self.sources if name in used]
+
+    @property
+    def used_sources(self) -> dict[str, SourceSettings]:
+        used = {source for monitor in self.monitors.values() for source in (*monitor.inputs, *monitor.label_sources)}
+        return {name: source for name, source in self.sources.items() if name in used}
+
+    @property
+    def keyed_by_asset(self) -> bool:
+        return any(self.sources[name].keyed_by_asset for name in self.row_sources)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        sections: dict[str, str] = {}
+        for section in self.monitor_sections:
+            for name, monitor in getattr(self, section).items():
+                if sections.setdefault(name, section) != section:
+                    raise ValueError(f"{sections[name]} and {section} both have a monitor called {name!r}")
+                for source in {*monitor.inputs, *monitor.label_sources} - set(self.sources):
+                    hint = suggest(source, self.sources)
+                    raise ValueError(f"{section}.{name} reads {source!r}, but there is no [sources.{source}].{hint}")
+                try:
+                    monitor.check_sources(self.sources)
+                except ValueError as error:
+                    raise ValueError(f"{section}.{name}: {error}") from None
+        if not sections:
+            choices = ", ".join(f"[{section}.NAME]" for section in self.monitor_sections)
+            raise ValueError(f"there is no monitor; add one of {choices}")
+        if self.keyed_by_asset and not all(self.sources[name].keyed_by_asset for name in self.row_sources):
+            raise ValueError("keyed_by_asset must be set on every source of rows, or on none")
+        own_topics = {self.kafka.topic(name) for name in ("alerts", "rejected", "state")}
+        for name, source in self.sources.items():
+            if source.topic in own_topics:
+                raise ValueError(f"sources.{name}.topic is {source.topic!r}, which plantwatch itself writes")
+        return self

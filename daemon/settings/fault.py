@@ -1,0 +1,81 @@
+"""A table under `fault_monitors`."""
+
+from functools import cached_property
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from plantwatch.connectors.records import DAY, Record
+from plantwatch.daemon.settings.monitor import MonitorSettings
+from plantwatch.daemon.settings.running import RunningCondition
+from plantwatch.daemon.settings.types import Duration, Names, PositiveDuration
+from plantwatch.models.fault.naming.recipes import EXTRACTIONS, SAMPLERS
+
+LEARNING_ROWS = 192
+LEAST_ROWS = 40  # of normal operation, to fit on
+_CHOICES = {"augment": ("auto", *SAMPLERS), "features": ("auto", *EXTRACTIONS), "model": ("auto", *EXTRACTIONS)}
+
+
+class FaultSettings(MonitorSettings):
+    labels: Names = ()
+    fault_field: Annotated[str, Field(min_length=1)] = "fault"
+    augment: str = "auto"
+    features: str = "auto"
+    model: str = "auto"  # what every monitor calls the choice of learner; here the same as `features`
+    running: str | None = None
+    startup_time: Duration = 0
+    on_delay: Duration = 0
+    off_delay: Duration | None = None
+    priority: Literal["low", "medium", "high", "critical"] = "medium"
+    advice: Annotated[str, Field(max_length=1000)] | None = None
+    # Unset, each of these is a time or a number of rows, whichever is longer, so that it suits any period.
+    learning_time: PositiveDuration | None = None
+    drift_time: PositiveDuration | None = None
+    retrain_every: PositiveDuration | None = None
+    label_window: PositiveDuration | None = None
+
+    section, kind = "fault_monitors", "fault_monitor"
+    recipe_fields: ClassVar[tuple[str, ...]] = (*MonitorSettings.recipe_fields, "augment", "features", "model")
+
+    @field_validator("augment", "features", "model")
+    @classmethod
+    def _a_choice(cls, value: str, info: ValidationInfo) -> str:
+        if value.lower() not in (choices := _CHOICES[str(info.field_name)]):
+            raise ValueError(f"must be one of {', '.join(choices)}")
+        if info.field_name == "model" and value != "auto" and info.data.get("features", "auto") != "auto":
+            raise ValueError("means the same as features here, so set only one of them")
+        return value.lower()
+
+    @field_validator("running")
+    @classmethod
+    def _a_condition(cls, value: str) -> str:
+        RunningCondition.parse(value)
+        return value
+
+    @cached_property
+    def condition(self) -> RunningCondition | None:
+        return None if self.running is None else RunningCondition.parse(self.running)
+
+    @property
+    def extraction(self) -> str:
+        return self.model if self.features == "auto" else self.features
+
+    @property
+    def context_tags(self) -> tuple[str, ...]:
+        return (self.condition.tag,) if self.condition else ()
+
+    @property
+    def label_sources(self) -> tuple[str, ...]:
+        return self.labels
+
+    def last_row_needed(self, source: str, record: Record) -> int | None:
+        return None if record.withdrawn else super().last_row_needed(source, record)
+
+    def learning_rows(self, period: int) -> int:
+        return max(self.learning_time // period, LEAST_ROWS) if self.learning_time else LEARNING_ROWS
+
+    def drift_rows(self, period: int) -> int:
+        return max(self.drift_time // period, 1) if self.drift_time else max(DAY // period, 1000)
+
+    def retrain_rows(self, period: int) -> int:
+        return self.retrain_every // period if self.retrain_every else max(DAY // period, 1000)

@@ -1,0 +1,252 @@
+"""A `[forecasts.NAME]` table of the config."""
+
+import re
+from collections.abc import Mapping
+from datetime import date
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, Literal, Self
+from zoneinfo import available_timezones
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+
+from plantwatch.connectors.parsing.names import suggest
+from plantwatch.connectors.records import DAY, HOUR, MINUTE, Record
+from plantwatch.daemon.settings import units
+from plantwatch.daemon.settings.monitor import MonitorSettings
+from plantwatch.daemon.settings.source import SourceSettings
+from plantwatch.daemon.settings.types import Names, PositiveDuration, Settings, format_duration
+from plantwatch.models.forecast.calendar import WEEKDAYS, Calendar, public_holidays
+from plantwatch.models.forecast.experts import expert_fits
+from plantwatch.models.forecast.forecaster import BACKBONE
+
+LONGEST_HORIZON = 14 * DAY
+MOST_HORIZONS = 48
+HUB_MODEL = "amazon/chronos-2"
+EXPERTS = tuple(expert_fits())  # this also registers their stored classes, which a restart needs
+ENLARGED = "trees_md_mtd"
+_HOURS = re.compile(r"\s*(\d\d?):([0-5]\d)\s*-\s*(\d\d?):([0-5]\d)\s*")
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _weekday(name: object) -> int:
+    spelt = str(name).strip().lower()
+    for number, weekday in enumerate(WEEKDAYS):
+        if len(spelt) >= 3 and weekday.startswith(spelt):
+            return number
+    raise ValueError(f'{name!r} is not a day of the week; write it like "sat" or "saturday"')
+
+
+def _days(text: object) -> tuple[date, date]:
+    try:
+        first, *rest = (date.fromisoformat(part.strip()) for part in str(text).split("..", 1))
+    except ValueError:
+        raise ValueError(f'{text!r} is not a day like "2026-08-03" or days like "2026-08-03..2026-08-14"') from None
+    if rest and rest[0] < first:
+        raise ValueError(f"{text!r} ends before it starts")
+    return first, rest[0] if rest else first
+
+
+def _hours(text: object) -> tuple[int, int]:
+    if match := _HOURS.fullmatch(str(text)):
+        start, end = (int(match[n]) * HOUR + int(match[n + 1]) * MINUTE for n in (1, 3))
+        if start != end and start < DAY and end <= DAY:
+            return start, end
+    raise ValueError(f'{text!r} is not a part of the day; write it like "08:00-20:00"')
+
+
+def _zone(name: str) -> str:
+    if name != "UTC" and name not in (known := available_timezones()):
+        raise ValueError(f'{name!r} is not a time zone like "Europe/Berlin".{suggest(name, known)}')
+    return name
+
+
+def _country(code: str) -> str:
+    try:
+        public_holidays(code.upper())
+    except NotImplementedError:
+        raise ValueError(
+            f'no holidays are known for {code!r}; give a country like "DE" or a region like "DE-BY"'
+        ) from None
+    return code.upper()
+
+
+Power = Annotated[units.Quantity, BeforeValidator(units.parse_quantity)]
+Weekdays = Annotated[tuple[Annotated[int, BeforeValidator(_weekday)], ...], BeforeValidator(_listed)]
+
+
+class DemandSettings(Settings):
+    """A charge on the billing period's highest average load."""
+
+    interval: PositiveDuration = 15 * MINUTE
+    billing_day: Annotated[int, Field(ge=1, le=28)] = 1
+    hours: Annotated[tuple[Annotated[tuple[int, int], BeforeValidator(_hours)], ...], BeforeValidator(_listed)] = ()
+    days: Weekdays = tuple(range(7))
+    on_holidays: bool = True
+    floor: Power | None = None
+
+    @field_validator("interval")
+    @classmethod
+    def _divides_a_day(cls, interval: int) -> int:
+        if DAY % interval:
+            raise ValueError('must go into a day a whole number of times, as "15m" does')
+        return interval
+
+
+class ForecastSettings(MonitorSettings):
+    target: Annotated[str, Field(min_length=1)]
+    horizons: Annotated[
+        tuple[PositiveDuration, ...], BeforeValidator(_listed), Field(min_length=1, max_length=MOST_HORIZONS)
+    ] = (10 * MINUTE, HOUR, DAY)
+    model: str = "auto"
+    augment: Literal["auto", "none", "md_mtd"] = "auto"
+    pretrained: str | None = None
+    buffer: Annotated[PositiveDuration, Field(ge=35 * DAY, le=731 * DAY)] = 84 * DAY
+    retrain_every: Annotated[PositiveDuration, Field(ge=DAY)] = 7 * DAY
+
+    meter: Literal["power", "energy", "counter"] = "power"
+    interval: PositiveDuration | None = None
+    stamp: Literal["start", "end"] | None = None
+    rollover: Annotated[float, Field(gt=0)] | None = None
+
+    timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
+    holidays: Annotated[str, AfterValidator(_country)] | None = None
+    weekend: Weekdays | None = None
+    shutdowns: Annotated[
+        tuple[Annotated[tuple[date, date], BeforeValidator(_days)], ...], BeforeValidator(_listed)
+    ] = ()
+
+    weather: str | None = None
+    weather_tags: Names = ()
+
+    curve: bool = False
+    curve_every: PositiveDuration = HOUR
+    limit: Power | None = None
+    demand: DemandSettings | None = None
+    warn_ahead: PositiveDuration = 4 * HOUR
+    alert_on: Literal["high", "value"] = "high"
+
+    section, kind = "forecasts", "forecast"
+    identity_fields = ("inputs", "target", "meter", "interval")
+    recipe_fields = (
+        *("tags", "exclude", "horizons", "model", "augment", "pretrained"),
+        *("stamp", "timezone", "holidays", "weekend", "weather", "weather_tags"),
+    )
+
+    @field_validator("horizons")
+    @classmethod
+    def _usable_horizons(cls, horizons: tuple[int, ...]) -> tuple[int, ...]:
+        if max(horizons) > LONGEST_HORIZON:
+            raise ValueError(f"the longest horizon is {format_duration(LONGEST_HORIZON)}")
+        return tuple(sorted(set(horizons)))
+
+    @field_validator("warn_ahead")
+    @classmethod
+    def _within_the_curve(cls, ahead: int) -> int:
+        if ahead > DAY:
+            raise ValueError("can be a day at most")
+        return ahead
+
+    @field_validator("model")
+    @classmethod
+    def _known_model(cls, model: str) -> str:
+        known = ["auto", BACKBONE, *EXPERTS]
+        if model not in known:
+            raise ValueError(f"{model!r} is not one of {', '.join(known)}.{suggest(model, known)}")
+        return model
+
+    @field_validator("pretrained")
+    @classmethod
+    def _loadable(cls, name: str | None, info: ValidationInfo) -> str | None:
+        """Only the one name is ever fetched, so a misspelt folder cannot turn into a download."""
+        if name is None:
+            return None
+        folder = (info.context or {}).get("folder", Path()) / Path(name).expanduser()
+        if name != HUB_MODEL and not (folder / "config.json").is_file():
+            raise ValueError(f'must be "{HUB_MODEL}" or a folder with that model, and {folder} has no config.json')
+        if find_spec("chronos") is None:
+            raise ValueError('needs the pretrained extra: pip install ".[pretrained]"')
+        return name if name == HUB_MODEL else str(folder.resolve())
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        energy = units.is_energy(self.unit) if self.unit else None
+        if energy is not None and energy == (self.meter == "power"):
+            choices = '"energy" (used in each interval) or "counter" (a running total)' if energy else '"power"'
+            raise ValueError(f"a meter that reads {self.unit} needs meter = {choices}")
+        if self.interval and self.meter != "energy":
+            raise ValueError('interval needs meter = "energy"')
+        if self.rollover and self.meter != "counter":
+            raise ValueError('rollover needs meter = "counter"')
+        if self.meter == "counter" and self.stamp == "start":
+            raise ValueError('a counter is read at the end of an interval, so stamp cannot be "start"')
+        if self.pretrained and self.model != "auto":
+            raise ValueError('pretrained is an expert in the blend, so it needs model = "auto"')
+        if self.weather in self.inputs:
+            raise ValueError("weather names a source of forecasts; measured weather belongs in inputs alone")
+        if self.weather_tags and not self.weather:
+            raise ValueError("weather_tags needs weather, the source that has them")
+        self.in_load_unit(self.limit)
+        self.in_load_unit(self.demand.floor if self.demand else None)
+        return self
+
+    def check_sources(self, sources: Mapping[str, SourceSettings]) -> None:
+        """Rows that were put on a grid no longer show the interval that each amount of energy was used in."""
+        if self.meter == "energy" and not self.interval and (len(self.inputs) > 1 or sources[self.inputs[0]].period):
+            raise ValueError(
+                'with a source `period` or several inputs, give the time that one reading covers, as interval = "15m"'
+            )
+
+    @property
+    def required_tags(self) -> tuple[str, ...]:
+        return (self.target,)
+
+    @property
+    def label_sources(self) -> tuple[str, ...]:
+        return (self.weather,) if self.weather else ()
+
+    def last_row_needed(self, source: str, record: Record) -> None:
+        return None
+
+    @property
+    def load_unit(self) -> str | None:
+        """The unit of the load as a rate, in which it is learned and compared with limits."""
+        return self.unit if self.meter == "power" or not self.unit else units.per_hour(self.unit)
+
+    @property
+    def output_unit(self) -> str | None:
+        return self.load_unit if self.meter == "counter" else self.unit
+
+    def in_load_unit(self, quantity: units.Quantity | None) -> float | None:
+        if quantity is None:
+            return None
+        if not self.load_unit:
+            raise ValueError(f'to compare the load with {quantity.unit}, give the unit of the readings, as unit = "kW"')
+        return units.in_unit(quantity, self.load_unit)
+
+    @property
+    def interval_stamp(self) -> str | None:
+        """Which end of its interval a reading is stamped at; None for a reading of one instant."""
+        return self.stamp or (None if self.meter == "power" else "end")
+
+    @property
+    def watches_peaks(self) -> bool:
+        return self.limit is not None or self.demand is not None
+
+    @property
+    def fitted_experts(self) -> tuple[str, ...]:
+        if self.model == "auto":
+            return tuple(name for name in EXPERTS if name != ENLARGED or self.augment != "none")
+        return () if self.model == BACKBONE else (self.served_alone or self.model,)
+
+    @property
+    def served_alone(self) -> str | None:
+        if self.model == "auto":
+            return None
+        return ENLARGED if self.model == "trees" and self.augment == "md_mtd" else self.model
+
+    def calendar(self) -> Calendar:
+        return Calendar(self.timezone, self.holidays, self.weekend, self.shutdowns)

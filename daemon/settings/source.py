@@ -1,0 +1,58 @@
+"""A `[sources.NAME]` table of the config."""
+
+import hashlib
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from plantwatch.connectors.files.grids import GRID_OPENERS
+from plantwatch.connectors.layout import Layout
+from plantwatch.daemon.settings.types import ConfigPath, Duration, PositiveDuration
+
+# With another value in one of these, a stored name, held value or open row would mean something else.
+_ROW_IDENTITY = {"tag", "value", "asset", "where", "pattern", "tags", "exclude", "rename", "period", "changes"}
+
+
+class SourceSettings(Layout):
+    """docs/formats.md describes each setting."""
+
+    topic: Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")] | None = None
+    file: ConfigPath | None = None
+    history: ConfigPath | None = None
+    registry_cafile: ConfigPath | None = None
+    delay: Duration | None = None
+    period: PositiveDuration | None = None
+    aggregate: Literal["mean", "last"] = "mean"
+    max_age: PositiveDuration | None = None
+    grace: Duration | None = None
+    keyed_by_asset: bool = False
+    max_assets: Annotated[int, Field(ge=1)] = 5_000
+
+    @property
+    def has_tables(self) -> bool:
+        return any(path.suffix.lower() in GRID_OPENERS for path in (self.file, self.history) if path)
+
+    @property
+    def says_when_known(self) -> bool:
+        return self.known_at is not None or self.delay is not None
+
+    @model_validator(mode="after")
+    def _assets_to_key_by(self) -> Self:
+        if self.keyed_by_asset and not self.has_assets:
+            raise ValueError("keyed_by_asset needs `asset`, or {asset} in `pattern`")
+        return self
+
+    def identity(self) -> str:
+        """Changes only when the decoders' memory would no longer apply.
+
+        It is little, since a Sparkplug node's aliases cannot be asked for again.
+        """
+        return self._digest({"format", "schema_registry"})
+
+    def row_identity(self) -> str:
+        """Changes only when the values held for rows would no longer apply."""
+        return self._digest(_ROW_IDENTITY)
+
+    def _digest(self, names: set[str]) -> str:
+        chosen = self.model_dump_json(include=names, exclude_defaults=True)
+        return hashlib.sha256(chosen.encode()).hexdigest()[:16]

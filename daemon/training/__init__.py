@@ -1,1 +1,0 @@
-"""Fits, in worker processes."""

@@ -1,0 +1,59 @@
+"""Keep glitches and upsets out of what is learned as normal."""
+
+import numpy as np
+
+from plantwatch.models.arrays import Floats, Mask
+from plantwatch.models.fault.detection.fitting import complete, covariance_of, group_columns, usable_columns
+from plantwatch.models.fault.series import runs, smooth
+
+WILD_SPANS = 5  # beyond the middle 96 % of a tag's readings, in widths of that middle
+LONGEST_GLITCH = 3  # rows
+TRUSTED_SHARE = 0.65  # of a stretch that nobody has vouched for
+UPSET = 6  # standard deviations
+
+
+def without_glitches(values: Floats, excused: Mask) -> Floats:
+    """With wild readings made missing, unless they lasted and someone has said that they were normal."""
+    values = values.astype(float)
+    for column in usable_columns(values):
+        readings = values[:, column]
+        low, high = np.nanquantile(readings, [0.02, 0.98])
+        wild = np.abs(readings - (low + high) / 2) > (WILD_SPANS + 0.5) * (high - low)
+        for run in runs(wild, np.ones(len(wild), bool)):
+            if run.stop - run.start <= LONGEST_GLITCH or not excused[run].any():
+                readings[run] = np.nan
+    return values
+
+
+def upset_rows(values: Floats) -> Mask:
+    """The rows that the most consistent part of a stretch cannot explain.
+
+    That part is found by concentration steps, as for the minimum covariance determinant: from a few starts, keep the
+    rows that fit best, refit, and take the result with the least spread.
+    """
+    values = values[:, usable_columns(values)]
+    count, upset = len(values), np.zeros(len(values), bool)
+    if not values.size:
+        return upset
+    trusted, scaled = round(TRUSTED_SHARE * count), (values - np.nanmean(values, axis=0)) / np.nanstd(values, axis=0)
+    for columns in group_columns(scaled):
+        rows = complete(scaled[:, columns])
+        starts = [np.roll(np.arange(count) < trusted, shift * count // 6) for shift in range(6)]
+        _, strangeness = min((_concentrate(rows, start) for start in starts), key=lambda result: result[0])
+        upset |= strangeness > UPSET
+    return upset if count - upset.sum() >= trusted * 0.9 else np.zeros(count, bool)
+
+
+def _concentrate(rows: Floats, kept: Mask) -> tuple[float, Floats]:
+    """The log spread of the rows that end up kept, and how strange each row is to them."""
+    for _ in range(4):
+        centred = rows - rows[kept].mean(axis=0)
+        covariance = covariance_of(centred[kept])
+        covariance += np.diag(covariance.diagonal()) * (rows.shape[1] / kept.sum()) ** 2
+        pull = centred @ np.linalg.inv(covariance)
+        misfit = np.abs(pull) / (pull[kept].std(axis=0) + 1e-9)
+        # Smoothed both ways, so that an upset is taken whole and without lag.
+        gains, follows = 0.3 * np.minimum(misfit, 3 * UPSET), np.ones(len(rows), bool)
+        strangeness = np.maximum(smooth(gains, 0.7, follows), smooth(gains[::-1], 0.7, follows)[::-1]).max(axis=1)
+        kept = strangeness <= np.quantile(strangeness, TRUSTED_SHARE)
+    return float(np.linalg.slogdet(covariance)[1]), strangeness

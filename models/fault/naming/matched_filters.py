@@ -1,0 +1,40 @@
+"""Matched filters for known faults that are too faint for the detector.
+
+A lookout adds up the detector's own signs along one fault's pattern. Noise mostly cancels in the sum and the fault
+does not, so with the detector's margin over held-out normal rows it sees more, for no more false alarms.
+"""
+
+import numpy as np
+
+from plantwatch.models.arrays import Floats, Mask
+from plantwatch.models.fault.series import smooth
+
+RATE = 0.08
+CAP = 3  # on each sign, in limits
+LEAST_MISSED = 10  # rows
+LEAST_CAUGHT = 0.3  # of the held-out rows that the detector missed
+
+
+def capped(pressures: Floats) -> Floats:
+    return np.clip(pressures, -CAP, CAP)
+
+
+def fit_lookout(faulty: Floats, missed: Mask, normal: Floats, margin: float) -> Floats | None:
+    """Weights on capped pressures, scaled so that the limit is 1. None unless it catches rows it was not fitted to."""
+    if len(faint := faulty[missed]) < LEAST_MISSED:
+        return None
+    halves = np.array_split(faint, 2)
+    caught = [_level(tried @ _weights(fitted, normal, margin)) > 1 for fitted, tried in (halves, halves[::-1])]
+    return _weights(faint, normal, margin) if np.concatenate(caught).mean() >= LEAST_CAUGHT else None
+
+
+def _weights(faint: Floats, normal: Floats, margin: float) -> Floats:
+    """The mean of the fault's rows, less what chance could make of so few."""
+    mean, chance = faint.mean(axis=0), 2 * normal.std(axis=0) / np.sqrt(len(faint))
+    weights = np.sign(mean) * np.maximum(np.abs(mean) - chance, 0)
+    calm = _level(normal @ weights)
+    return weights / (margin * max(calm.max(), 3 * calm.std(), 1e-12))
+
+
+def _level(projected: Floats) -> Floats:
+    return smooth(RATE * projected[:, None], 1 - RATE, np.ones(len(projected), bool))[:, 0]

@@ -1,0 +1,72 @@
+"""Name a pattern of symptoms by the samples nearest to it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plantwatch.models.arrays import Floats, Ints
+from plantwatch.models.fault.naming.symptoms import unit
+from plantwatch.models.stored import stored
+
+SETTLED = 6  # onsets; by then a name has been earned or not, and a long fault must not wear it away
+
+
+@stored("fault_space")
+@dataclass
+class Space:
+    """Patterns with what many faults have in common played down, so that what sets one apart decides."""
+
+    basis: Floats  # [symptom, axis], orthonormal
+    weights: Floats  # [axis]
+
+    def place(self, patterns: Floats) -> Floats:
+        """Shorter than 1 by the part of a pattern that lies outside the basis, and so is like no example."""
+        inside = patterns @ self.basis
+        outside = np.maximum(1 - (inside**2).sum(axis=1, keepdims=True), 0)
+        places = inside * self.weights
+        return places / np.sqrt((places**2).sum(axis=1, keepdims=True) + outside + 1e-12)
+
+
+@stored("fault_samples_by_name")
+@dataclass
+class Gallery:
+    samples: Floats  # [sample, feature], sorted by fault
+    starts: Ints  # [fault]: its first sample
+
+    @classmethod
+    def of(cls, samples: Floats, faults: Ints) -> "Gallery":
+        order = faults.argsort(kind="stable")
+        return cls(samples[order].astype(np.float32), np.unique(faults[order], return_index=True)[1])
+
+    def likeness(self, rows: Floats) -> Floats:
+        """[row, fault]: the cosine to its nearest sample."""
+        return np.maximum.reduceat(rows @ self.samples.T, self.starts, axis=1)
+
+
+@stored("fault_namer")
+@dataclass
+class Namer:
+    """The recipe chooses among the names. Whether any of them fits is judged on real examples alone."""
+
+    names: tuple[str, ...]
+    space: Space
+    examples: Gallery  # real, in the space
+    axes: Floats  # from the space to the recipe's features
+    samples: Gallery  # real and virtual, in those features
+    onset: float  # rows; a fault is most itself at first, before the controllers have spread it over the plant
+    bar: Floats  # [fault]: the familiarity that earns the name
+
+    def evidence(self, patterns: Floats) -> Floats:
+        """[row, preference or familiarity, fault]."""
+        places = self.space.place(patterns)
+        return np.stack([self.samples.likeness(unit(places @ self.axes)), self.examples.likeness(places)], axis=1)
+
+    def weight(self, rows_before: int | Ints) -> float | Floats:
+        """Of one row's evidence, by how many of the episode came before it."""
+        return (rows_before < SETTLED * self.onset) / (1 + (rows_before / self.onset) ** 2)
+
+    def name(self, mean_evidence: Floats, stricter: float = 0) -> str | None:
+        """None for a fault unlike any known one."""
+        preference, familiarity = mean_evidence
+        best = preference.argmax()
+        return self.names[best] if familiarity[best] >= self.bar[best] + stricter else None

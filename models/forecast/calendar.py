@@ -1,0 +1,85 @@
+"""The site's local time, weekends, public holidays and shutdown days."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from functools import cache, lru_cache
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from plantwatch.models.arrays import Ints, Mask
+from plantwatch.models.durations import DAY, MINUTE, SECOND
+from plantwatch.models.forecast.series import SHUTDOWN, Days
+
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_QUARTER = 15 * MINUTE  # clocks change on a quarter of an hour
+
+
+@cache
+def public_holidays(code: str) -> Any:
+    """For a country such as "DE" or a region such as "DE-BY". Raises NotImplementedError for an unknown one."""
+    import holidays
+
+    country, _, region = code.partition("-")
+    if country not in holidays.list_supported_countries():
+        raise NotImplementedError(code)
+    return holidays.country_holidays(country, subdiv=region or None)
+
+
+def date_of(day: int) -> date:
+    return _EPOCH.date() + timedelta(days=day)
+
+
+@dataclass(frozen=True)
+class Calendar:
+    timezone: str
+    country: str | None
+    weekend: tuple[int, ...] | None
+    shutdowns: tuple[tuple[date, date], ...]
+
+    def local(self, times: Ints) -> Ints:
+        """Rising times, as microseconds on the local clock."""
+        if self.timezone == "UTC":
+            return times
+        first, last = int(times[0] // DAY), int(times[-1] // DAY)
+        offsets = np.concatenate([_offsets(self.timezone, day) for day in range(first, last + 1)])
+        return times + offsets[(times - first * DAY) // _QUARTER]
+
+    def days(self, times: Ints, step: int) -> Days:
+        local = self.local(times)
+        kind, rest, special, _ = self._describe(local).T
+        return Days(local // step, kind, rest, special.astype(bool))
+
+    def holidays(self, local: Ints) -> Mask:
+        return self._describe(local)[:, 3].astype(bool)
+
+    def _describe(self, local: Ints) -> Ints:
+        day = local // DAY
+        first = int(day.min())
+        return np.array([_sort_of_day(self, number) for number in range(first, day.max() + 1)])[day - first]
+
+
+@lru_cache(4096)
+def _offsets(zone: str, day: int) -> Ints:
+    """The zone's offset in each quarter of an hour of a UTC day."""
+    moments = (_EPOCH + timedelta(microseconds=time) for time in range(day * DAY, (day + 1) * DAY, _QUARTER))
+    offsets = (moment.astimezone(ZoneInfo(zone)).utcoffset() or timedelta() for moment in moments)
+    return np.array([round(offset.total_seconds()) * SECOND for offset in offsets])
+
+
+@lru_cache(8192)
+def _sort_of_day(calendar: Calendar, day: int) -> tuple[int, int, bool, bool]:
+    """Its kind and sort, as in `Days`, and whether it is a special day and a public holiday."""
+    today, weekend = date_of(day), calendar.weekend
+    known = public_holidays(calendar.country) if calendar.country else None
+    holiday = known is not None and today in known
+    if weekend is None:
+        weekend = (5, 6) if known is None else tuple(known.weekend)
+    if any(first <= today <= last for first, last in calendar.shutdowns):
+        return SHUTDOWN, 2, True, holiday
+    last = max((day for day in weekend if (day + 1) % 7 not in weekend), default=6)
+    if holiday and today.weekday() != last:
+        return last, 2, True, holiday
+    return today.weekday(), (today.weekday() in weekend) * (1 + (today.weekday() == last)), False, holiday

@@ -1,0 +1,143 @@
+"""State over restarts, changes of config and long runs."""
+
+import subprocess
+import sys
+import warnings
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from plantwatch.connectors.records import HOUR, MINUTE
+from plantwatch.daemon.engine.actions import Action
+from plantwatch.daemon.monitors.fault import FaultMonitor, buffer
+from plantwatch.daemon.monitors.fault.buffer import Buffer, FaultLabel
+from plantwatch.daemon.monitors.fault.history import FaultRowHistory
+from plantwatch.daemon.monitors.fault.samples import STRETCH, Samples
+from plantwatch.daemon.state import codec
+from plantwatch.models.fault.series import run_lengths, runs
+from tests.fault.rig import NORMAL, begin, label, plant, tables, upset, watch
+from tests.support.driving import check_monitor_contract, table_records
+
+
+def test_the_monitor_contract():
+    columns = plant(1500)
+    for fault, start in (("leak", 450), ("blockage", 600), ("leak", 880), ("fouling", 1200)):
+        upset(columns, fault, start, start + 60)
+    upset(columns, {"lone": 1}, 940, 1500)
+    columns["e"][700:930:3] = np.nan
+    columns["speed"] = np.where(abs(np.arange(1500) - 1100) < 20, 0.0, 1.0)
+    rows = table_records(columns)
+    rows[1000:] = [replace(row, time=row.time + 15 * MINUTE) for row in rows[1000:]]
+    labels = [NORMAL, label("leak", 450, 510), label("normal", 601, 620), label("leak", 939, known=945)]
+    config = tables(running="speed", startup_time="5m", drift_time="4h", retrain_every="4h", on_delay="1m")
+    whole = check_monitor_contract(config, "dcs", dcs=rows, events=labels)
+    assert len(whole.alerts) >= 6
+    assert {reason for row in whole.predictions for reason in row["reasons"]} <= set(FaultMonitor.reasons)
+
+
+def test_serving_needs_no_heavy_library():
+    seen = watch(upset(plant(600), "leak", 500, 560), [NORMAL, label("leak", 500, 560)])
+    program = (
+        "import sys, plantwatch.daemon.monitors.fault; from plantwatch.daemon.state import codec;"
+        "codec.loads(sys.stdin.buffer.read());"
+        "assert not {'sklearn', 'torch', 'pandas', 'scipy.stats', 'scipy.signal'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program], input=codec.dumps(seen.monitor.memory), check=True)
+
+
+def test_an_excluded_tag_is_dropped_at_once_and_the_examples_stay():
+    columns = upset(upset(upset(plant(900), "leak", 500, 560), {"lone": 3}, 700, 900), "leak", 800, 900)
+    seen = begin(columns).until(650, [NORMAL, label("leak", 500, 560)])
+    seen.driven.restart(tables(exclude="lo*"))
+    seen.until()
+    assert set(seen["alarm"][650:800]) == {False}
+    assert seen["fault"][850] == "leak"
+
+
+def test_an_open_alarm_carries_on_through_a_retrain_and_a_rollback():
+    seen = begin(upset(plant(700), "leak", 500, 700)).until(550, [NORMAL])
+    for name, row in (("retrain", 600), ("rollback", 700)):
+        seen.driven.engine.act(Action(name, "rig", None, 0, ""))
+        seen.until(row)
+    assert seen["model"][549] == seen["model"][650] == seen["model"][550] - 1
+    assert seen.alarms[505:].all()
+    assert len(seen.alerts) == 1
+
+
+def test_quiet_rows_are_learned_on_schedule_but_not_those_that_led_up_to_a_fault():
+    columns = plant(2000)
+    columns["c"][1000:1300] += np.linspace(0, 2, 300)
+    kept = watch(columns, drift_time="6h", retrain_every="3h").monitor.state.buffer.normal
+    rows = (kept.times - kept.times[0]) // MINUTE
+    assert ((rows > 1400) & (rows < 1600)).any()
+    assert not ((rows > 1000) & (rows < 1300)).any()
+
+
+def samples(start, count, level=0.0, over=False):
+    serials = np.arange(start, start + count)
+    values = (np.random.default_rng(start).normal(size=(count, 3)) + level).astype(np.float32)
+    return Samples(serials * 1_000_000, serials, values, np.full(count, over), np.zeros(count, np.int32))
+
+
+def test_quiet_weeks_erase_neither_a_rare_operating_point_nor_a_rare_fault():
+    kept = Buffer()
+    kept.assume_normal(samples(0, 64, level=8))
+    for number, fault in enumerate(["rare"] + ["common"] * 40):
+        rows = samples(100 + 1000 * number, 400, level=-5)
+        kept.add(FaultLabel(fault, rows.times[0], rows.times[-1], rows.times[0], None), rows)
+        kept.assume_normal(samples(600 + 1000 * number, 400))
+    assert len(kept.normal) <= buffer.MOST_NORMAL
+    assert (kept.normal.values.mean(axis=1) > 6).sum() >= STRETCH
+    assert kept.normal.serials[-1] == 40_999
+    rare, common = (np.isin(kept.faulty.labels, numbers).sum() for numbers in kept.faults().values())
+    assert 200 < rare <= buffer.EPISODE_ROWS
+    assert common <= buffer.MOST_OF_A_FAULT
+
+
+def test_a_fast_feed_is_thinned_but_keeps_its_span_and_its_episodes():
+    history = FaultRowHistory()
+    for start in range(0, 64_000, STRETCH):
+        history.add(samples(start, STRETCH, over=3200 <= start < 3520))
+        history.close_stretch(None)
+    assert len(history.closed) < 4500
+    assert np.diff(history.closed.times).max() < HOUR
+    assert history.closed.serials[history.closed.over].tolist() == list(range(3200, 3520))
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.lists(st.tuples(st.booleans(), st.booleans()), min_size=1, max_size=20), st.integers(0, 5))
+def test_runs_agree_with_counting_row_by_row(rows, start):
+    holds, follows = np.array(rows).T
+    count, counts, found = start, [], []
+    for row, (held, joined) in enumerate(rows):
+        counts.append(count := count + 1 if held else 0)
+        if held and joined and found and found[-1].stop == row:
+            found[-1] = slice(found[-1].start, row + 1)
+        elif held:
+            found.append(slice(row, row + 1))
+    assert run_lengths(holds[:, None], start)[:, 0].tolist() == counts
+    assert runs(holds, follows) == found
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_jumble_of_rows_and_labels_is_answered_in_full(seed):
+    rng = np.random.default_rng(seed)
+    columns = plant(1000, seed)
+    for start in rng.integers(0, 1000, 14):
+        tag, rows = rng.choice(list(columns)), slice(start, start + rng.integers(1, 300))
+        columns[tag][rows] = rng.choice([np.nan, np.nan, 0, 1e38, 10, 13])
+    labels = []
+    for start in np.sort(rng.integers(0, 800, 14)).tolist():
+        stop = rng.choice([None, start + 1, start + 3, start + 90, start + 180])
+        fault, key = rng.choice(["normal", "normal", "a", "b", "unknown"]), rng.choice([None, "1", "2"])
+        labels.append(label(str(fault), start, stop, key=key, withdrawn=bool(rng.random() < 0.15)))
+    with warnings.catch_warnings(action="error"):  # pytest's mark would also blame other tests' garbage on this one
+        seen = watch(columns, labels, augment="wsmote", features="mfa", retrain_every="2h", drift_time="1h")
+    assert np.array_equal(np.equal(seen["alarm"], None), seen["status"] == "bad")
+    assert np.array_equal(np.equal(seen["score"], None), seen["status"] == "bad")
+    assert all(seen["tags"][seen.alarms])
+    assert all(state == ("firing", "resolved")[number % 2] for number, (state, _) in enumerate(seen.alerts))
+    assert seen.monitor.verdict().summary
