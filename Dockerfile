@@ -4,6 +4,7 @@ ENV PATH=/opt/plantwatch/bin:$PATH PIP_NO_CACHE_DIR=1
 # The CPU build, in a layer of its own: it is the largest part, and changes least.
 RUN pip install torch --index-url https://download.pytorch.org/whl/cpu
 COPY pyproject.toml README.md /source/
+COPY api /source/api
 COPY connectors /source/connectors
 COPY models /source/models
 COPY daemon /source/daemon

@@ -27,9 +27,10 @@ test-oldest: | $(BIN)/uv
 lint: .venv/group-lint .venv/group-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	@# mypy knows a module by its path, so the three folders are linked under the name that they install as.
+	@# mypy knows a module by its path, so the folders are linked under the name that they install as.
 	mkdir -p build/src/plantwatch
 	for part in connectors daemon models; do ln -sfn ../../../$$part build/src/plantwatch/$$part; done
+	ln -sfn ../../../api/__init__.py build/src/plantwatch/__init__.py
 	$(BIN)/mypy
 	PYTHONPATH=build/src $(BIN)/lint-imports
 

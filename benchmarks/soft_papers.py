@@ -11,7 +11,7 @@ from benchmarks.scenario import print_table, scenarios_folder
 from plantwatch.models import MDMTD
 from plantwatch.models.arrays import Floats
 from plantwatch.models.learners import Predictor, bp, cnn, elm, linear, svr
-from plantwatch.models.samplers.regression import sampler
+from plantwatch.models.samplers.regression import SAMPLERS
 from plantwatch.models.samplers.regression.md_mtd import draw
 from plantwatch.models.tables.estimation import estimate
 from plantwatch.models.tables.methods import methods
@@ -135,6 +135,6 @@ def _left_out(
     unit = (x - x.min(axis=0)) / np.ptp(x, axis=0)
     x, y, wanted = np.delete(unit, row, axis=0), np.delete(y, row), unit[[row]]
     if enlargement:  # neither of the two needs a teacher
-        more_x, more_y = sampler(enlargement)(x, y, ENLARGED - len(y), rng, np.zeros_like, wanted)
+        more_x, more_y = SAMPLERS[enlargement](x, y, ENLARGED - len(y), rng, np.zeros_like, wanted)
         x, y = np.vstack([x, more_x]), np.append(y, more_y)
     return float(trained(fit, size, x, y, rng)(wanted)[0])

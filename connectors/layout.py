@@ -84,9 +84,9 @@ class Layout(BaseModel):
     @field_validator("format")
     @classmethod
     def _known_format(cls, name: str) -> str:
-        from plantwatch.connectors.formats import format_names  # which imports this module
+        from plantwatch.connectors.formats import FORMATS  # which imports this module
 
-        names = format_names()
+        names = FORMATS
         if name not in names:
             raise ValueError(
                 f"{name!r} is not one of {', '.join(names)}. This is the topic's format; a file goes by its suffix."

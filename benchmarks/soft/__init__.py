@@ -7,7 +7,7 @@ from statistics import geometric_mean
 from benchmarks.scenario import Scored, baselines, print_table, replay_scenario, scenarios, target
 from benchmarks.soft.damage import damaged_copy
 from benchmarks.soft.serving import serving_cost
-from plantwatch.daemon.monitors.versions import Version
+from plantwatch.models.versions import Version
 
 PHASES = ("small", "steady")
 
@@ -18,9 +18,9 @@ def run() -> bool:
 
 
 def last_version(scored: Scored) -> Version:
-    (slot,) = scored.replayed.engine.slots.values()
-    assert slot.monitor.memory.versions.serving
-    return slot.monitor.memory.versions.serving
+    (monitor,) = scored.replayed.monitors.values()
+    assert monitor.memory.versions.serving
+    return monitor.memory.versions.serving
 
 
 def accuracy(clean: dict[Path, Scored]) -> bool:

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from plantwatch.connectors.records import MINUTE, Record, Rejected
-from plantwatch.daemon.ingest.rows import Rows
 from plantwatch.daemon.monitors.soft import SoftSensor
 from plantwatch.daemon.settings.soft import SoftSensorSettings
 from plantwatch.models.arrays import Floats
+from plantwatch.models.rows import Rows
 
 
 class Driver:

@@ -12,7 +12,7 @@ from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.files.calendars import holds_serial_days, time_columns
 from plantwatch.connectors.files.opening import UNDECODED, open_text, wrong_encoding
 from plantwatch.connectors.files.sheets import Sheet
-from plantwatch.connectors.formats import format_type, open_decoder
+from plantwatch.connectors.formats import FORMATS, open_decoder
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.addressing import Addresser
 from plantwatch.connectors.parsing.documents import load_json
@@ -109,7 +109,7 @@ class LinesPart:
     """A file with one message of the source's format on each line."""
 
     def __init__(self, path: Path, layout: Layout) -> None:
-        self.holds_plain_json = format_type(layout.format).binary  # since no line can hold such a message
+        self.holds_plain_json = FORMATS[layout.format].binary  # since no line can hold such a message
         if self.holds_plain_json:
             layout = layout.model_copy(update={"format": "json"})
         self.path, self.layout = path, layout

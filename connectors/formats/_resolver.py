@@ -46,10 +46,12 @@ class Resolver:
         except Rejected as rejected:
             records = rejected.kept
             problem = rejected if rejected.reason == "unknown_alias" or not record.values else None
+        for each in records:
+            each.time -= record.skew
+            each.partition, each.stamp, each.received = record.partition, record.stamp, record.received
+            each.sender = next(iter(each.senders.values()), None) if each.senders else None
         # Only the sealed record, the oldest, has been held against the clock.
         timely = [each for each in records if each.time <= record.time + DAY]
         if len(timely) < len(records):
             problem = Rejected("absurd_time", "a reading is dated days after the rest of its message", record.offset)
-        for each in timely:
-            each.partition, each.stamp = record.partition, record.stamp
         return timely, problem

@@ -130,3 +130,6 @@ def _frame(data: bytes | None, id_header: bytes | None) -> tuple[str, bytes] | N
     if mark[:1] == b"\1" and len(mark) >= 17:
         return f"guids/{UUID(bytes=mark[1:17])}", data if id_header else data[17:]
     return None
+
+
+FORMAT = Avro

@@ -70,3 +70,6 @@ def _untyped(value: Any, name: str, depth: int) -> Any:
             "set the connector's decimal.handling.mode=double, or the converter's schemas.enable=true",
         )
     return value
+
+
+FORMAT = Connect

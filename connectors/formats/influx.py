@@ -66,3 +66,6 @@ def _field_value(text: str) -> float | str:
     if text.lower() in _BOOLEANS:
         return _BOOLEANS[text.lower()]
     return float(text[:-1] if text[-1] in "iu" else text)
+
+
+FORMAT = Influx

@@ -25,3 +25,6 @@ class Json(Format):
         for document in objects(load_json(message.value), "a message"):
             for fields, around in split_records(document, self.layout.records):
                 yield Entry(fields, around)
+
+
+FORMAT = Json

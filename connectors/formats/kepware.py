@@ -36,3 +36,6 @@ class Kepware(Format):
                 time = item.get("t") or document.get("timestamp")
                 entries.append(Entry(flatten({as_text(item["id"]): item.get("v")}), labels, False, time, quality))
             yield from bring_forward(entries)
+
+
+FORMAT = Kepware

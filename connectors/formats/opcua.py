@@ -83,3 +83,6 @@ def _header_quality(status: Any) -> Quality:
 
 def _plain_fields(document: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in document.items() if not isinstance(value, dict | list)}
+
+
+FORMAT = OpcUa

@@ -165,3 +165,6 @@ def _quality(metric: Any) -> Quality:
         if key == "Quality" and not code.is_null and (code.int_value or code.long_value) != _GOOD:
             return Quality.BAD
     return Quality.GOOD
+
+
+FORMAT = Sparkplug

@@ -26,3 +26,6 @@ class Telegraf(Format):
             fields = flatten(expect_object(metric.get("fields"), "a Telegraf metric's `fields`"))
             tags = flatten(expect_object(metric.get("tags") or {}, "a Telegraf metric's `tags`"))
             yield metric_entry(self.layout, as_text(metric.get("name")), tags, fields, metric.get("timestamp"))
+
+
+FORMAT = Telegraf

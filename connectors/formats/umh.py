@@ -43,3 +43,6 @@ class Umh(Format):
 
 def _address(message: Message) -> str:
     return text_of(message.key or header(message, "umh_topic"))[:1024]
+
+
+FORMAT = Umh

@@ -3,27 +3,27 @@
 import gc
 import logging
 import os
-import pkgutil
 import sys
-from importlib import import_module
 
 import click
 
 from plantwatch.connectors.errors import UserError
-from plantwatch.daemon.cli import commands
+from plantwatch.models.registry import PluginError, Registry
+
+COMMANDS = Registry[click.Command](f"{__name__}.commands", member="command")
 
 
 class _Commands(click.Group):
     def list_commands(self, context: click.Context) -> list[str]:
-        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+        return list(COMMANDS)
 
     def get_command(self, context: click.Context, name: str) -> click.Command | None:
-        return import_module(f"{commands.__name__}.{name}").command if name in self.list_commands(context) else None
+        return COMMANDS.get(name)
 
     def invoke(self, context: click.Context) -> None:
         try:
             super().invoke(context)
-        except UserError as error:
+        except (UserError, PluginError) as error:
             raise click.ClickException(str(error)) from None
 
 

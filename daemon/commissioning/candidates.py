@@ -11,7 +11,7 @@ from plantwatch.connectors.files import read_records
 from plantwatch.connectors.files.opening import find_files
 from plantwatch.connectors.files.parts import LINE_SUFFIXES, LinesPart
 from plantwatch.connectors.files.sheets import open_sheets
-from plantwatch.connectors.formats import format_names, format_type
+from plantwatch.connectors.formats import FORMATS
 from plantwatch.connectors.kafka.settings import Connection
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.documents import load_json
@@ -39,7 +39,7 @@ class CandidateSource:
                 return cls(None, topic, [list(islice(history.messages(number), most)) for number in history.partitions])
 
         latest = sampled(SAMPLE)
-        return sampled(None) if format_type(latest.likely_format(Layout())).needs_start else latest
+        return sampled(None) if FORMATS[latest.likely_format(Layout())].needs_start else latest
 
     def __str__(self) -> str:
         return str(self.path or f"the topic {self.topic}")
@@ -55,7 +55,7 @@ class CandidateSource:
 
     def likely_format(self, layout: Layout) -> str:
         votes: Counter[str] = Counter()
-        kinds = {name: format_type(name) for name in format_names()}
+        kinds = {name: FORMATS[name] for name in FORMATS}
         for message in islice((message for message in self._messages(layout) if message.value is not None), 200):
             try:
                 document = load_json(message.value)
@@ -69,7 +69,7 @@ class CandidateSource:
         if self.path is not None and self.is_table:
             sheet = open_sheets(find_files(self.path)[0], layout, needs_times=True)[0]
             return [Entry({name: cell for name, cell in zip(sheet.names, cells) if name}) for _, cells in sheet.sample]
-        wire_format, entries = format_type(layout.format)(layout, {}), []
+        wire_format, entries = FORMATS[layout.format](layout, {}), []
         for message in islice(self._messages(layout), _LOOKED_AT):
             # The survey reports what is wrong with a message.
             with suppress(Rejected, Unavailable, ValueError, TypeError, LookupError, AttributeError, EOFError):

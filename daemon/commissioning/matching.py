@@ -32,7 +32,7 @@ def _check_tags(monitor: MonitorSettings, surveys: dict[str, list[Survey]], find
     names = {tag for _, found in every for tag in found.tags}
     qualified = names | {f"{source}.{tag}" for source, found in every for tag in found.tags}
     qualified |= {f"{asset}.{tag}" for _, found in every for tag in found.tags for asset in found.tags[tag] if asset}
-    needed = (*monitor.required_tags, *monitor.context_tags)
+    needed = (*monitor.required_tags, *monitor.text_tags)
     for setting, patterns in (("`tags`", monitor.tags), ("`exclude`", monitor.exclude), ("it", needed)):
         for pattern in patterns:
             if not any(map(NameSet([pattern]).__contains__, qualified)):

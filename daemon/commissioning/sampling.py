@@ -6,7 +6,7 @@ from itertools import chain, islice
 
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.files import read_records
-from plantwatch.connectors.formats import format_type, open_decoder, open_resolver
+from plantwatch.connectors.formats import FORMATS, open_decoder, open_resolver
 from plantwatch.connectors.kafka.settings import Connection
 from plantwatch.connectors.records import Message, Record, Rejected, Unavailable
 from plantwatch.daemon.settings.source import SourceSettings
@@ -24,7 +24,7 @@ def from_topic(kafka: Connection, source: SourceSettings, sample: bool) -> Itera
     from plantwatch.connectors.kafka.history import TopicHistory  # slow to load, and files do not need it
 
     assert source.topic is not None
-    from_start = format_type(source.format).needs_start
+    from_start = FORMATS[source.format].needs_start
     with TopicHistory(kafka, source.topic, SAMPLE if sample and not from_start else None) as topic:
         most = _FROM_START if sample else None
         lanes = [decode_all(islice(topic.messages(number), most), source, number) for number in topic.partitions]

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.records import Record, Rejected
 from plantwatch.daemon.engine.runner import MonitorRunner, Shelf
-from plantwatch.daemon.monitors.versions import Versions
+from plantwatch.daemon.monitors.base import OPERATOR
+from plantwatch.models.online import LabelError
 from plantwatch.models.stored import stored
-
-OPERATOR = "operator"  # the source of labels that come by an action
+from plantwatch.models.versions import Version, Versions
 
 
 @stored("action")
 @dataclass(frozen=True)
 class Action:
-    name: str  # label, shelve, unshelve, retrain, rollback or unpin
+    name: str  # label, shelve, unshelve, retrain, rollback, approve or unpin
     monitor: str
     asset: str | None
     at: int  # on the wall clock
@@ -23,7 +23,7 @@ class Action:
     record: Record | None = None  # label: a fault's name, or the withdrawal of a lab result
     alert_kind: str | None = None  # shelve, unshelve
     shelf: Shelf | None = None  # shelve
-    version: int | None = None  # rollback; None is the one before the serving one
+    version: int | None = None  # approve; or rollback, where None is the one before the serving one
     pin: bool = True  # rollback; without it the next fit takes over
 
 
@@ -34,7 +34,7 @@ def apply(action: Action, slot: MonitorRunner) -> None:
         case Action(name="label", record=Record() as record):
             try:
                 slot.monitor.learn(OPERATOR, record)
-            except Rejected as rejected:
+            except (Rejected, LabelError) as rejected:
                 raise UserError(rejected.detail) from None
         case Action(name="shelve", alert_kind=str(kind), shelf=Shelf() as shelf):
             slot.state.shelves[kind] = shelf
@@ -45,6 +45,8 @@ def apply(action: Action, slot: MonitorRunner) -> None:
         case Action(name="rollback"):
             number = earlier_version(memory.versions) if action.version is None else action.version
             _roll_back(memory.versions, number, action.pin)
+        case Action(name="approve", version=int(number)):
+            memory.versions.approve(_kept(memory.versions, number), action.by, action.at)
         case Action(name="unpin"):
             memory.versions.pinned = False
             memory.fit_due = True
@@ -61,10 +63,14 @@ def earlier_version(versions: Versions) -> int:
 
 
 def _roll_back(versions: Versions, number: int, pin: bool) -> None:
+    versions.serving_number, versions.pinned = _kept(versions, number).number, pin
+
+
+def _kept(versions: Versions, number: int) -> Version:
     version = versions.find(number)
     if version is None or version.model is None:
         raise UserError(f"the model of version {number} is not kept; {_choices(versions)}")
-    versions.serving_number, versions.pinned = number, pin
+    return version
 
 
 def _choices(versions: Versions) -> str:

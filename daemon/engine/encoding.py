@@ -11,8 +11,9 @@ import orjson
 
 from plantwatch.connectors.parsing.times import format_time
 from plantwatch.daemon.engine.output import HISTORY, Predictions, Reject
-from plantwatch.daemon.monitors.outputs import Alert, Answers
+from plantwatch.daemon.monitors.outputs import Alert
 from plantwatch.daemon.settings.source import SourceSettings
+from plantwatch.models.rows import Answers
 
 _OPTIONS = orjson.OPT_NAIVE_UTC | orjson.OPT_UTC_Z | orjson.OPT_SERIALIZE_NUMPY  # and NaN always becomes null
 _encode_entry = msgspec.json.Encoder(enc_hook=lambda numpy_value: numpy_value.tolist()).encode  # here too

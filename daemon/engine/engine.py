@@ -17,9 +17,9 @@ from plantwatch.daemon.engine.runner import Fitter, MonitorKey, MonitorRunner, r
 from plantwatch.daemon.ingest.clock_guard import YEAR, absurd
 from plantwatch.daemon.ingest.merge import PartitionKey, Runs
 from plantwatch.daemon.ingest.row_builder import Built, RowBuilder
-from plantwatch.daemon.monitors.base import Job
 from plantwatch.daemon.monitors.outputs import Alert
 from plantwatch.daemon.settings.config import Config
+from plantwatch.models.online import Job
 from plantwatch.models.stored import stored
 
 MOST_WAITING_LABELS = 50_000  # past this, labels are read only as rows make room
@@ -46,9 +46,9 @@ class Engine:
         self.config, self.state = config, state or EngineState()
         self.fitter: Fitter | None = None
         self.intake = Intake(config, self.state.intake)
-        self.roster = MonitorRegistry(config, self.state.roster, tolerant)
         self.builder = RowBuilder(config.sources, config.monitors, self.state.rows)  # type: ignore[arg-type]
         self.state.rows = self.builder.state
+        self.roster = MonitorRegistry(config, self.state.roster, tolerant, self.builder.selected_tags)
         self._output = Output()
 
     @property

@@ -1,8 +1,10 @@
 """The monitors that exist: made as assets appear, and carried over a restart as far as the config allows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.records import DAY, Record, Rejected
 from plantwatch.daemon.engine.label_queue import LabelQueue, PendingLabel
 from plantwatch.daemon.engine.output import Output
@@ -30,6 +32,7 @@ class RegistryState:
     slots: dict[MonitorKey, RunnerState] = field(default_factory=dict)
     unplaced: dict[MonitorKey, LabelQueue] = field(default_factory=dict)  # labels of assets with no rows so far
     fingerprints: dict[str, Fingerprint] = field(default_factory=dict)
+    fleets: dict[str, Any] = field(default_factory=dict)  # by monitor: what its assets share
 
 
 def _fingerprint(config: Config, name: str) -> Fingerprint:
@@ -41,13 +44,29 @@ def _fingerprint(config: Config, name: str) -> Fingerprint:
     return Fingerprint(identity, settings.model_dump(mode="json", include=set(settings.recipe_fields)))
 
 
-def _agree(before: dict[str, Any], now: dict[str, Any]) -> bool:
-    """A setting that only one of two versions of plantwatch has is no change."""
-    return all(before[name] == now[name] for name in before.keys() & now.keys())
+def _changed(before: dict[str, Any], now: dict[str, Any]) -> set[str]:
+    """The settings that differ. One that only one of two versions of plantwatch has is no change."""
+    return {name for name in before.keys() & now.keys() if before[name] != now[name]}
+
+
+def _pin_at_stake(key: MonitorKey, saved: RunnerState, changed: set[str]) -> UserError:
+    name, asset = key
+    whose, option = (f" for {asset!r}", f" --asset {asset}") if asset is not None else ("", "")
+    return UserError(
+        f"version {saved.memory.versions.serving_number} of {name!r} is pinned{whose}, and cannot serve after "
+        f"the change to {', '.join(sorted(changed))}. Undo the change to keep the pin. To give the pin up, "
+        f"start with the old config, run `plantwatch models CONFIG {name}{option} --unpin`, and make the change again"
+    )
 
 
 class MonitorRegistry:
-    def __init__(self, config: Config, state: RegistryState, tolerant: bool) -> None:
+    def __init__(
+        self,
+        config: Config,
+        state: RegistryState,
+        tolerant: bool,
+        selected_tags: Callable[[str, str | None], tuple[str, ...]],
+    ) -> None:
         self.state, self._config, self._tolerant = state, config, tolerant
         self._settings = config.monitors
         self._readers: dict[str, list[str]] = {}
@@ -56,7 +75,11 @@ class MonitorRegistry:
                 self._readers.setdefault(source, []).append(name)
 
         before, now = state.fingerprints, {name: _fingerprint(config, name) for name in self._settings}
-        kept = {name for name in now if name in before and _agree(before[name].identity, now[name].identity)}
+        kept = {name for name in now if name in before and not _changed(before[name].identity, now[name].identity)}
+        for key, saved in state.slots.items():
+            if key[0] in now and key[0] not in kept and saved.memory.versions.pinned:
+                raise _pin_at_stake(key, saved, _changed(before[key[0]].identity, now[key[0]].identity))
+        state.fleets = {name: fleet for name, fleet in state.fleets.items() if name in kept}
         self.newcomers = set(now) - kept  # monitors that have seen nothing of what was read before
         state.fingerprints = now
         state.slots = {key: slot for key, slot in state.slots.items() if key[0] in kept}
@@ -64,8 +87,14 @@ class MonitorRegistry:
         self.slots: dict[MonitorKey, MonitorRunner] = {}
         for key, saved in state.slots.items():
             slot = self._seat(key, saved)
-            if not _agree(before[key[0]].recipe, now[key[0]].recipe):
-                slot.monitor.recipe_changed()
+            if saved.memory.migrated:
+                slot.monitor.finish_migration()
+                saved.memory.migrated = False
+            if changed := _changed(before[key[0]].recipe, now[key[0]].recipe):
+                tags = selected_tags(*key)
+                if saved.memory.versions.pinned and not slot.monitor.can_keep_pin(tags, changed):
+                    raise _pin_at_stake(key, saved, changed)
+                slot.monitor.recipe_changed(tags)
 
     def slot(self, name: str, asset: str | None) -> MonitorRunner:
         return self.slots.get((name, asset)) or self._seat((name, asset), None)
@@ -73,7 +102,10 @@ class MonitorRegistry:
     def _seat(self, key: MonitorKey, saved: RunnerState | None) -> MonitorRunner:
         name, asset = key
         settings = self._settings[name]
-        monitor = MONITORS[settings.kind](name, asset, settings, saved.memory if saved else None)
+        kind = MONITORS[settings.kind]
+        if name not in self.state.fleets:
+            self.state.fleets[name] = kind.new_fleet()
+        monitor = kind(name, asset, settings, saved.memory if saved else None, self.state.fleets[name])
         if saved is None:
             saved = self.state.slots[key] = RunnerState(monitor.memory, self.state.unplaced.pop(key, LabelQueue()))
             for label in self.state.unplaced.get((name, None), LabelQueue()).dated:
@@ -85,6 +117,7 @@ class MonitorRegistry:
     def adopt(self, other: "MonitorRegistry") -> None:
         """Take over monitors that have caught up in another engine."""
         self.state.unplaced.update(other.state.unplaced)
+        self.state.fleets = other.state.fleets | self.state.fleets
         for key, saved in other.state.slots.items():
             self.state.unplaced.pop(key, None)
             self.state.slots[key] = saved

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from plantwatch.connectors.records import Record
 from plantwatch.daemon.engine.fit_outcome import FitOutcome
-from plantwatch.daemon.monitors.outputs import Alert, Answers
+from plantwatch.daemon.monitors.outputs import Alert
+from plantwatch.models.rows import Answers
 from plantwatch.models.stored import stored
 
 FILE, HISTORY = -1, -2  # in place of a partition

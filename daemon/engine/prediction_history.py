@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from plantwatch.connectors.records import DAY
 from plantwatch.daemon.engine.encoding import statuses
-from plantwatch.daemon.monitors.outputs import Answers
 from plantwatch.models.arrays import Floats, Ints
+from plantwatch.models.rows import Answers
 from plantwatch.models.stored import stored
 
 DRAWN = ("score", "alarm", "value", "low", "high")

@@ -11,10 +11,10 @@ from plantwatch.daemon.engine.fit_outcome import FitOutcome
 from plantwatch.daemon.engine.label_queue import LabelQueue, PendingLabel
 from plantwatch.daemon.engine.output import FILE, Output, Predictions, Reject
 from plantwatch.daemon.engine.prediction_history import PredictionHistory
-from plantwatch.daemon.ingest.rows import Rows
-from plantwatch.daemon.monitors.base import Job, Monitor, MonitorMemory
-from plantwatch.daemon.monitors.outputs import Answers
+from plantwatch.daemon.monitors.base import Monitor, MonitorMemory
 from plantwatch.daemon.state import codec
+from plantwatch.models.online import Job, LabelError
+from plantwatch.models.rows import Answers, Rows
 from plantwatch.models.stored import stored
 
 T = TypeVar("T")
@@ -84,8 +84,8 @@ class MonitorRunner:
                 output.labels.append((self.monitor.name, self.monitor.asset, label.record))
             try:
                 self._guarded(output, self.monitor.learn, label.source, label.record)
-            except Rejected as rejected:
-                self.monitor.report(label.source, label.record, rejected)
+            except (Rejected, LabelError) as error:
+                self.monitor.reject(label.source, label.record, Rejected(error.reason, error.detail))
         self.collect(output)
 
     def fit_now(self, fitter: Fitter | None, output: Output) -> None:
@@ -96,8 +96,8 @@ class MonitorRunner:
                 self.finish_fit(fitter(job), output)
 
     def begin_fit(self, output: Output) -> Job | None:
-        self.monitor.memory.fit_due = False
         job = self._guarded(output, self.monitor.begin_fit)
+        self.monitor.memory.fit_due = False
         self.state.fitting = job is not None
         self.collect(output)
         return job
@@ -133,7 +133,7 @@ class MonitorRunner:
     def _guarded(self, output: Output, call: Callable[..., T], *arguments: Any) -> T | None:
         try:
             return call(*arguments)
-        except Rejected:
+        except (Rejected, LabelError):
             raise
         except Exception as error:
             if not self._tolerant:

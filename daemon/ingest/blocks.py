@@ -12,9 +12,9 @@ import numpy as np
 
 from plantwatch.connectors.parsing.names import NameSet
 from plantwatch.connectors.records import Value, fold, spelling
-from plantwatch.daemon.ingest.rows import Rows
 from plantwatch.daemon.settings.monitor import MonitorSettings
 from plantwatch.models.arrays import Floats, Ints
+from plantwatch.models.rows import Rows
 
 _MOST_CHOICES = 10_000
 
@@ -66,7 +66,7 @@ class TagSelector:
     def __init__(self, settings: MonitorSettings) -> None:
         self.inputs, self._context = settings.inputs, settings.context_tags
         self._wanted, self._unwanted = NameSet(settings.tags), NameSet(settings.exclude)
-        self._required = settings.required_tags
+        self._required, self._condition = settings.required_tags, settings.condition
         self._choices: dict[tuple[tuple[str, ...], ...], tuple[tuple[str, ...], list[int] | None]] = {}
 
     def rows(self, block: Block, times: Ints, own: Floats) -> Rows:
@@ -79,7 +79,15 @@ class TagSelector:
         tags, columns = choice
         values = np.hstack([own, *(part.array() for part in parts[1:])]) if len(parts) > 1 else own
         context = {tag: _context(tag, parts) for tag in self._context}
-        return Rows(times, tags, values if columns is None else values.take(columns, axis=1), block.period, context)
+        running = None
+        if condition := self._condition:
+            running = np.array([condition.holds(reading) for reading in _context(condition.tag, parts)], float)
+        values = values if columns is None else values.take(columns, axis=1)
+        return Rows(times, tags, values, block.period, context, running)
+
+    def tags(self, available: tuple[tuple[str, ...], ...]) -> tuple[str, ...]:
+        """Those that the monitor gets, of the tags that each of its inputs has."""
+        return self._choose(available)[0]
 
     def _choose(self, available: tuple[tuple[str, ...], ...]) -> tuple[tuple[str, ...], list[int] | None]:
         """The tags' names, and their columns unless that is all of them in order."""

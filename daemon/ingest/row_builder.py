@@ -11,11 +11,11 @@ from plantwatch.daemon.ingest.blocks import TagSelector
 from plantwatch.daemon.ingest.caps import admit
 from plantwatch.daemon.ingest.joined_input import JoinedInput
 from plantwatch.daemon.ingest.primary_input import PrimaryInput
-from plantwatch.daemon.ingest.rows import Rows
 from plantwatch.daemon.ingest.streams import BuilderState, SourceState, Stream
 from plantwatch.daemon.ingest.tag_status import describe
 from plantwatch.daemon.settings.monitor import MonitorSettings
 from plantwatch.daemon.settings.source import SourceSettings
+from plantwatch.models.rows import Rows
 
 
 @dataclass
@@ -84,6 +84,12 @@ class RowBuilder:
         for leader in self._leaders.values():
             leader.finish()
         return self._collect(Built())
+
+    def selected_tags(self, monitor: str, asset: str | None) -> tuple[str, ...]:
+        """The tags that a monitor's next rows will bring, as far as earlier rows show."""
+        source, selector = next((source, own[monitor]) for source, own in self._choosers.items() if monitor in own)
+        stream = self.state.sources[source].streams.get(asset) or Stream()
+        return selector.tags((stream.tags, *(stream.joined_tags.get(name, ()) for name in selector.inputs[1:])))
 
     def describe(self, source: str) -> dict[str, Any]:
         return describe(self.state.sources.get(source) or SourceState(""), self._sources[source])

@@ -1,78 +1,110 @@
-"""The interface between the engine and a monitor."""
+"""The adapter between the engine and one asset's model."""
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
+from types import SimpleNamespace
+from typing import Any, ClassVar, Generic, TypeVar
 
+from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.records import Record, Rejected
-from plantwatch.daemon.ingest.rows import Rows
-from plantwatch.daemon.monitors.outputs import Alert, Answers, Outbox, Readout, Verdict
-from plantwatch.daemon.monitors.versions import Version, Versions
+from plantwatch.daemon.monitors.outputs import Alert, Outbox
+from plantwatch.daemon.monitors.report import MonitorReport, Readout, ReplayEvents, Verdict
 from plantwatch.daemon.settings.monitor import MonitorSettings
-from plantwatch.models.stored import stored
+from plantwatch.models.online import Job, ModelMemory, OnlineModel
+from plantwatch.models.retraining import RetrainPolicy
+from plantwatch.models.rows import Answers, Rows
+from plantwatch.models.stored import migrates, stored
+from plantwatch.models.versions import FitResult
 
 SettingsT = TypeVar("SettingsT", bound=MonitorSettings)
 StateT = TypeVar("StateT")
 
-# Work for the trainer process: a `functools.partial` of a module-level function. It repeats exactly, changes none of
-# its arguments, and returns something storable.
-Job: TypeAlias = Callable[[], Any]
+OPERATOR = "operator"  # the source of labels that come by an action
 
 
 @stored("monitor")
 @dataclass
-class MonitorMemory(Generic[StateT]):
-    """All that a monitor keeps over a restart."""
+class MonitorMemory(ModelMemory[StateT]):
+    """All that a monitor keeps over a restart: its model's memory, and its open alerts."""
 
-    state: StateT
-    versions: Versions = field(default_factory=Versions)
     open_alerts: dict[str, Alert] = field(default_factory=dict)  # by kind
-    clock: int | None = None  # the last row answered
-    fit_due: bool = False
+    migrated: bool = False  # it was read from an earlier format, and `Monitor.finish_migration` is still to come
+
+    @property
+    def fit_due(self) -> bool:
+        return self.retrain.due
+
+    @fit_due.setter
+    def fit_due(self, due: bool) -> None:
+        self.retrain.cause = (self.retrain.cause or "on schedule") if due else ""
+
+
+@migrates("monitor", from_format=1)
+def _monitor_memory(old: SimpleNamespace) -> MonitorMemory:
+    retrain = RetrainPolicy("on schedule" if old.fit_due else "")
+    return MonitorMemory(old.state, old.versions, retrain, old.clock, old.open_alerts, migrated=True)
 
 
 class Monitor(ABC, Generic[SettingsT, StateT]):
-    """One monitor of one asset. It knows event time only, and the same calls always lead to the same state.
-
-    Everything that lasts is in `self.state`, a stored dataclass. Set `self.memory.fit_due` to ask for a fit. In a
-    replay the fit follows at once. Live, rows and labels keep coming between `begin_fit` and `finish_fit`; one fit
-    is under way at a time, and a restart may drop it, in which case `begin_fit` is called again.
+    """One monitor of one asset. It turns settings into its model's options, records into labels, and what the model
+    finds into alerts and views. Like the model it knows event time only, and the same calls lead to the same state.
     """
 
-    reasons: ClassVar[Mapping[str, str]] = {}  # each reason for a status, in a sentence for an operator
+    reasons: ClassVar[Mapping[str, str]] = {}  # the model's
+    algorithm: OnlineModel[Any, StateT, Any]
 
     def __init__(
-        self, name: str, asset: str | None, settings: SettingsT, memory: MonitorMemory[StateT] | None = None
+        self,
+        name: str,
+        asset: str | None,
+        settings: SettingsT,
+        memory: MonitorMemory[StateT] | None = None,
+        fleet: Any = None,
     ) -> None:
+        """`fleet` is from `new_fleet`."""
         self.name, self.asset, self.settings, self.kind = name, asset, settings, settings.kind
-        self.memory = memory or MonitorMemory(self.new_state())
+        self.memory, self.fleet = memory or MonitorMemory(self.new_state()), fleet
         self.state = self.memory.state
         self.outbox = Outbox()
 
+    @classmethod
+    def new_fleet(cls) -> Any:
+        """A stored dataclass that this monitor's assets in one engine share, or None.
+
+        They reach it only within the engine's commands, so recovery repeats whatever they share.
+        """
+        return None
+
     @abstractmethod
     def new_state(self) -> StateT:
-        """The state of a monitor that has seen nothing."""
+        """The state of a model that has seen nothing."""
 
-    @abstractmethod
     def observe(self, rows: Rows) -> int:
-        """Answer the first rows through `answer`, at least one, and return how many.
+        """Answer the first rows, at least one, and return how many."""
+        answers = self.algorithm.answer(rows)
+        self.outbox.answers.append(answers)
+        self.raise_alerts(answers)
+        return len(rows) if len(rows) == 1 else int(rows.times.searchsorted(answers.times[-1], "right"))
 
-        Stop after a row that makes a fit due. How rows are cut into blocks must change nothing beyond rounding.
-        """
+    def raise_alerts(self, answers: Answers) -> None:
+        """Open, revise and resolve alerts, after the model has given these answers."""
 
     @abstractmethod
     def learn(self, source: str, record: Record) -> None:
-        """Take a label that is now known, and whose rows have been answered. Raise `Rejected` if it is of no use."""
+        """Give the model a label. Raises `Rejected` or `LabelError` if it is of no use."""
 
-    @abstractmethod
+    def amend(self, rows: Rows) -> None:
+        """See `OnlineModel.amend`."""
+        if hasattr(self, "algorithm"):
+            self.algorithm.amend(rows)
+
     def begin_fit(self) -> Job | None:
-        """The fit that was asked for, or None if there is too little to fit on. `fit_due` has been cleared."""
+        return self.algorithm.begin_fit()
 
-    @abstractmethod
-    def finish_fit(self, result: Any) -> None:
-        """Take what the job returned, usually through `propose`. It is not called for a job that failed."""
+    def finish_fit(self, result: FitResult) -> None:
+        self.algorithm.finish_fit(result)
 
     @abstractmethod
     def readout(self) -> Readout: ...
@@ -81,17 +113,39 @@ class Monitor(ABC, Generic[SettingsT, StateT]):
     def verdict(self) -> Verdict: ...
 
     @abstractmethod
-    def details(self) -> dict[str, Any]:
-        """What the status page shows beyond predictions, alerts and versions: JSON values, times in microseconds."""
+    def details(self, replayed: ReplayEvents | None = None) -> Any:
+        """What the page shows beyond predictions, alerts and versions; see `MonitorReport.details`."""
 
-    def recipe_changed(self) -> None:
-        """After a restart with another value in one of the settings' `recipe_fields`."""
-        self.memory.versions.drop_models()
-        self.memory.fit_due = True
+    def report(self, replayed: ReplayEvents | None = None) -> MonitorReport:
+        return MonitorReport(self.readout(), self.verdict(), self.details(replayed))
+
+    def validation_record(self, version: int) -> Any:
+        """A dataclass with the evidence on one version, for the kinds of monitor that keep it."""
+        raise UserError("only a soft sensor has validation records")
+
+    def recipe_changed(self, tags: tuple[str, ...]) -> None:
+        """Follow a restart with another value in one of the settings' `recipe_fields`. Rows now bring these `tags`."""
+        self.memory.versions.drop_models(keep_serving=self.memory.versions.pinned)
+        self.memory.retrain.request("after a change of settings")
+
+    def can_keep_pin(self, tags: tuple[str, ...], changed: set[str]) -> bool:
+        """Whether the serving version still works once these settings have changed. If not, the start is refused."""
+        return False
+
+    def finish_migration(self) -> None:
+        """Complete state that was read from an earlier format, now that its settings and versions are at hand."""
+
+    def discard_models(self, why: str) -> None:
+        """Drop every version's model and ask for a fit. Whoever pinned one is told."""
+        versions = self.memory.versions
+        if versions.pinned:
+            self.outbox.notices.append(f"The pin on version {versions.serving_number} is gone, as {why}.")
+        versions.drop_models()
+        self.memory.retrain.request(f"as {why}")
 
     @property
     def model(self) -> Any:
-        """The serving model, or None. An operator's rollback can change it between any two calls."""
+        """The serving version's fitted model, or None."""
         version = self.memory.versions.serving
         return version.model if version else None
 
@@ -99,17 +153,10 @@ class Monitor(ABC, Generic[SettingsT, StateT]):
         answers.model = self.memory.versions.serving_number
         self.outbox.answers.append(answers)
 
-    def propose(self, model: Any, recipe: str, why: str, real: int, virtual: int, evidence: dict[str, Any]) -> bool:
-        """Record a new version and serve it, unless `model` is None (a refusal) or an operator has pinned another."""
-        versions = self.memory.versions
-        promoted = model is not None and not versions.pinned
-        if model is not None and versions.pinned:
-            why = f"Version {versions.serving_number} is pinned."
-        time = self.memory.clock or 0
-        versions.add(Version(versions.next_number, time, recipe, promoted, why, real, virtual, evidence, model))
-        return promoted
+    def propose(self, model: Any, recipe: str, why: str, real: int, virtual: int, evidence: dict[str, Any]) -> None:
+        self.memory.versions.propose(FitResult(model, why, recipe, real, virtual, evidence), self.memory.clock or 0)
 
-    def report(self, source: str, record: Record, rejected: Rejected) -> None:
+    def reject(self, source: str, record: Record, rejected: Rejected) -> None:
         """Send a label to the rejects from outside `learn`, or while still keeping it."""
         self.outbox.rejects.append((source, record, rejected))
 

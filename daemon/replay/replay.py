@@ -13,7 +13,9 @@ from plantwatch.daemon.engine.encoding import encode_alert, encode_predictions, 
 from plantwatch.daemon.engine.engine import Engine
 from plantwatch.daemon.engine.output import FILE, Output
 from plantwatch.daemon.engine.playback import Feed, learn_history, play
+from plantwatch.daemon.engine.runner import MonitorKey
 from plantwatch.daemon.ingest.merge import PartitionKey
+from plantwatch.daemon.monitors.base import Monitor
 from plantwatch.daemon.runtime.trainer import Trainer
 from plantwatch.daemon.settings.config import Config
 
@@ -29,6 +31,10 @@ class Replayed:
     rejects: Counter[tuple[str, str]] = field(default_factory=Counter)  # by source and reason
     fits: Counter[str] = field(default_factory=Counter)  # by outcome
     fit_seconds: float = 0
+
+    @property
+    def monitors(self) -> dict[MonitorKey, Monitor]:
+        return {key: slot.monitor for key, slot in self.engine.slots.items()}
 
     def count(self, output: Output) -> None:
         self.records += output.records

@@ -12,10 +12,10 @@ from plantwatch.daemon.engine.fit_outcome import FitOutcome
 from plantwatch.daemon.engine.output import Output, Reject
 from plantwatch.daemon.engine.playback import learn_history, play
 from plantwatch.daemon.ingest.merge import PartitionKey
-from plantwatch.daemon.monitors.base import Job
 from plantwatch.daemon.runtime.readers import lane_readers
 from plantwatch.daemon.runtime.trainer import Trainer
 from plantwatch.daemon.settings.config import Config
+from plantwatch.models.online import Job
 
 MOST_HISTORY_REJECTS = 10_000
 

@@ -15,9 +15,9 @@ from plantwatch.daemon.engine.encoding import STATUSES
 from plantwatch.daemon.engine.fit_outcome import OUTCOMES
 from plantwatch.daemon.engine.output import Output
 from plantwatch.daemon.engine.runner import MonitorRunner
-from plantwatch.daemon.monitors.outputs import Answers
 from plantwatch.daemon.runtime.health import KINDS
 from plantwatch.daemon.settings.types import format_duration
+from plantwatch.models.rows import Answers
 
 if TYPE_CHECKING:
     from plantwatch.daemon.runtime.hub import Hub

@@ -17,9 +17,9 @@ from plantwatch.daemon.engine.fit_outcome import FitOutcome
 from plantwatch.daemon.engine.output import Output
 from plantwatch.daemon.engine.runner import MonitorKey, MonitorRunner
 from plantwatch.daemon.ingest.merge import PartitionKey
-from plantwatch.daemon.monitors.base import Job
 from plantwatch.daemon.runtime.fit_queue import FitQueue
 from plantwatch.daemon.runtime.trainer import Trainer
+from plantwatch.models.online import Job
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from typing import Self
 
 from plantwatch.connectors.records import SECOND
 from plantwatch.daemon.engine.fit_outcome import FitOutcome
-from plantwatch.daemon.monitors.base import Job
+from plantwatch.models.online import Job
 
 # With more threads, sums are added in another order each time, and a fit would not repeat exactly.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")

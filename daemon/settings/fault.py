@@ -61,10 +61,6 @@ class FaultSettings(MonitorSettings):
         return self.model if self.features == "auto" else self.features
 
     @property
-    def context_tags(self) -> tuple[str, ...]:
-        return (self.condition.tag,) if self.condition else ()
-
-    @property
     def label_sources(self) -> tuple[str, ...]:
         return self.labels
 

@@ -17,13 +17,12 @@ from plantwatch.daemon.settings.monitor import MonitorSettings
 from plantwatch.daemon.settings.source import SourceSettings
 from plantwatch.daemon.settings.types import Names, PositiveDuration, Settings, format_duration
 from plantwatch.models.forecast.calendar import WEEKDAYS, Calendar, public_holidays
-from plantwatch.models.forecast.experts import expert_fits
+from plantwatch.models.forecast.experts import EXPERTS
 from plantwatch.models.forecast.forecaster import BACKBONE
 
 LONGEST_HORIZON = 14 * DAY
 MOST_HORIZONS = 48
 HUB_MODEL = "amazon/chronos-2"
-EXPERTS = tuple(expert_fits())  # this also registers their stored classes, which a restart needs
 ENLARGED = "trees_md_mtd"
 _HOURS = re.compile(r"\s*(\d\d?):([0-5]\d)\s*-\s*(\d\d?):([0-5]\d)\s*")
 
@@ -239,7 +238,7 @@ class ForecastSettings(MonitorSettings):
     @property
     def fitted_experts(self) -> tuple[str, ...]:
         if self.model == "auto":
-            return tuple(name for name in EXPERTS if name != ENLARGED or self.augment != "none")
+            return tuple(name for name in EXPERTS.built_in if name != ENLARGED or self.augment != "none")
         return () if self.model == BACKBONE else (self.served_alone or self.model,)
 
     @property

@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar
 from pydantic import Field
 
 from plantwatch.connectors.records import Record
+from plantwatch.daemon.settings.running import RunningCondition
 from plantwatch.daemon.settings.source import SourceSettings
 from plantwatch.daemon.settings.types import Names, Settings
 
@@ -27,6 +28,16 @@ class MonitorSettings(Settings):
     def context_tags(self) -> tuple[str, ...]:
         """Tags wanted in `Rows.context`, text included, whatever `tags` and `exclude` say."""
         return ()
+
+    @property
+    def condition(self) -> RunningCondition | None:
+        """What `Rows.running` is worked out by."""
+        return None
+
+    @property
+    def text_tags(self) -> tuple[str, ...]:
+        """The tags whose readings may be words."""
+        return (*self.context_tags, self.condition.tag) if self.condition else self.context_tags
 
     @property
     def required_tags(self) -> tuple[str, ...]:

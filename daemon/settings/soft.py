@@ -1,15 +1,17 @@
 """The `[soft_sensors.NAME]` table."""
 
+from functools import cached_property
 from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from plantwatch.connectors.parsing.names import NameSet, suggest
+from plantwatch.connectors.parsing.names import suggest
 from plantwatch.connectors.records import Record, fold
 from plantwatch.daemon.settings.monitor import MonitorSettings
+from plantwatch.daemon.settings.running import RunningCondition
 from plantwatch.daemon.settings.types import Duration, Names, PositiveDuration
-from plantwatch.models.learners import learners
-from plantwatch.models.samplers.regression import sampler_names
+from plantwatch.models.learners import LEARNERS
+from plantwatch.models.samplers.regression import SAMPLERS
 from plantwatch.models.soft.recipes import AUTO, NONE
 
 
@@ -37,24 +39,34 @@ class SoftSensorSettings(MonitorSettings):
     @field_validator("augment", "model")
     @classmethod
     def _known_method(cls, name: str, info: ValidationInfo) -> str:
-        known = (AUTO, NONE, *sampler_names()) if info.field_name == "augment" else (AUTO, *learners())
+        known = (AUTO, NONE, *SAMPLERS) if info.field_name == "augment" else (AUTO, *LEARNERS)
         if name not in known:
             raise ValueError(f"{name!r} is not one of {', '.join(known)}.{suggest(name, known)}")
         return name
+
+    @field_validator("running")
+    @classmethod
+    def _a_condition(cls, text: str) -> str:
+        RunningCondition.parse(text)
+        return text
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.minimum is not None and self.maximum is not None and self.minimum >= self.maximum:
             raise ValueError("minimum must be below maximum")
-        if self.running is None and "running_above" in self.model_fields_set:
-            raise ValueError("running_above needs `running`, the tag that it applies to")
-        if fold(self.target) in {fold(tag) for tag in self.context_tags}:
+        if "running_above" in self.model_fields_set and not (self.condition and self.condition.alone):
+            raise ValueError("running_above needs `running` to be a tag alone, which it applies to")
+        if fold(self.target) in {fold(self.mode or ""), fold(self.condition.tag if self.condition else "")}:
             raise ValueError("the target cannot also be the mode or running tag")
         return self
 
     @property
     def context_tags(self) -> tuple[str, ...]:
-        return tuple(tag for tag in (self.mode, self.running) if tag)
+        return (self.mode,) if self.mode else ()
+
+    @cached_property
+    def condition(self) -> RunningCondition | None:
+        return None if self.running is None else RunningCondition.parse(self.running, self.running_above)
 
     @property
     def defining_sources(self) -> tuple[str, ...]:
@@ -66,10 +78,8 @@ class SoftSensorSettings(MonitorSettings):
 
     def inputs_among(self, tags: tuple[str, ...]) -> tuple[str, ...]:
         """The target may arrive among the rows, and a grade's number is no measurement."""
-        never, wanted, unwanted = {fold(self.target), fold(self.mode or "")}, NameSet(self.tags), NameSet(self.exclude)
-        return tuple(
-            tag for tag in tags if fold(tag) not in never and (not wanted or tag in wanted) and tag not in unwanted
-        )
+        never = {fold(self.target), fold(self.mode or "")}
+        return tuple(tag for tag in tags if fold(tag) not in never)
 
     def reads(self, source: str, record: Record) -> bool:
         if record.withdrawn:

@@ -2,11 +2,12 @@
 
 Loading builds plain values, numeric arrays and the dataclasses that `plantwatch.models.stored` lists. It imports
 nothing and calls no constructor, so stored state cannot run code. A list or a plain value stands for itself; anything
-else is a map whose only key names its type.
+else is a map whose only key names its type. State of an earlier format goes through the registered migrations.
 """
 
 from collections import deque
 from dataclasses import MISSING, fields
+from types import SimpleNamespace
 from typing import Any
 
 import msgspec
@@ -15,9 +16,9 @@ import zstandard
 
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.records import Record
-from plantwatch.models.stored import CLASSES, NAMES, stored
+from plantwatch.models.stored import CLASSES, MIGRATIONS, NAMES, stored
 
-FORMAT = 1
+FORMAT = 2
 _MAGIC = b"PWS"
 _PLAIN = {type(None), bool, float, str, bytes}
 _NUMERIC_KINDS = "biuf"
@@ -47,7 +48,7 @@ def loads(data: bytes) -> Any:
             "run the newer plantwatch that wrote it. The state has not been changed."
         )
     try:
-        return _unpack(msgspec.msgpack.decode(zstandard.ZstdDecompressor().decompress(data[4:])))
+        return _unpack(msgspec.msgpack.decode(zstandard.ZstdDecompressor().decompress(data[4:])), data[3])
     except (zstandard.ZstdError, msgspec.DecodeError, ValueError, TypeError, KeyError, RecursionError) as error:
         raise CorruptState(f"{type(error).__name__}: {error}") from error
 
@@ -79,9 +80,9 @@ def _pack_all(values: Any) -> list[Any]:
     return [value if type(value) in _PLAIN else _pack(value) for value in values]
 
 
-def _unpack(value: Any) -> Any:
+def _unpack(value: Any, version: int) -> Any:
     if type(value) is list:
-        return [_unpack(item) if type(item) in (list, dict) else item for item in value]
+        return [_unpack(item, version) if type(item) in (list, dict) else item for item in value]
     if type(value) is not dict:
         return value
     ((kind, content),) = value.items()
@@ -92,19 +93,22 @@ def _unpack(value: Any) -> Any:
                 raise TypeError(f"an array of {dtype}")
             return np.frombuffer(content[2], dtype).reshape(content[1]).copy()
         case "object":
-            return _unpack_object(CLASSES[content[0]], content[1])
+            return _unpack_object(content[0], content[1], version)
         case "dict":
-            return dict(zip(_unpack(content[0]), _unpack(content[1]), strict=True))
+            return dict(zip(_unpack(content[0], version), _unpack(content[1], version), strict=True))
         case "deque":
-            return deque(_unpack(content[0]), content[1])
-    return {"int": int, "tuple": tuple, "set": set, "frozenset": frozenset}[kind](_unpack(content))
+            return deque(_unpack(content[0], version), content[1])
+    return {"int": int, "tuple": tuple, "set": set, "frozenset": frozenset}[kind](_unpack(content, version))
 
 
-def _unpack_object(cls: type, saved: dict[str, Any]) -> Any:
+def _unpack_object(name: str, saved: dict[str, Any], version: int) -> Any:
+    if migration := MIGRATIONS.get((version, name)):
+        return migration(SimpleNamespace(**{field: _unpack(value, version) for field, value in saved.items()}))
+    cls = CLASSES[name]
     made: Any = object.__new__(cls)
     for field in fields(cls):
         if field.name in saved or (field.default is MISSING and field.default_factory is MISSING):
-            value = _unpack(saved[field.name])
+            value = _unpack(saved[field.name], version)
         else:
             value = field.default if field.default_factory is MISSING else field.default_factory()
         object.__setattr__(made, field.name, value)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from plantwatch.models.arrays import Floats
-from plantwatch.models.forecast.experts import Cases, Expert, ForecastTrainingSet, expert_fits
+from plantwatch.models.forecast.experts import EXPERTS, Cases, Expert, ForecastTrainingSet
 from plantwatch.models.forecast.series import Series
 from plantwatch.models.stored import stored
 
@@ -51,7 +51,7 @@ def fit_panel(
     before = previous.experts if previous and previous.tags == tags else {}
     experts = {}
     for name in names:
-        fitted = None if name in resting and name in before else expert_fits()[name](lessons, before.get(name))
+        fitted = None if name in resting and name in before else EXPERTS[name](lessons, before.get(name))
         if fitted and _sane(fitted, lessons):
             experts[name] = fitted
         elif name in before:

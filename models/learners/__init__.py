@@ -3,14 +3,12 @@
 A learner imports scikit-learn or torch only while it fits. What it returns is plain arrays, and predicts with NumPy.
 """
 
-import pkgutil
-from functools import cache
-from importlib import import_module
-from typing import Protocol, cast
+from typing import Protocol
 
 import numpy as np
 
 from plantwatch.models.arrays import Floats
+from plantwatch.models.registry import Registry
 
 
 class Predictor(Protocol):
@@ -24,7 +22,4 @@ class Learner(Protocol):
         """Both come roughly centred. `y` has a variance near 1, and so have the columns of `x` taken together."""
 
 
-@cache
-def learners() -> dict[str, Learner]:
-    names = (module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_"))
-    return {name: cast(Learner, import_module(f"{__name__}.{name}")) for name in names}
+LEARNERS = Registry[Learner](__name__, "plantwatch.learners")

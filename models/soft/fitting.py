@@ -7,11 +7,12 @@ import numpy as np
 
 from plantwatch.models.arrays import Floats, Ints
 from plantwatch.models.learners import Predictor
+from plantwatch.models.selection import FEWEST_TO_JUDGE
 from plantwatch.models.soft.explanation import picture, ranked_tags
 from plantwatch.models.soft.inputs.scaling import Scaling, choose_tags
 from plantwatch.models.soft.model import SoftModel
 from plantwatch.models.soft.recipes import Recipe, rivals
-from plantwatch.models.soft.record import FEWEST_TO_JUDGE, TrackRecord, leader
+from plantwatch.models.soft.record import TrackRecord, leader
 from plantwatch.models.soft.student import Distillation
 from plantwatch.models.soft.teacher.kernel import Points
 from plantwatch.models.soft.teacher.training import TeacherMemory, train_teacher

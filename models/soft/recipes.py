@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from plantwatch.models.learners import learners
+from plantwatch.models.learners import LEARNERS
 
 AUTO, NONE = "auto", "none"
 DEFAULT_SAMPLER, DEFAULT_LEARNER = "md_mtd_pca", "rbf"
@@ -25,7 +25,7 @@ class Recipe:
 def rivals(augment: str, model: str) -> tuple[list[Recipe], Recipe]:
     """The recipes that may serve, the default first, and the default's learner on real samples alone."""
     learner = DEFAULT_LEARNER if model == AUTO else model
-    sizes = learners()[learner].SIZES
+    sizes = LEARNERS[learner].SIZES
     plain = Recipe(NONE, 0, learner, sizes[0])
     if augment == NONE:
         return [Recipe(NONE, 0, learner, size) for size in sizes], plain

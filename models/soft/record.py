@@ -6,13 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from plantwatch.models.arrays import Floats, Ints
+from plantwatch.models.selection import winner
 from plantwatch.models.soft.training_set import TrainingSet
 from plantwatch.models.stored import stored
 
 REMEMBERED = 80  # labels
-FEWEST_TO_JUDGE = 8
 _WORST = 3.0  # times the typical error; a label that all rivals miss by more says little about any
-_CONVINCING = 2.0  # standard errors by which a challenger must lead
 _TEMPER = 0.25  # of the Bayesian evidence: rivals err alike and none is the truth, so the full amount overreacts
 _EVEN_SHARE = 0.2  # is spread evenly, whatever the record
 
@@ -59,9 +58,4 @@ def blend_shares(errors: Floats) -> Floats:
 
 def leader(errors: Floats) -> int:
     """The first rival, unless another has beaten it convincingly."""
-    if errors.shape[1] < FEWEST_TO_JUDGE:
-        return 0
-    losses = _losses(errors)
-    leads = losses[0] - losses
-    convincing = leads.mean(axis=1) > _CONVINCING * leads.std(axis=1, ddof=1) / np.sqrt(errors.shape[1])
-    return int(np.argmax(np.where(convincing, leads.mean(axis=1), 0)))
+    return winner(_losses(errors)) if errors.shape[1] else 0

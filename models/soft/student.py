@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from plantwatch.models.arrays import Floats, Ints
-from plantwatch.models.learners import Predictor, learners
-from plantwatch.models.samplers.regression import sampler
+from plantwatch.models.learners import LEARNERS, Predictor
+from plantwatch.models.samplers.regression import SAMPLERS
 from plantwatch.models.soft.inputs.scaling import CLIP, Scaling
 from plantwatch.models.soft.model import AGES, Experience, FeatureMap, SoftModel
 from plantwatch.models.soft.recipes import Recipe
@@ -61,7 +61,7 @@ class Distillation:
                 virtual_x, virtual_y = self.virtual[recipe.sampler]
                 x = np.vstack([x, virtual_x[: recipe.count], self.unlabelled])
                 y = np.concatenate([y, virtual_y[: recipe.count], taught])
-            networks[recipe.name] = learners()[recipe.learner].fit(self.see(x), y, recipe.size, rng)
+            networks[recipe.name] = LEARNERS[recipe.learner].fit(self.see(x), y, recipe.size, rng)
         return networks
 
     def model(self, network: Predictor) -> SoftModel:
@@ -87,7 +87,7 @@ class Distillation:
         def teach(levels: Floats) -> Floats:
             return self.teach(np.clip(levels, -CLIP, CLIP))
 
-        virtual, targets = sampler(name)(self.real, self.real_targets, count, rng, teach, self.unlabelled)
+        virtual, targets = SAMPLERS[name](self.real, self.real_targets, count, rng, teach, self.unlabelled)
         return np.clip(virtual, -CLIP, CLIP), targets
 
     def _warped(self, taught: Floats) -> Floats:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from plantwatch.models.arrays import Floats, Ints
-from plantwatch.models.learners import learners
-from plantwatch.models.samplers.regression import sampler, sampler_names
+from plantwatch.models.learners import LEARNERS
+from plantwatch.models.samplers.regression import SAMPLERS
 from plantwatch.models.soft.recipes import AUTO, DEFAULT_LEARNER, DEFAULT_SAMPLER, NONE, Recipe
 from plantwatch.models.soft.teacher.chain import Draw
 from plantwatch.models.tables.teacher import points, sample_settings, teacher_for
@@ -37,7 +37,7 @@ class Method:
     @property
     def recipes(self) -> list[Recipe]:
         """The sizes and counts that validation chooses from, the default first."""
-        sizes = (0,) if self.learner == TEACHER else learners()[self.learner].SIZES
+        sizes = (0,) if self.learner == TEACHER else LEARNERS[self.learner].SIZES
         counts = (0,) if self.sampler == NONE else _COUNTS
         recipes = [Recipe(self.sampler, counts[0], self.learner, size) for size in sizes]
         return recipes + [Recipe(self.sampler, count, self.learner, sizes[0]) for count in counts[1:]]
@@ -49,7 +49,7 @@ def methods(augment: str, model: str, positive: bool, with_slow: bool) -> list[M
     if augment == model == AUTO:
         both = [Method(NONE, learner, logarithmic) for learner in ("linear", TEACHER) for logarithmic in scales]
         return both + [Method(*pair, positive) for pair in _AUTO + _SLOW * with_slow]
-    samplers = (NONE, *sampler_names()) if augment == AUTO else (augment,)
+    samplers = (NONE, *SAMPLERS.built_in) if augment == AUTO else (augment,)
     chosen = (model,) if model != AUTO else ("linear", "pls", "svr", "elm", DEFAULT_LEARNER, *_TORCH * with_slow)
     pairs = [(NONE, TEACHER)] if model == TEACHER else [(one, other) for one in samplers for other in chosen]
     found = [Method(*pair, logarithmic) for pair in pairs for logarithmic in scales]
@@ -71,7 +71,7 @@ class Bench:
         x, y = self.view.x[rows], (self.view.y[rows] - self.centre) / self.spread
         teacher, near = teacher_for(self.settings, x, y), wanted[:_MOST_NEAR]
         virtual = {
-            name: sampler(name)(x, y, max(_COUNTS), self.rng, lambda new: teacher.mean(points(new)), near)
+            name: SAMPLERS[name](x, y, max(_COUNTS), self.rng, lambda new: teacher.mean(points(new)), near)
             for name in dict.fromkeys(recipe.sampler for recipe in recipes if recipe.count)
         }
         blocks = np.array_split(wanted, 1 + len(wanted) // 1000)
@@ -82,7 +82,7 @@ class Bench:
                 predictions.append(taught)
                 continue
             more_x, more_y = (part[: recipe.count] for part in virtual.get(recipe.sampler, (x, y)))
-            fitted = learners()[recipe.learner].fit(np.vstack([x, more_x]), np.append(y, more_y), recipe.size, self.rng)
+            fitted = LEARNERS[recipe.learner].fit(np.vstack([x, more_x]), np.append(y, more_y), recipe.size, self.rng)
             predictions.append(np.concatenate([fitted.predict(block) for block in blocks]))
         natural = self.view.natural(
             self.centre + self.spread * np.array(predictions).reshape(len(recipes), len(wanted))

@@ -76,7 +76,7 @@ def test_anything_else_is_refused(data):
 
 
 def test_a_newer_format_is_refused_by_name():
-    with pytest.raises(codec.NewerState, match="format 2"):
+    with pytest.raises(codec.NewerState, match=f"format {codec.FORMAT + 1}"):
         codec.loads(b"PWS\2" + codec.dumps(1)[4:])
 
 

@@ -10,10 +10,11 @@ from pydantic import Field
 from plantwatch.connectors.records import Rejected
 from plantwatch.daemon.monitors.base import Monitor
 from plantwatch.daemon.monitors.kinds import MONITORS
-from plantwatch.daemon.monitors.outputs import Answers, Readout, Verdict
+from plantwatch.daemon.monitors.report import Readout, Verdict
 from plantwatch.daemon.settings import loading
 from plantwatch.daemon.settings.config import Config
 from plantwatch.daemon.settings.monitor import MonitorSettings
+from plantwatch.models.rows import Answers
 from plantwatch.models.stored import stored
 
 
@@ -77,7 +78,7 @@ class Probe(Monitor):
     def verdict(self):
         return Verdict(None, "")
 
-    def details(self):
+    def details(self, replayed=None):
         return {}
 
 

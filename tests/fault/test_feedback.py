@@ -5,7 +5,6 @@ import pytest
 from plantwatch.connectors.records import Record, Rejected
 from plantwatch.daemon.state import codec
 from tests.fault.rig import NORMAL, at, begin, label, plant, upset, watch
-from tests.support.driving import fit_here
 
 
 def leaks(rows=900):
@@ -33,15 +32,15 @@ def test_marking_an_open_episode_normal_clears_it_for_good(rows_seen):
 
 def test_it_stays_cleared_while_the_fit_is_under_way():
     seen = begin(upset(plant(800), {"lone": 1}, 500, 800)).until(560, [NORMAL])
-    engine = seen.driven.engine
-    engine.fitter, key = None, ("rig", None)
-    engine.slots[key].monitor.memory.fit_due = True
-    stale = engine.begin_fit(key)
+    driven = seen.driven
+    driven.fitter = None
+    driven.monitor.memory.retrain.request("on request")
+    stale = driven.begin_fit()
     seen.tell(label("normal", 501, 560)).until(600)
-    engine.finish_fit(key, fit_here(stale))
-    fresh = engine.begin_fit(key)
+    driven.finish_fit(stale)
+    fresh = driven.begin_fit()
     seen.until(700)
-    engine.finish_fit(key, fit_here(fresh))
+    driven.finish_fit(fresh)
     seen.until()
     assert seen.firings == [501]
     assert seen.says("relearning")[[570, 650, 750]].tolist() == [True, True, False]

@@ -60,7 +60,7 @@ def test_an_excluded_tag_is_dropped_at_once_and_the_examples_stay():
 def test_an_open_alarm_carries_on_through_a_retrain_and_a_rollback():
     seen = begin(upset(plant(700), "leak", 500, 700)).until(550, [NORMAL])
     for name, row in (("retrain", 600), ("rollback", 700)):
-        seen.driven.engine.act(Action(name, "rig", None, 0, ""))
+        seen.driven.act(Action(name, "rig", None, 0, ""))
         seen.until(row)
     assert seen["model"][549] == seen["model"][650] == seen["model"][550] - 1
     assert seen.alarms[505:].all()

@@ -87,7 +87,7 @@ def test_a_recipe_that_names_real_episodes_better_replaces_the_default(monkeypat
     normal, recipes = unit(rng.normal(size=(100, 12))), candidates("auto", "auto")
     assert fit_naming(examples, normal, recipes).recipe == NamingRecipe("wsmote", "pca")
 
-    monkeypatch.setattr(import_module(f"{extractions.__name__}.pca"), "axes", lambda rows, _: np.eye(len(rows.T), 1))
+    monkeypatch.setitem(EXTRACTIONS._loaded, "pca", lambda rows, _: np.eye(len(rows.T), 1))
     assert fit_naming(examples, normal, recipes).recipe.extraction != "pca"
     assert fit_naming(examples[:4], normal, recipes).recipe == NamingRecipe("wsmote", "pca"), (
         "one repeat is no evidence"

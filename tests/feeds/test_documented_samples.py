@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from google.protobuf import text_format
 
-from plantwatch.connectors.formats import format_names
+from plantwatch.connectors.formats import FORMATS
 from plantwatch.connectors.formats._sparkplug_schema import Payload
 from plantwatch.connectors.records import REJECT_REASONS
 from tests.feeds.reading import decode
@@ -27,7 +27,7 @@ def source(config):
 
 
 def test_every_format_and_reject_reason_is_there():
-    assert {source(config).get("format", "json") for *_, config in SECTIONS.values()} == set(format_names())
+    assert {source(config).get("format", "json") for *_, config in SECTIONS.values()} == set(FORMATS)
     assert [reason for reason in REJECT_REASONS if f"`{reason}`" not in PAGE] == []
 
 

@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from plantwatch.connectors.formats import format_names, format_type, open_decoder
+from plantwatch.connectors.formats import FORMATS, open_decoder
 from plantwatch.connectors.parsing.documents import load_json
 from plantwatch.connectors.parsing.times import EARLIEST, LATEST
 from plantwatch.connectors.records import REJECT_REASONS, Message, Rejected
@@ -16,7 +16,7 @@ from tests.feeds.plant import START
 from tests.feeds.reading import build, decode, refusal, resolved
 from tests.feeds.senders import JUNK, SENDERS
 
-pytestmark = pytest.mark.parametrize("name", format_names())
+pytestmark = pytest.mark.parametrize("name", FORMATS)
 
 ODD_VALUES = (None, True, -1, 2**63, 1e308, -0.5, "", "x", "NaN", "\0", "é" * 600, [], {}, [[]], [{}], {"Value": {}})
 
@@ -73,7 +73,7 @@ def test_only_its_own_format_recognises_a_message(name, plant):
         document = load_json(message.value)
     except Rejected:
         document = None
-    recognised = [other for other in format_names() if format_type(other).recognises(message, document)]
+    recognised = [other for other in FORMATS if FORMATS[other].recognises(message, document)]
     assert recognised == ([] if name == "json" else [name])
 
 

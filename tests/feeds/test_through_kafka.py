@@ -10,7 +10,7 @@ import pytest
 from kafka import KafkaProducer
 from kafka.partitioner import murmur2
 
-from plantwatch.connectors.formats import format_names
+from plantwatch.connectors.formats import FORMATS
 from plantwatch.connectors.kafka.cluster import Cluster
 from plantwatch.connectors.kafka.settings import Connection
 from plantwatch.daemon.replay.replay import replay
@@ -58,12 +58,12 @@ def test_each_format_gives_the_predictions_of_the_clean_csv(broker, unique, regi
         "lab_csv": {"file": "lab.csv", "known_at": "reported"},
         "lims": {"topic": f"{unique}.lab", "format": "connect"},
     }
-    for name, codec in zip(format_names(), cycle(CODECS)):
+    for name, codec in zip(FORMATS, cycle(CODECS)):
         send(broker, f"{unique}.{name}", SENDERS[name](rows), codec)
         sources[name] = {"topic": f"{unique}.{name}", "format": name, "schema_registry": registry.url}
     monitors = {
         name: {"inputs": name, "labels": "lab_csv" if name == "csv" else "lims", "target": "butane", **QUICK_RECIPE}
-        for name in ("csv", *format_names())
+        for name in ("csv", *FORMATS)
     }
     tables = {"kafka": {"brokers": broker.address}, "sources": sources, "soft_sensors": monitors}
     replay(make_config(tables, tmp_path), tmp_path / "out")
@@ -75,7 +75,7 @@ def test_each_format_gives_the_predictions_of_the_clean_csv(broker, unique, regi
         numbers[name].append([prediction.pop(field) for field in ("value", "low", "high")])
         rest[name].append(prediction)
     assert len(rest["csv"]) == len(rows) and len({value for value, _, _ in numbers["csv"]}) > 20
-    for name in format_names():
+    for name in FORMATS:
         assert rest[name] == rest["csv"], name
         np.testing.assert_allclose(np.array(numbers[name], float), np.array(numbers["csv"], float), 1e-9, err_msg=name)
 

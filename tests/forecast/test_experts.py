@@ -8,7 +8,7 @@ from plantwatch.daemon.monitors.forecast.training import ForecastSchedule
 from plantwatch.daemon.state import codec
 from plantwatch.models.forecast import panel
 from plantwatch.models.forecast.blend import Blend
-from plantwatch.models.forecast.experts import Cases, ForecastTrainingSet, expert_fits, kmeans_rnn, trees
+from plantwatch.models.forecast.experts import EXPERTS, Cases, ForecastTrainingSet, kmeans_rnn, trees
 from plantwatch.models.forecast.recurrent.network import Inputs, memberships
 from plantwatch.models.forecast.series import Series, queue_places
 from tests.forecast.meters import column, forecast, records, site_load, tables
@@ -29,10 +29,10 @@ def lessons(series):
     return ForecastTrainingSet.of(replace(series, history=series.history[:SPLIT]))
 
 
-@pytest.mark.parametrize("name", expert_fits())
+@pytest.mark.parametrize("name", EXPERTS)
 def test_every_expert_repeats_can_be_stored_sees_no_future_and_beats_the_last_reading(name, series, lessons):
-    model = expert_fits()[name](lessons, None)
-    assert codec.dumps(model) == codec.dumps(expert_fits()[name](lessons, None))
+    model = EXPERTS[name](lessons, None)
+    assert codec.dumps(model) == codec.dumps(EXPERTS[name](lessons, None))
     changes = codec.loads(codec.dumps(model)).predict(Cases(series, SPLIT))
     alone = model.predict(Cases(replace(series, history=series.history[: SPLIT + 10]), SPLIT + 9))
     assert alone[0] == pytest.approx(changes[9], abs=1e-6)
@@ -84,7 +84,7 @@ def test_an_insane_fit_never_replaces_an_expert(lessons, monkeypatch):
             return np.full((len(cases.slots), 2), 1e4)
 
     first = panel.fit_panel(lessons, ["linear"], [], None)
-    monkeypatch.setitem(expert_fits(), "linear", lambda lessons, previous: Wild())
+    monkeypatch.setitem(EXPERTS._loaded, "linear", lambda lessons, previous: Wild())
     assert panel.fit_panel(lessons, ["linear"], [], first).experts["linear"] is first.experts["linear"]
     assert panel.fit_panel(lessons, ["linear"], [], None).experts == {}
 
@@ -119,7 +119,7 @@ def test_the_default_blends_every_expert_and_keeps_the_evidence(young):
     assert (version.number, version.recipe) == (2, "blend")
     assert 0 < version.virtual_samples <= version.real_samples
     hour = version.evidence["horizons"][0]
-    assert set(hour["experts"]) == {"smoothing", *expert_fits()}
+    assert set(hour["experts"]) == {"smoothing", *EXPERTS}
     assert sum(expert["weight"] for expert in hour["experts"].values()) == pytest.approx(1, abs=1e-3)
     assert all(expert["mae"] > 0 for expert in hour["experts"].values())
     assert young.monitor.details()["samples"]["virtual"]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 from plantwatch.connectors.records import MINUTE, Record
-from tests.support.driving import START, fit_here, start, table_records
+from tests.support.driving import START, start, table_records
 
 SPACING, DELAY = 20, 7
 
@@ -56,8 +56,7 @@ def make_plant(rows=1300, seed=0):
 
 
 def refit(driven):
-    (key,) = driven.engine.slots
-    driven.engine.finish_fit(key, fit_here(driven.engine.begin_fit(key)))
+    driven.finish_fit(driven.begin_fit())
     return driven
 
 

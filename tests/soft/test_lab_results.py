@@ -69,11 +69,11 @@ def test_a_withdrawn_result_leaves_no_trace_in_the_fit(plant):
 def test_an_excluded_result_stays_excluded_when_it_is_sent_again(plant):
     driven = trained(plant)
     exclude = Action("label", "purity", None, 0, "", record=Record(at(410), {"purity": None}, withdrawn=True))
-    driven.engine.act(exclude)
+    driven.act(exclude)
     assert driven.monitor.memory.fit_due
     assert states(driven.feed(dcs=plant.rows(800, 810), lab=[plant.result(410, late=395)]))[410] == "excluded"
     with pytest.raises(UserError, match="not among those kept"):
-        driven.engine.act(replace(exclude, record=replace(exclude.record, time=at(411))))
+        driven.act(replace(exclude, record=replace(exclude.record, time=at(411))))
 
 
 def test_censored_results_are_learned_as_lying_beyond_their_limit(plant):

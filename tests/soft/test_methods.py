@@ -14,9 +14,9 @@ from sklearn.model_selection import cross_val_score
 
 from plantwatch.daemon.state import codec
 from plantwatch.models import MDMTD
-from plantwatch.models.learners import learners
+from plantwatch.models.learners import LEARNERS
 from plantwatch.models.samplers import md_mtd
-from plantwatch.models.samplers.regression import sampler, sampler_names
+from plantwatch.models.samplers.regression import SAMPLERS
 from plantwatch.models.samplers.regression.md_mtd import diffused_bounds, draw, draw_along_components
 from plantwatch.models.soft.calibration import stretch
 from plantwatch.models.soft.inputs.windows import (
@@ -92,12 +92,12 @@ def test_mdmtd_refuses_wrong_settings(table, settings):
         MDMTD(**settings).fit(*table)
 
 
-@pytest.mark.parametrize("name", sampler_names())
+@pytest.mark.parametrize("name", SAMPLERS)
 def test_sampler_contract(name, table):
     x, y = table
     x.flags.writeable = y.flags.writeable = False
     first, second = (
-        sampler(name)(x, y, 200, np.random.default_rng(1), lambda new: new @ [2, -1, 0.5] + 10) for _ in "ab"
+        SAMPLERS[name](x, y, 200, np.random.default_rng(1), lambda new: new @ [2, -1, 0.5] + 10) for _ in "ab"
     )
     assert (first[0].shape, first[1].shape) == ((200, 3), (200,))
     assert np.array_equal(first[0], second[0])
@@ -106,24 +106,24 @@ def test_sampler_contract(name, table):
 
 def test_bicubic_is_exact_on_a_parabola(rng):
     y = np.arange(9.0)
-    virtual, targets = sampler("bicubic")(y[::-1, None] ** 2, y[::-1], 64, rng, None)
+    virtual, targets = SAMPLERS["bicubic"](y[::-1, None] ** 2, y[::-1], 64, rng, None)
     inner = (targets > 1) & (targets < 7)
     assert virtual[inner, 0] == pytest.approx(targets[inner] ** 2)
 
 
 def test_inverse_distance_stays_near_the_rows_to_be_estimated(rng):
     x = np.arange(20.0)[:, None]
-    virtual, targets = sampler("inverse_distance")(x, 5 * x[:, 0], 100, rng, None, np.array([[15.2]]))
+    virtual, targets = SAMPLERS["inverse_distance"](x, 5 * x[:, 0], 100, rng, None, np.array([[15.2]]))
     assert np.abs(virtual - 15).max() <= 1 + 0.2 * x.std()
     assert np.abs(targets - 75).max() < 12
 
 
-@pytest.mark.parametrize("name", learners())
+@pytest.mark.parametrize("name", LEARNERS)
 def test_learner_contract(name, rng):
     x = rng.normal(size=(300, 3)) / np.sqrt(3)
     y = x @ [1.2, -1, 0] + 0.3 * np.abs(x[:, 2])
     x.flags.writeable = y.flags.writeable = False
-    learner = learners()[name]
+    learner = LEARNERS[name]
     first, second = (learner.fit(x[:200], y[:200], learner.SIZES[0], np.random.default_rng(1)) for _ in "ab")
     predicted = first.predict(x[200:])
     assert np.std(predicted - y[200:]) < 0.35 * y.std()

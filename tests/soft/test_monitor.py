@@ -13,8 +13,8 @@ from plantwatch.connectors.records import HOUR, MINUTE, SECOND, Record
 from plantwatch.daemon.engine.actions import Action
 from plantwatch.daemon.monitors.soft.history import CAPACITY
 from plantwatch.daemon.settings.loading import make_config
-from plantwatch.models.learners import learners
-from plantwatch.models.samplers.regression import sampler_names
+from plantwatch.models.learners import LEARNERS
+from plantwatch.models.samplers.regression import SAMPLERS
 from tests.soft.plant import DELAY, at, column, config, make_plant, refit, rmse, rows_with, trained
 from tests.support.driving import START, check_monitor_contract, drive, start, table_records
 
@@ -62,7 +62,7 @@ def test_it_follows_drift_and_keeps_the_evidence():
 
 @pytest.mark.parametrize(
     ("augment", "model"),
-    [*(("auto", name) for name in learners()), *((name, "elm") for name in ("none", *sampler_names()))],
+    [*(("auto", name) for name in LEARNERS), *((name, "elm") for name in ("none", *SAMPLERS))],
 )
 def test_every_method_serves_after_a_restart(augment, model):
     plant = make_plant(900)
@@ -97,8 +97,8 @@ def test_a_label_on_every_row_does_not_mean_a_fit_on_every_row():
     driven, fits = start(config(buffer=20), fitter=None), 0
     for row, record in enumerate(plant.rows()):
         driven.feed(dcs=[record], lab=[plant.result(row, late=1)])
-        if driven.engine.slots and driven.monitor.memory.fit_due and row > 300:
-            fits += driven.engine.slots["purity", None].begin_fit(driven.engine.take_output()) is not None
+        if driven.monitors and driven.monitor.memory.fit_due and row > 300:
+            fits += driven.begin_fit() is not None
     assert 5 < fits < 20
 
 
@@ -120,7 +120,7 @@ def test_it_refits_when_a_tag_dies():
 def test_a_pinned_version_still_follows_the_lab(plant):
     plant.truth[800:] += 1.5
     driven = trained(plant)
-    driven.engine.act(Action("rollback", "purity", None, 0, "", version=1))
+    driven.act(Action("rollback", "purity", None, 0, "", version=1))
     driven.feed(dcs=plant.rows(800), lab=plant.results(800))
     assert driven.predictions[-1]["model"] == 1
     assert abs(np.mean(column(driven, "value", 1200) - plant.truth[1200:])) < 0.5
@@ -128,7 +128,7 @@ def test_a_pinned_version_still_follows_the_lab(plant):
 
 def test_an_insane_fit_does_not_replace_the_serving_model(plant, monkeypatch):
     driven = trained(plant)
-    monkeypatch.setattr(learners()["rbf"], "fit", lambda x, y, size, rng: learners()["linear"].fit(x, y + 100, 0, rng))
+    monkeypatch.setattr(LEARNERS["rbf"], "fit", lambda x, y, size, rng: LEARNERS["linear"].fit(x, y + 100, 0, rng))
     refused = refit(driven).monitor.memory.versions.history[-1]
     assert (refused.promoted, driven.monitor.memory.versions.serving_number) == (False, 1)
 

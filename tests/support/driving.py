@@ -13,6 +13,7 @@ from plantwatch.daemon.engine.engine import Engine
 from plantwatch.daemon.engine.fit_outcome import FitOutcome
 from plantwatch.daemon.engine.output import FILE
 from plantwatch.daemon.engine.playback import play
+from plantwatch.daemon.monitors.report import as_json
 from plantwatch.daemon.settings.loading import make_config
 from plantwatch.daemon.state import codec
 
@@ -43,9 +44,35 @@ class Driven:
     rejects: list = field(default_factory=list)
 
     @property
+    def monitors(self):
+        """By name and asset."""
+        return {key: slot.monitor for key, slot in self.engine.slots.items()}
+
+    @property
     def monitor(self):
-        (slot,) = self.engine.slots.values()
-        return slot.monitor
+        (monitor,) = self.monitors.values()
+        return monitor
+
+    @property
+    def fitter(self):
+        """What makes each fit as it falls due. With None, fits are left to the test, as they are to the daemon."""
+        return self.engine.fitter
+
+    @fitter.setter
+    def fitter(self, fitter):
+        self.engine.fitter = fitter
+
+    def begin_fit(self):
+        """The only monitor's job, or None."""
+        (key,) = self.monitors
+        return self.engine.begin_fit(key)
+
+    def finish_fit(self, job):
+        (key,) = self.monitors
+        self.engine.finish_fit(key, fit_here(job))
+
+    def act(self, action):
+        self.engine.act(action)
 
     def feed(self, batch=1000, **records):
         """More records, by source. A label that is not yet known waits for a later call's rows."""
@@ -102,7 +129,9 @@ def check_monitor_contract(tables, rows_source, **records):
     assert len({prediction["time"] for prediction in whole.predictions}) == len(rows)
     assert any(prediction["model"] for prediction in whole.predictions), "the records must lead to a fit"
     assert all(prediction["reasons"] for prediction in whole.predictions if prediction["status"] != "good")
-    orjson.dumps([whole.monitor.details(), [version.evidence for version in whole.monitor.memory.versions.history]])
+    orjson.dumps(
+        [as_json(whole.monitor.details()), [version.evidence for version in whole.monitor.memory.versions.history]]
+    )
     assert whole.monitor.verdict().summary
     assert whole.monitor.readout().real_samples > 0
 

@@ -3,10 +3,10 @@ import pytest
 
 from plantwatch.connectors.records import DAY, HOUR, MINUTE, SECOND
 from plantwatch.daemon.engine.prediction_history import KEPT_SPAN, PredictionHistory
-from plantwatch.daemon.monitors.outputs import Answers
 from plantwatch.daemon.report.replay_log import FullHistory
 from plantwatch.daemon.state import codec
 from plantwatch.daemon.web.views.series import series_view
+from plantwatch.models.rows import Answers
 from tests.support.driving import START
 
 

@@ -16,8 +16,8 @@ from plantwatch.daemon.estimating.columns import Attributes, attributes, numbers
 from plantwatch.daemon.estimating.prices import PriceIndex
 from plantwatch.daemon.estimating.printing import error_lines, write_csv
 from plantwatch.models.arrays import Floats, Mask
-from plantwatch.models.learners import learners
-from plantwatch.models.samplers.regression import sampler_names
+from plantwatch.models.learners import LEARNERS
+from plantwatch.models.samplers.regression import SAMPLERS
 from plantwatch.models.soft.recipes import AUTO, NONE
 from plantwatch.models.tables.estimation import estimate
 from plantwatch.models.tables.methods import TEACHER, methods
@@ -36,10 +36,8 @@ _FAR = 0.5  # of an attribute's range, beyond either end
 )
 @click.option("--to-year", type=int, help="The year to convert money to. By default, the latest in the index.")
 @click.option("--money", multiple=True, metavar="COLUMN", help="A column of money besides the target. May be repeated.")
-@click.option("--model", type=click.Choice([AUTO, TEACHER, *learners()]), default=AUTO, help="Use only this learner.")
-@click.option(
-    "--augment", type=click.Choice([AUTO, NONE, *sampler_names()]), default=AUTO, help="Use only this sampler."
-)
+@click.option("--model", type=click.Choice([AUTO, TEACHER, *LEARNERS]), default=AUTO, help="Use only this learner.")
+@click.option("--augment", type=click.Choice([AUTO, NONE, *SAMPLERS]), default=AUTO, help="Use only this sampler.")
 @click.option("--all-methods", is_flag=True, help="Also try the BP network and the CNN, which take minutes.")
 @click.option("--delimiter", help="Between cells, if it is not found by itself.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, where the numbers leave it open.")

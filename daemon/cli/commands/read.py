@@ -40,7 +40,7 @@ def command(config_path: Path, name: str, origin: str | None, limit: int | None)
     rejects: Counter[str] = Counter()
     # Text in these is a name. In any other tag it stands where a number should be.
     worded = NameSet(
-        tag for each in config.monitors.values() for tag in (getattr(each, "fault_field", "fault"), *each.context_tags)
+        tag for each in config.monitors.values() for tag in (getattr(each, "fault_field", "fault"), *each.text_tags)
     )
     lines = (line for record in _records(_items(config, name, origin), rejects) for line in _lines(record, worded))
     stdout, count = sys.stdout.buffer, 0

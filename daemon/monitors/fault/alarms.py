@@ -8,11 +8,11 @@ from plantwatch.daemon.monitors.base import Monitor
 from plantwatch.daemon.monitors.fault.buffer import NORMAL, UNKNOWN
 from plantwatch.daemon.monitors.fault.episodes import Episode, Evidence
 from plantwatch.daemon.monitors.fault.state import FaultState
-from plantwatch.daemon.monitors.outputs import Answers
 from plantwatch.daemon.settings.fault import FaultSettings
 from plantwatch.models.arrays import Ints, Mask
 from plantwatch.models.fault.blame import Blame
 from plantwatch.models.fault.model import LIMIT, RELEASE, Assessment
+from plantwatch.models.rows import Answers
 
 ALERT = "fault"
 

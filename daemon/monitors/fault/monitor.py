@@ -6,21 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from plantwatch.connectors.parsing.names import NameSet
 from plantwatch.connectors.records import Record, Rejected
-from plantwatch.daemon.ingest.rows import Rows
-from plantwatch.daemon.monitors.base import Job, Monitor
+from plantwatch.daemon.monitors.base import Monitor
 from plantwatch.daemon.monitors.fault import adaptation, job, labels, reporting
 from plantwatch.daemon.monitors.fault.alarms import Alarms, quiet_answers
 from plantwatch.daemon.monitors.fault.buffer import NORMAL
 from plantwatch.daemon.monitors.fault.episodes import Evidence
 from plantwatch.daemon.monitors.fault.samples import ASSUMED, STRETCH, UNSCREENED, Samples
 from plantwatch.daemon.monitors.fault.state import FaultState
-from plantwatch.daemon.monitors.outputs import Answers, Readout, Verdict
+from plantwatch.daemon.monitors.report import Readout, Verdict
 from plantwatch.daemon.settings.fault import LEARNING_ROWS, LEAST_ROWS, FaultSettings
 from plantwatch.models.arrays import Floats, Ints, Mask
 from plantwatch.models.fault.model import FaultModel, Tracker
 from plantwatch.models.fault.naming.recipes import candidates
+from plantwatch.models.rows import Answers, Rows
 
 GAP_PERIODS = 10  # a longer step is a gap, after which the last rows say nothing about the next
 LARGEST = 1e30  # rows are kept in single precision, as a control system keeps them
@@ -56,12 +55,12 @@ class FaultMonitor(Monitor[FaultSettings, FaultState]):
         except Rejected as rejected:
             if rejected.reason != "unmatched_work_order" or source == "operator":
                 raise
-            self.report(source, record, rejected)
+            self.reject(source, record, rejected)
         if is_repair and self.model and adaptation.note_repair(state, record.time, self.memory.clock or record.time):
             Alarms(self).clear(self.memory.clock or record.time)
             self._relearn()
 
-    def begin_fit(self) -> Job | None:
+    def begin_fit(self) -> Any:
         state, buffer, settings = self.state, self.state.buffer, self.settings
         state.fitted, state.unfitted_rows, state.excuse_in_fit = state.serial, 0, state.excused_until > 0
         if state.repair:
@@ -72,14 +71,13 @@ class FaultMonitor(Monitor[FaultSettings, FaultState]):
                 Alarms(self).clear(self.memory.clock or 0)
                 state.repair = None
             return None
-        wanted, unwanted = NameSet(settings.tags), NameSet(settings.exclude)
-        tags = tuple(tag for tag in state.tags if (not wanted or tag in wanted) and tag not in unwanted)
+        tags = tuple(tag for tag in state.tags if tag not in state.deselected)
         normal, faulty = (rows.widened(len(state.tags)) for rows in (buffer.normal, buffer.faulty))
         fault_labels = {number: label for number, label in buffer.labels.items() if label.fault != NORMAL}
         recipes = candidates(settings.augment, settings.extraction)
         return partial(job.fit, tags, _columns(state.tags, tags), normal, faulty, fault_labels, recipes)
 
-    def finish_fit(self, result: job.FaultFit) -> None:
+    def finish_fit(self, result: Any) -> None:
         state, normal = self.state, self.state.buffer.normal
         screened = (normal.labels == UNSCREENED) & np.isin(normal.serials, result.screened)
         normal = replace(normal, labels=np.where(screened, ASSUMED, normal.labels))
@@ -92,13 +90,17 @@ class FaultMonitor(Monitor[FaultSettings, FaultState]):
         if self.model and state.judged_from is None:
             state.judged_from = state.serial
 
+    def recipe_changed(self, tags: tuple[str, ...]) -> None:
+        super().recipe_changed(tags)
+        self.state.deselected = set(self.state.tags) - set(tags)
+
     def readout(self) -> Readout:
         return reporting.readout(self.state)
 
     def verdict(self) -> Verdict:
         return reporting.verdict(self.state, self.model)
 
-    def details(self) -> dict[str, Any]:
+    def details(self, replayed: Any = None) -> dict[str, Any]:
         """Times are in microseconds.
 
         - `episodes`: the latest 50, oldest first. Each has `id` (its alert's), `start`, `end` (None while it is open),
@@ -140,12 +142,12 @@ class FaultMonitor(Monitor[FaultSettings, FaultState]):
 
     def _running(self, rows: Rows) -> tuple[str | None, Mask]:
         """Why the first rows are not watched, if they are not, and for each of them whether that is a guess."""
-        state, condition = self.state, self.settings.condition
-        if condition is None:
+        state = self.state
+        if rows.running is None:
             return None, np.zeros(len(rows), bool)
         first, unknown = None, list[bool]()
-        for time, reading in zip(rows.times.tolist(), rows.context.get(condition.tag) or [None] * len(rows)):
-            holds = condition.holds(reading)
+        for time, reading in zip(rows.times.tolist(), rows.running.tolist()):
+            holds = None if reading != reading else bool(reading)
             running = state.running if holds is None else holds
             started = time if running and not state.running else state.started
             starting = started is not None and time - started < self.settings.startup_time

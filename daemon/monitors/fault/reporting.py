@@ -7,7 +7,7 @@ import numpy as np
 from plantwatch.daemon.monitors.fault.episodes import Episode
 from plantwatch.daemon.monitors.fault.record import LEAST_JUDGED
 from plantwatch.daemon.monitors.fault.state import FaultState
-from plantwatch.daemon.monitors.outputs import Readout, Verdict
+from plantwatch.daemon.monitors.report import Readout, Verdict
 from plantwatch.models.fault.model import LIMIT, FaultModel
 
 SHOWN_EPISODES = 50

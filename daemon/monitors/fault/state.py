@@ -31,6 +31,7 @@ class Repair:
 @dataclass
 class FaultState:
     tags: tuple[str, ...] = ()  # every one seen so far, in the order of all columns here
+    deselected: set[str] = field(default_factory=set)  # by a change of settings
     drift: Floats = field(default_factory=lambda: np.zeros(0))  # taken off each reading before anything else sees it
     history: FaultRowHistory = field(default_factory=FaultRowHistory)
     buffer: Buffer = field(default_factory=Buffer)

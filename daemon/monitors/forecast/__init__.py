@@ -1,5 +1,8 @@
 """The load forecast monitor."""
 
 from plantwatch.daemon.monitors.forecast.monitor import Forecast
+from plantwatch.models.forecast.experts import EXPERTS
+
+EXPERTS.load_all()  # so that every kind of fitted expert can be loaded from stored state
 
 __all__ = ["Forecast"]

@@ -7,10 +7,10 @@ import numpy as np
 
 from plantwatch.connectors.parsing.times import format_time
 from plantwatch.daemon.monitors.forecast.state import Plan
-from plantwatch.daemon.monitors.outputs import Answers
 from plantwatch.models.arrays import Floats, Ints, Mask
 from plantwatch.models.forecast.forecaster import Issued
 from plantwatch.models.forecast.screening import ReadingQuality
+from plantwatch.models.rows import Answers
 
 REASONS = {
     "cold_start": "Less than a day has been seen, so this is a naive forecast.",

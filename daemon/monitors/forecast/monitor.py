@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from plantwatch.connectors.records import DAY, HOUR, Record
-from plantwatch.daemon.ingest.rows import Rows
-from plantwatch.daemon.monitors.base import Job, Monitor, MonitorMemory
+from plantwatch.daemon.monitors.base import Monitor, MonitorMemory
 from plantwatch.daemon.monitors.forecast import alerts, reporting
 from plantwatch.daemon.monitors.forecast.answers import REASONS, Taken, answers, curve_entries, first_answers
 from plantwatch.daemon.monitors.forecast.meter import SlotGrid, step_for, usable
@@ -22,12 +21,13 @@ from plantwatch.daemon.monitors.forecast.training import (
     run_job,
 )
 from plantwatch.daemon.monitors.forecast.weather import Weather
-from plantwatch.daemon.monitors.outputs import Answers, Readout, Verdict
+from plantwatch.daemon.monitors.report import Readout, Verdict
 from plantwatch.daemon.settings.forecast import ForecastSettings
 from plantwatch.models.arrays import Floats, Ints
 from plantwatch.models.forecast.forecaster import Issued, SlotReadings
 from plantwatch.models.forecast.screening import ReadingQuality
 from plantwatch.models.forecast.series import Days, Series
+from plantwatch.models.rows import Answers, Rows
 
 
 class Forecast(Monitor[ForecastSettings, ForecastState]):
@@ -39,8 +39,9 @@ class Forecast(Monitor[ForecastSettings, ForecastState]):
         asset: str | None,
         settings: ForecastSettings,
         memory: MonitorMemory[ForecastState] | None = None,
+        fleet: Any = None,
     ) -> None:
-        super().__init__(name, asset, settings, memory)
+        super().__init__(name, asset, settings, memory, fleet)
         self.calendar = settings.calendar()
         self._plan: Plan | None = None
 
@@ -193,7 +194,7 @@ class Forecast(Monitor[ForecastSettings, ForecastState]):
         elif not self.plan.suits(state.forecaster) or (last and last.curves.shape[2] != len(self.plan.points)):
             self._rebuild(state.grid)
 
-    def recipe_changed(self) -> None:
+    def recipe_changed(self, tags: tuple[str, ...]) -> None:
         self.state.weather = Weather()
         if self.state.grid:
             self._rebuild(self.state.grid)
@@ -227,7 +228,7 @@ class Forecast(Monitor[ForecastSettings, ForecastState]):
     def learn(self, source: str, record: Record) -> None:
         self.state.weather.learn(record, self.settings.weather_tags, self.memory.clock)
 
-    def begin_fit(self) -> Job | None:
+    def begin_fit(self) -> Any:
         state, settings, forecaster, schedule = self.state, self.settings, self.state.forecaster, self.state.schedule
         if forecaster is None or not len(forecaster.history) or not self.plan.suits(forecaster):
             return None
@@ -245,7 +246,7 @@ class Forecast(Monitor[ForecastSettings, ForecastState]):
         previous = self.model if series else None
         return partial(run_job, Fitted(state.generation, schedule.cause), series, lineup, previous, errand)
 
-    def finish_fit(self, result: Fitted) -> None:
+    def finish_fit(self, result: Any) -> None:
         forecaster, schedule = self.state.forecaster, self.state.schedule
         if forecaster is None or result.generation != self.state.generation:
             return
@@ -273,7 +274,7 @@ class Forecast(Monitor[ForecastSettings, ForecastState]):
     def verdict(self) -> Verdict:
         return reporting.verdict(self)
 
-    def details(self) -> dict[str, Any]:
+    def details(self, replayed: Any = None) -> dict[str, Any]:
         """Numbers are in `unit`, and missing ones are None.
 
         - `unit`, `target`, `step`, `timezone`.

@@ -7,7 +7,7 @@ import numpy as np
 from plantwatch.connectors.records import MINUTE
 from plantwatch.daemon.monitors.forecast.alerts import LIMIT, NAMES
 from plantwatch.daemon.monitors.forecast.state import MOST_OTHER_TAGS, curve_points
-from plantwatch.daemon.monitors.outputs import Readout, Verdict
+from plantwatch.daemon.monitors.report import Readout, Verdict
 from plantwatch.daemon.settings.forecast import ENLARGED
 from plantwatch.daemon.settings.types import format_duration
 from plantwatch.models.arrays import Floats

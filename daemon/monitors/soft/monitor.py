@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from plantwatch.connectors.records import Record
-from plantwatch.daemon.ingest.rows import Rows
-from plantwatch.daemon.monitors.base import Job, Monitor, MonitorMemory
-from plantwatch.daemon.monitors.outputs import Answers, Readout, Verdict
+from plantwatch.daemon.monitors.base import Monitor, MonitorMemory
+from plantwatch.daemon.monitors.report import Readout, Verdict
 from plantwatch.daemon.monitors.soft import reporting
 from plantwatch.daemon.monitors.soft.history import BLIND, DEFAULT_WINDOW, DEFAULT_WINDOW_ROWS, FINE, SETTLING, STOPPED
 from plantwatch.daemon.monitors.soft.lab_handling import LabHandler
@@ -18,7 +17,8 @@ from plantwatch.daemon.monitors.soft.serving import Serving
 from plantwatch.daemon.monitors.soft.state import SoftState
 from plantwatch.daemon.settings.soft import SoftSensorSettings
 from plantwatch.models.arrays import Floats, Ints, Mask
-from plantwatch.models.soft.fitting import Carry, SoftFit, fit
+from plantwatch.models.rows import Answers, Rows
+from plantwatch.models.soft.fitting import Carry, fit
 from plantwatch.models.soft.training_set import TrainingSet
 
 FIRST_FIT = 5  # samples
@@ -35,9 +35,14 @@ class SoftSensor(Monitor[SoftSensorSettings, SoftState]):
     reasons = reporting.REASONS
 
     def __init__(
-        self, name: str, asset: str | None, settings: SoftSensorSettings, memory: MonitorMemory[SoftState] | None = None
+        self,
+        name: str,
+        asset: str | None,
+        settings: SoftSensorSettings,
+        memory: MonitorMemory[SoftState] | None = None,
+        fleet: Any = None,
     ) -> None:
-        super().__init__(name, asset, settings, memory)
+        super().__init__(name, asset, settings, memory, fleet)
         self._row_tags: tuple[str, ...] | None = None
         self._columns = np.zeros(0, int)  # of our tags among those, or -1
         self._absent = False
@@ -75,13 +80,13 @@ class SoftSensor(Monitor[SoftSensorSettings, SoftState]):
                 labs.withdraw(record, by_operator=source not in self.settings.labels)
             else:
                 for result in labs.take(record):
-                    self.report(source, *reporting.held_back(result, record))
+                    self.reject(source, *reporting.held_back(result, record))
         finally:  # even a correction that is rejected has taken the earlier result away
             if labs.urgent or self.state.book.labels != labels:
                 self.state.schedule.unfitted += 1
                 self.memory.fit_due |= labs.urgent or self.state.schedule.rows >= self._next_fit_row()
 
-    def begin_fit(self) -> Job | None:
+    def begin_fit(self) -> Any:
         state, schedule = self.state, self.state.schedule
         schedule.unfitted = 0
         if len(state.book.samples) < FIRST_FIT:
@@ -91,7 +96,7 @@ class SoftSensor(Monitor[SoftSensorSettings, SoftState]):
         schedule.novel_rows, schedule.dead = 0, self._dead_tags()
         return partial(fit, self._lessons(), state.carry, self.settings.augment, self.settings.model)
 
-    def finish_fit(self, result: SoftFit) -> None:
+    def finish_fit(self, result: Any) -> None:
         self.state.carry, self.state.picture = result.carry, result.picture or self.state.picture
         evidence = result.evidence | reporting.live_evidence(self.state)
         self.propose(result.model, result.recipe, result.why, result.real, result.virtual, evidence)
@@ -99,9 +104,9 @@ class SoftSensor(Monitor[SoftSensorSettings, SoftState]):
             if old.model is None and "inputs" in old.evidence:
                 del old.evidence["inputs"][_RANKED_FOR_GOOD:]
 
-    def recipe_changed(self) -> None:
-        super().recipe_changed()
-        self.state.keep_tags(self.settings.inputs_among(self.state.tags))
+    def recipe_changed(self, tags: tuple[str, ...]) -> None:
+        super().recipe_changed(tags)
+        self.state.keep_tags(tuple(tag for tag in self.state.tags if tag in tags))
         self.state.carry, self._row_tags = Carry(self.state.carry.teacher), None
         if self.state.book.results:
             LabHandler(self.state, self.settings, None).fit_windows()
@@ -112,7 +117,7 @@ class SoftSensor(Monitor[SoftSensorSettings, SoftState]):
     def verdict(self) -> Verdict:
         return reporting.verdict(self.state, self.settings, self.memory.versions.serving)
 
-    def details(self) -> dict[str, Any]:
+    def details(self, replayed: Any = None) -> dict[str, Any]:
         """Times and delays are in microseconds.
 
         - `labs`: the latest results, oldest first. Each has `time`, `key`, `value`, `reported` (the same, or text such
@@ -139,8 +144,8 @@ class SoftSensor(Monitor[SoftSensorSettings, SoftState]):
         """Screen the rows into the history. Returns where they went, the doubts so far, and which can be answered."""
         state, settings, operation = self.state, self.settings, self.state.operation
         values = np.pad(rows.values, ((0, 0), (0, 1)), constant_values=np.nan) if self._absent else rows.values
-        running, mode = (rows.context.get(tag or "") for tag in (settings.running, settings.mode))
-        halted = operation.halts(running, settings.running_above) if running else None
+        mode = rows.context.get(settings.mode or "")
+        halted = None if rows.running is None else operation.halts(rows.running)
         modes = operation.modes(mode) if mode else np.full(len(rows), operation.mode, np.uint8)
         screened = state.screen.apply(values.take(self._columns, axis=1), halted)
         settle = DEFAULT_SETTLE_ROWS * (rows.period or 0) if settings.settle is None else settings.settle

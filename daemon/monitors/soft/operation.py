@@ -5,13 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from plantwatch.connectors.records import Value, fold
-from plantwatch.models.arrays import Ints, Mask
+from plantwatch.models.arrays import Floats, Ints, Mask
 from plantwatch.models.stored import stored
 
 MOST_MODES = 255  # codes are one byte; any further modes share the last
 DEFAULT_SETTLE_ROWS = 20
-_STOPPED_WORDS = {"off", "false", "no", "stop", "stopped", "down", "shutdown", "idle", "standby", "closed"}
-_RUNNING_WORDS = {"on", "true", "yes", "run", "running", "up", "started", "open"}
 _NEVER = -(2**62)
 
 
@@ -32,15 +30,11 @@ class Operation:
             codes.append(code := code if reading is None else known[reading])
         return np.array(codes, np.uint8)
 
-    def halts(self, readings: list[Value], above: float) -> Mask:
-        """A reading that is missing, or text that says neither, changes nothing."""
+    def halts(self, running: Floats) -> Mask:
+        """A row with no reading of the running condition keeps the last state."""
         halts = []
-        for reading in readings:
-            if isinstance(reading, str):
-                word = fold(reading)
-                self.halted = word in _STOPPED_WORDS or (self.halted and word not in _RUNNING_WORDS)
-            elif reading is not None:
-                self.halted = reading <= above
+        for state in running.tolist():
+            self.halted = self.halted if state != state else not state
             halts.append(self.halted)
         return np.array(halts)
 

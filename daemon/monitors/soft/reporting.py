@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from plantwatch.connectors.records import Record, Rejected
-from plantwatch.daemon.monitors.outputs import Readout, Verdict
+from plantwatch.daemon.monitors.report import Readout, Verdict
 from plantwatch.daemon.monitors.soft.lab_results import HELD, LabResult
 from plantwatch.daemon.monitors.soft.serving import LATELY, live_errors
 from plantwatch.daemon.monitors.soft.state import SoftState
-from plantwatch.daemon.monitors.versions import Version
 from plantwatch.daemon.settings.soft import SoftSensorSettings
 from plantwatch.daemon.settings.types import format_duration
-from plantwatch.models.soft.record import FEWEST_TO_JUDGE
+from plantwatch.models.selection import FEWEST_TO_JUDGE
+from plantwatch.models.versions import Version
 
 NAIVE = "the last lab result"
 REASONS = {

@@ -6,10 +6,11 @@ from typing import Any
 from plantwatch.daemon.engine.prediction_history import PredictionHistory
 from plantwatch.daemon.engine.runner import MonitorRunner
 from plantwatch.daemon.monitors.outputs import Alert
-from plantwatch.daemon.monitors.versions import Versions
+from plantwatch.daemon.monitors.report import ReplayEvents, as_json
 from plantwatch.daemon.settings.config import Config
 from plantwatch.daemon.web.views.plain import moment, plain
 from plantwatch.daemon.web.views.series import series_view
+from plantwatch.models.versions import Versions
 
 
 def summary_view(slot: MonitorRunner) -> dict[str, Any]:
@@ -28,13 +29,13 @@ def summary_view(slot: MonitorRunner) -> dict[str, Any]:
     }
 
 
-def depth_view(slot: MonitorRunner, trail: PredictionHistory) -> dict[str, Any]:
+def depth_view(slot: MonitorRunner, trail: PredictionHistory, replayed: ReplayEvents | None = None) -> dict[str, Any]:
     monitor = slot.monitor
     return {
         "verdict": asdict(monitor.verdict()),
         "versions": _versions_view(monitor.memory.versions),
         "series": series_view(trail),
-        "details": plain(monitor.details()),
+        "details": plain(details) if isinstance(details := monitor.details(replayed), dict) else as_json(details),
     }
 
 

@@ -1,9 +1,7 @@
 """Fit a namer by the recipe that has named real episodes best."""
 
-import pkgutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from importlib import import_module
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -13,9 +11,10 @@ from plantwatch.models.arrays import Floats, Ints, Mask
 from plantwatch.models.fault.naming import extractions, samplers
 from plantwatch.models.fault.naming.namer import Gallery, Namer, Space
 from plantwatch.models.fault.naming.symptoms import unit
+from plantwatch.models.registry import Registry
 
-SAMPLERS = tuple(module.name for module in pkgutil.iter_modules(samplers.__path__))
-EXTRACTIONS = tuple(module.name for module in pkgutil.iter_modules(extractions.__path__))
+SAMPLERS = Registry[Any](samplers.__name__, member="enlarge")
+EXTRACTIONS = Registry[Any](extractions.__name__, member="axes")
 
 MOST_EXAMPLES = 80  # rows of one fault
 NORMAL_ROWS = 120  # the large class, up to which a sampler fills each fault
@@ -124,8 +123,8 @@ class _NamingTrainingSet:
         self.classes = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
 
     def naming(self, recipe: NamingRecipe) -> Naming:
-        axes = import_module(f"{extractions.__name__}.{recipe.extraction}").axes(self.places, self.classes)
-        enlarge = import_module(f"{samplers.__name__}.{recipe.sampler}").enlarge
+        axes = EXTRACTIONS[recipe.extraction](self.places, self.classes)
+        enlarge = SAMPLERS[recipe.sampler]
         rows, classes, virtual = enlarge(unit(self.places @ axes), self.classes)
         real, faulty = self.classes < len(self.names), classes < len(self.names)
         examples = Gallery.of(self.places[real], self.classes[real])

@@ -4,11 +4,9 @@ A new expert is one module here with `fit(lessons, previous)`, which returns a s
 `previous` is its last model on the same columns, or None. Libraries that are only needed to fit are imported there.
 """
 
-import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
-from importlib import import_module
+from functools import cached_property
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -17,6 +15,7 @@ from plantwatch.models.arrays import Floats, Ints
 from plantwatch.models.forecast.analogues import Likeness
 from plantwatch.models.forecast.features import Features, features
 from plantwatch.models.forecast.series import Series
+from plantwatch.models.registry import Registry
 from plantwatch.models.stored import stored
 
 _MOST_ROWS = 12_500
@@ -83,12 +82,7 @@ class Expert(Protocol):
 
 Fit: TypeAlias = Callable[[ForecastTrainingSet, Any], Expert]
 FEWEST_LESSONS = 12  # for a lead
-
-
-@cache
-def expert_fits() -> dict[str, Fit]:
-    names = sorted(module.name for module in pkgutil.iter_modules(__path__))
-    return {name: import_module(f"{__name__}.{name}").fit for name in names}
+EXPERTS = Registry[Fit](__name__, "plantwatch.forecast_experts", "fit")
 
 
 class LeadModel(Protocol):

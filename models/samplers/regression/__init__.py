@@ -1,13 +1,12 @@
 """Samplers for a numeric target. Each module is one sampler, named after it, with a function `enlarge`."""
 
-import pkgutil
 from collections.abc import Callable
-from importlib import import_module
 from typing import Protocol, TypeAlias
 
 import numpy as np
 
 from plantwatch.models.arrays import Floats
+from plantwatch.models.registry import Registry
 
 Teach: TypeAlias = Callable[[Floats], Floats]
 
@@ -23,9 +22,4 @@ class Sampler(Protocol):
         """
 
 
-def sampler_names() -> tuple[str, ...]:
-    return tuple(module.name for module in pkgutil.iter_modules(__path__))
-
-
-def sampler(name: str) -> Sampler:
-    return import_module(f"{__name__}.{name}").enlarge
+SAMPLERS = Registry[Sampler](__name__, "plantwatch.samplers", "enlarge")
