@@ -4,10 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from plantwatch.connectors.records import MINUTE, Record, Rejected
+from plantwatch.connectors.records import MINUTE, Record
 from plantwatch.daemon.monitors.soft import SoftSensor
 from plantwatch.daemon.settings.soft import SoftSensorSettings
 from plantwatch.models.arrays import Floats
+from plantwatch.models.online import LabelError
 from plantwatch.models.rows import Rows
 
 
@@ -29,7 +30,7 @@ class Driver:
             self.observe(known)
             try:
                 self.monitor.learn("lab", Record(int(self.rows.times[drawn]), {"y": float(value)}))
-            except Rejected:
+            except LabelError:
                 continue
             if refit and self.monitor.memory.fit_due:
                 self.refit()

@@ -1,5 +1,6 @@
 """The `[soft_sensors.NAME]` table."""
 
+from dataclasses import fields
 from functools import cached_property
 from typing import Annotated, ClassVar, Self
 
@@ -12,6 +13,7 @@ from plantwatch.daemon.settings.running import RunningCondition
 from plantwatch.daemon.settings.types import Duration, Names, PositiveDuration
 from plantwatch.models.learners import LEARNERS
 from plantwatch.models.samplers.regression import SAMPLERS
+from plantwatch.models.soft.options import SoftOptions
 from plantwatch.models.soft.recipes import AUTO, NONE
 
 
@@ -76,10 +78,10 @@ class SoftSensorSettings(MonitorSettings):
     def label_sources(self) -> tuple[str, ...]:
         return self.labels
 
-    def inputs_among(self, tags: tuple[str, ...]) -> tuple[str, ...]:
-        """The target may arrive among the rows, and a grade's number is no measurement."""
-        never = {fold(self.target), fold(self.mode or "")}
-        return tuple(tag for tag in tags if fold(tag) not in never)
+    @cached_property
+    def options(self) -> SoftOptions:
+        shared = {field.name for field in fields(SoftOptions)} & type(self).model_fields.keys()
+        return SoftOptions(infer_stops=self.running is None, **{name: getattr(self, name) for name in shared})
 
     def reads(self, source: str, record: Record) -> bool:
         if record.withdrawn:

@@ -19,6 +19,7 @@ from plantwatch.models.soft.teacher.training import TeacherMemory, train_teacher
 from plantwatch.models.soft.training_set import TrainingSet
 from plantwatch.models.soft.warp import Warp
 from plantwatch.models.stored import stored
+from plantwatch.models.versions import FitResult
 
 _INSANE = 2.0  # times the error of the plain mean, on the very samples that it was trained on
 _FAVOURED = 8  # of the last ranking keep their place when there are too many tags
@@ -36,24 +37,14 @@ class Carry:
     favoured: tuple[str, ...] = ()
 
 
-@stored("soft_fit")
-@dataclass
-class SoftFit:
-    model: SoftModel | None  # None is a refusal
-    why: str
-    carry: Carry
-    recipe: str = "none"
-    real: int = 0
-    virtual: int = 0
-    evidence: dict[str, Any] = field(default_factory=dict)
-    picture: tuple[Floats, Floats] | None = None
-
-
-def fit(everything: TrainingSet, carry: Carry, augment: str, learner: str) -> SoftFit:
+def fit(everything: TrainingSet, carry: Carry, augment: str, learner: str) -> FitResult:
+    """Its `carry` is the next fit's `Carry`, and the picture of the samples if there is a new one."""
     favoured = np.array([tag in carry.favoured for tag in everything.tags], dtype=bool)
     chosen = choose_tags(everything.means, everything.unlabelled, everything.y, everything.usable, favoured)
     if not len(chosen):
-        return SoftFit(None, "No tag both has readings and varies.", carry, real=len(everything.y))
+        return FitResult(
+            None, "No tag both has readings and varies.", real_samples=len(everything.y), carry=(carry, None)
+        )
     lessons, seed = _narrowed(everything, chosen), int(everything.serials.max())
     record = carry.record.extended(*_foretold(carry, everything))
     room, teacher_memory = _classroom(lessons, carry.teacher, seed)
@@ -63,14 +54,15 @@ def fit(everything: TrainingSet, carry: Carry, augment: str, learner: str) -> So
     best = recipes[leader(np.array([errors[recipe.name] for recipe in recipes]))]
     model, ranking = room.model(networks[best.name]), ranked_tags(room)
     if not _sane(model, room):
-        return SoftFit(None, "It does not fit its own samples.", carry, best.name, len(lessons.y), best.count)
+        return FitResult(
+            None, "It does not fit its own samples.", best.name, len(lessons.y), best.count, carry=(carry, None)
+        )
     evidence = _evidence(errors, best, plain)
     evidence |= {"inputs": ranking, "experts": {name: round(share, 3) for name, share in room.teacher.shares.items()}}
     carry = Carry(teacher_memory, model, networks, record, tuple(entry["tag"] for entry in ranking[:_FAVOURED]))
     why = _why(best == recipes[0], evidence["judged_on"])
-    return SoftFit(
-        model, why, carry, best.name, len(lessons.y), best.count, evidence, picture(room, best.sampler, best.count)
-    )
+    drawn = picture(room, best.sampler, best.count)
+    return FitResult(model, why, best.name, len(lessons.y), best.count, evidence, (carry, drawn))
 
 
 def _narrowed(lessons: TrainingSet, tags: Ints) -> TrainingSet:

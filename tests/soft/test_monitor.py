@@ -11,10 +11,10 @@ import pytest
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.records import HOUR, MINUTE, SECOND, Record
 from plantwatch.daemon.engine.actions import Action
-from plantwatch.daemon.monitors.soft.history import CAPACITY
 from plantwatch.daemon.settings.loading import make_config
 from plantwatch.models.learners import LEARNERS
 from plantwatch.models.samplers.regression import SAMPLERS
+from plantwatch.models.soft.history import CAPACITY
 from tests.soft.plant import DELAY, at, column, config, make_plant, refit, rmse, rows_with, trained
 from tests.support.driving import START, check_monitor_contract, drive, start, table_records
 

@@ -7,32 +7,15 @@ import numpy as np
 
 from plantwatch.connectors.records import Record, Rejected
 from plantwatch.daemon.monitors.report import Readout, Verdict
-from plantwatch.daemon.monitors.soft.lab_results import HELD, LabResult
-from plantwatch.daemon.monitors.soft.serving import LATELY, live_errors
-from plantwatch.daemon.monitors.soft.state import SoftState
 from plantwatch.daemon.settings.soft import SoftSensorSettings
 from plantwatch.daemon.settings.types import format_duration
 from plantwatch.models.selection import FEWEST_TO_JUDGE
+from plantwatch.models.soft.lab_results import HELD, LabResult
+from plantwatch.models.soft.serving import LATELY, live_errors
+from plantwatch.models.soft.state import SoftState
 from plantwatch.models.versions import Version
 
 NAIVE = "the last lab result"
-REASONS = {
-    "warming_up": "There is no model yet. The first is fitted at five lab results.",
-    "no_inputs": "No tag has a reading.",
-    "plant_stopped": "The plant is stopped.",
-    "settling": "The plant is settling after a start or a change of mode.",
-    "unproven": "Too few lab results have checked the estimate so far.",
-    "new_mode": "This mode has had fewer than three lab results.",
-    "outside_range": "The tags are outside the range that lab results have covered, so the interval is wider.",
-    "missing_input": "A tag has no reading, and is estimated from the others.",
-    "frozen_input": "A tag is frozen, and is estimated from the others.",
-    "wild_input": "A tag has spiked, and is estimated from the others.",
-    "suspect_lab_result": "The latest lab result is far from the estimate, and is held back until others confirm it.",
-    "worse_than_naive": "Lately the last lab result has been a better guide than the estimate.",
-    "no_recent_lab_result": "There has been no lab result for twenty times the usual wait.",
-    "at_bound": "The estimate is held at its physical bound.",
-    "ramping": "The estimate is moving over to a new version or lab result.",
-}
 _SHOWN = 200
 _ENOUGH = 50  # samples, past which more of them are seldom what is missing
 
@@ -50,11 +33,6 @@ def held_back(result: LabResult, record: Record) -> tuple[Record, Rejected]:
 def readout(state: SoftState) -> Readout:
     error, naive_error = live_errors(state.book.results[-2 * LATELY :])
     return Readout(state.book.labels, len(state.book.samples), error, naive_error, "MAE", NAIVE)
-
-
-def live_evidence(state: SoftState) -> dict[str, Any]:
-    errors = live_errors(state.book.results)
-    return {name: error and float(f"{error:.4g}") for name, error in zip(("live_mae", "naive_mae"), errors)}
 
 
 def verdict(state: SoftState, settings: SoftSensorSettings, version: Version | None) -> Verdict:

@@ -1,16 +1,21 @@
 """How the plant is being run: its mode, whether it is stopped, and whether it has settled since either changed."""
 
+import unicodedata
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from plantwatch.connectors.records import Value, fold
 from plantwatch.models.arrays import Floats, Ints, Mask
 from plantwatch.models.stored import stored
 
 MOST_MODES = 255  # codes are one byte; any further modes share the last
 DEFAULT_SETTLE_ROWS = 20
 _NEVER = -(2**62)
+
+
+def folded(name: str) -> str:
+    """A tag's or mode's name without letter case, outer spaces and Unicode form."""
+    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 @stored("soft_operation")
@@ -22,7 +27,7 @@ class Operation:
     halted: bool = False  # by the running tag
     unsettled_at: int = _NEVER  # the last row that was stopped, or the first of a new mode
 
-    def modes(self, readings: list[Value]) -> Ints:
+    def modes(self, readings: list[float | str | None]) -> Ints:
         """A missing reading keeps the last mode."""
         known = {reading: self._code(reading) for reading in dict.fromkeys(readings) if reading is not None}
         code, codes = self.mode, []
@@ -51,7 +56,7 @@ class Operation:
 
     def _code(self, reading: float | str) -> int:
         name = reading.strip()[:100] if isinstance(reading, str) else f"{reading:.12g}"
-        if fold(name) not in self.codes and len(self.names) <= MOST_MODES:
-            self.codes[fold(name)] = len(self.names)
+        if folded(name) not in self.codes and len(self.names) <= MOST_MODES:
+            self.codes[folded(name)] = len(self.names)
             self.names.append(name if len(self.names) < MOST_MODES else "(all others)")
-        return self.codes.get(fold(name), MOST_MODES)
+        return self.codes.get(folded(name), MOST_MODES)

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from plantwatch.daemon.monitors.soft.history import SoftRowHistory
-from plantwatch.daemon.monitors.soft.lab_results import LabResults
-from plantwatch.daemon.monitors.soft.operation import Operation
 from plantwatch.models.arrays import Floats, Mask
 from plantwatch.models.soft.fitting import Carry
+from plantwatch.models.soft.history import SoftRowHistory
 from plantwatch.models.soft.inputs.screen import InputScreen
+from plantwatch.models.soft.lab_results import LabResults
+from plantwatch.models.soft.operation import Operation
 from plantwatch.models.stored import stored
 
 _FIRST_PROFILE, _RAREST_PROFILE = 32, 16384  # rows between profiles, which double from the one to the other
@@ -24,9 +24,6 @@ class SoftSchedule:
     rows: int = 0
     profile_at: int = _FIRST_PROFILE
     profile_every: int = _FIRST_PROFILE
-    fitted_at_row: int = 0
-    fitted_at: int | None = None
-    unfitted: int = 0  # results that no fit has seen
     novel_rows: int = 0  # since the last fit
     dead: tuple[str, ...] = ()  # the tags that the last fit went without
     results_while_stopped: int = 0  # believable ones, in a row

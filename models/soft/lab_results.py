@@ -15,6 +15,17 @@ LEARNED, CENSORED, HELD, WITHDRAWN, EXCLUDED = "learned", "censored", "held", "w
 _MOST_SET_ASIDE = 30
 
 
+@dataclass(frozen=True)
+class LabReport:
+    """A soft sensor's label: what the lab says of one sample. It may correct or withdraw an earlier report."""
+
+    time: int  # when the sample was drawn
+    value: float | str | None  # a number, or a limit such as "<0.05"
+    key: str | None = None  # the lab's own name for the sample
+    withdrawn: bool = False
+    by_operator: bool = False  # an operator's withdrawal stands even if the lab sends the result again
+
+
 @stored("lab_result")
 @dataclass(slots=True, eq=False)
 class LabResult:

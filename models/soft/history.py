@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from plantwatch.connectors.records import DAY, Rejected
-from plantwatch.daemon.settings.types import format_duration
 from plantwatch.models.arrays import Floats, Ints, Mask
+from plantwatch.models.durations import DAY
+from plantwatch.models.online import LabelError
 from plantwatch.models.soft.inputs.profile import FEWEST_READINGS, Profile, learn_profile
 from plantwatch.models.soft.inputs.windows import window_means
 from plantwatch.models.stored import stored
@@ -97,20 +97,19 @@ class SoftRowHistory:
         self.counts[self.size :] = 1
 
     def locate(self, time: int, window: int | None) -> int:
-        """The entry for a sample drawn at `time`. Raises `Rejected` if there is none."""
+        """The entry for a sample drawn at `time`. Raises `LabelError` if there is none."""
         if self.size and time < self._oldest_wanted(window):
-            kept = format_duration(window) if window else f"7d or {DEFAULT_WINDOW_ROWS} rows"
-            raise Rejected("too_old", f"it was drawn before the rows that are kept (label_window is {kept})")
+            raise LabelError("too_old", "it was drawn before the rows that are kept, which label_window sets")
         entry = int(self.times[: self.size].searchsorted(time, "right")) - 1
         if 0 <= entry < self.size - 1 and time > self.times[entry] and self.counts[entry + 1] > 1:
             return entry + 1
         if entry < 0 or time - self.times[entry] > _GAP * self.step:
-            raise Rejected("no_rows", "there is no row at or shortly before the time that it was drawn")
+            raise LabelError("no_rows", "there is no row at or shortly before the time that it was drawn")
         return entry
 
-    def objection(self, entry: int) -> Rejected | None:
+    def objection(self, entry: int) -> LabelError | None:
         """Why nothing may be learned from this entry."""
-        return next((Rejected(reason, why) for flag, reason, why in _NOT_LEARNED if self.flags[entry] & flag), None)
+        return next((LabelError(reason, why) for flag, reason, why in _NOT_LEARNED if self.flags[entry] & flag), None)
 
     def filled_share(self, entry: int) -> Floats:
         """Squared, since a stand-in over a short gap is nearly as good as a reading."""

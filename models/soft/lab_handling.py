@@ -5,11 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from plantwatch.connectors.records import HOUR, Record, Rejected
-from plantwatch.daemon.monitors.soft.lab_results import CENSORED, EXCLUDED, HELD, LEARNED, WITHDRAWN, LabResult
-from plantwatch.daemon.monitors.soft.serving import Serving
-from plantwatch.daemon.monitors.soft.state import SoftState
-from plantwatch.daemon.monitors.soft.vetting import (
+from plantwatch.models.durations import HOUR
+from plantwatch.models.online import LabelError
+from plantwatch.models.soft.inputs.profile import Profile
+from plantwatch.models.soft.inputs.windows import SHORTEST_REACH, window_edges
+from plantwatch.models.soft.lab_results import CENSORED, EXCLUDED, HELD, LEARNED, WITHDRAWN, LabReport, LabResult
+from plantwatch.models.soft.options import SoftOptions
+from plantwatch.models.soft.serving import Serving
+from plantwatch.models.soft.state import SoftState
+from plantwatch.models.soft.vetting import (
     SURPRISING,
     Expected,
     beyond_limit,
@@ -21,9 +25,6 @@ from plantwatch.daemon.monitors.soft.vetting import (
     read,
     vet,
 )
-from plantwatch.daemon.settings.soft import SoftSensorSettings
-from plantwatch.models.soft.inputs.profile import Profile
-from plantwatch.models.soft.inputs.windows import SHORTEST_REACH, window_edges
 
 _LONGEST_REACH = 8 * HOUR
 _REACH = 1.5  # spacings: a lab samples about as often as the process can change
@@ -34,35 +35,33 @@ _STOP_REFUTED = 10  # believable results in a row
 class LabHandler:
     """One monitor's dealings with its lab book. `urgent` tells afterwards whether the next fit should not wait."""
 
-    def __init__(self, state: SoftState, settings: SoftSensorSettings, serving: Serving | None) -> None:
-        self.state, self.book, self.settings, self.serving = state, state.book, settings, serving
+    def __init__(self, state: SoftState, options: SoftOptions, serving: Serving | None) -> None:
+        self.state, self.book, self.options, self.serving = state, state.book, options, serving
         self.urgent = False
 
-    def withdraw(self, record: Record, by_operator: bool) -> None:
-        result = self.book.find(record.time, record.key)
+    def withdraw(self, report: LabReport) -> None:
+        result = self.book.find(report.time, report.key)
         # A key names one result. Another that merely shares its time is not the one meant.
-        if result is None or (record.key is not None and result.key not in (None, record.key)):
-            if record.values:  # without any, it may well be meant for another monitor
-                raise Rejected("unknown_result", "it withdraws a lab result that is not among those kept")
-            return
+        if result is None or (report.key is not None and result.key not in (None, report.key)):
+            raise LabelError("unknown_result", "it withdraws a lab result that is not among those kept")
         self.urgent = result.counts
-        self.book.mark(result, EXCLUDED if by_operator else WITHDRAWN)
+        self.book.mark(result, EXCLUDED if report.by_operator else WITHDRAWN)
 
-    def take(self, record: Record) -> list[LabResult]:
+    def take(self, report: LabReport) -> list[LabResult]:
         """Enter a new or corrected result. Returns the results that are held back because of it."""
-        settings, reported = self.settings, record.find(self.settings.target)
-        reading = read(reported, settings.minimum, settings.maximum)
-        earlier = self.book.find(record.time, record.key)
-        same_sample = earlier is not None and earlier.time == record.time
+        options, reported = self.options, report.value
+        reading = read(reported, options.minimum, options.maximum)
+        earlier = self.book.find(report.time, report.key)
+        same_sample = earlier is not None and earlier.time == report.time
         if earlier and same_sample and earlier.reported == reported and earlier.state != WITHDRAWN:
-            raise Rejected("duplicate", "this lab result has been taken before")
+            raise LabelError("duplicate", "this lab result has been taken before")
         if earlier:
             self.urgent = True
             self.book.remove(earlier)
         result = (
-            replace(earlier, key=record.key or earlier.key)
+            replace(earlier, key=report.key or earlier.key)
             if earlier and same_sample
-            else self._sample(record, reading.number)
+            else self._sample(report, reading.number)
         )
         result.reported, result.value, result.surprise = reported or reading.number, reading.number, 0.0
         result.state = CENSORED if reading.side else LEARNED
@@ -70,7 +69,7 @@ class LabHandler:
         expected, result.novel = self._expected(result)
         if reading.side:
             expected = expected or like_the_others(peers)
-            result.value = beyond_limit(reading, expected, self._floor(reading.number), settings.maximum)
+            result.value = beyond_limit(reading, expected, self._floor(reading.number), options.maximum)
         else:
             vet(result, list(self._views(result, expected)), peers)
         self.book.add(result)
@@ -82,23 +81,23 @@ class LabHandler:
         for sample in odd:
             self.book.mark(sample, HELD)
             self.urgent = True
-        self.book.trim(settings.buffer, len(self.state.tags))
+        self.book.trim(options.buffer, len(self.state.tags))
         return [result, *odd] if result.state == HELD and result not in odd else odd
 
     def fit_windows(self) -> None:
         """Scale the windows to the rates of the rows and of the lab."""
-        step, edges, reach = self.state.history.step, self.book.edges, self.settings.max_delay
+        step, edges, reach = self.state.history.step, self.book.edges, self.options.max_delay
         if reach is None:
             reach = max(SHORTEST_REACH * step, min(int(_REACH * (self.book.spacing or 0)), _LONGEST_REACH))
-        wanted = window_edges(step, reach + step * (self.settings.max_delay is not None))
-        slack = _SLACK if self.settings.max_delay is None else 1.1
+        wanted = window_edges(step, reach + step * (self.options.max_delay is not None))
+        slack = _SLACK if self.options.max_delay is None else 1.1
         if not len(edges) or np.abs(np.log(wanted[[1, -1]] / edges[[1, -1]])).max() > np.log(slack):
             self.book.use_edges(wanted)
             self._read_again()
 
-    def _sample(self, record: Record, value: float) -> LabResult:
+    def _sample(self, report: LabReport, value: float) -> LabResult:
         history, book = self.state.history, self.book
-        entry = history.locate(record.time, self.settings.label_window)
+        entry = history.locate(report.time, self.options.label_window)
         if objection := history.objection(entry):
             self._doubt_the_stop(objection, value)
             raise objection
@@ -108,14 +107,14 @@ class LabHandler:
         mode, served = int(history.modes[entry]), history.served[entry]
         return LabResult(
             serial=book.serial,
-            time=record.time,
+            time=report.time,
             arrived=int(history.times[history.size - 1]),
-            key=record.key,
+            key=report.key,
             mode=mode,
-            means=self._means(entry, record.time),
+            means=self._means(entry, report.time),
             filled=history.filled_share(entry),
             served=None if np.isnan(served).any() else tuple(served.tolist()),
-            naive=book.last_known(record.time, mode),
+            naive=book.last_known(report.time, mode),
         )
 
     def _means(self, entry: int, time: int) -> np.ndarray:
@@ -147,9 +146,9 @@ class LabHandler:
 
     def _floor(self, limit: float) -> float | None:
         """A detection limit on a figure that has never been negative has zero below it."""
-        if self.settings.minimum is None and limit > 0 and all(sample.value >= 0 for sample in self.book.samples):
+        if self.options.minimum is None and limit > 0 and all(sample.value >= 0 for sample in self.book.samples):
             return 0.0
-        return self.settings.minimum
+        return self.options.minimum
 
     def _release_shift(self, mode: int) -> None:
         run = confirmed_shift([result for result in self.book.results if result.mode == mode])
@@ -168,10 +167,10 @@ class LabHandler:
                     result.surprise = float(later.deviations(result.value))
                     self.book.mark(result, LEARNED)
 
-    def _doubt_the_stop(self, objection: Rejected, value: float) -> None:
+    def _doubt_the_stop(self, objection: LabelError, value: float) -> None:
         """An inferred stop is refuted by a lab that goes on finding normal product: the plant has only changed."""
         schedule, values = self.state.schedule, [sample.value for sample in self.book.samples]
-        if objection.reason != "plant_stopped" or self.settings.running:
+        if objection.reason != "plant_stopped" or not self.options.infer_stops:
             return
         believable = not values or min(values) <= value <= max(values)
         schedule.results_while_stopped = schedule.results_while_stopped + 1 if believable else 0

@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_ndtr
 
-from plantwatch.connectors.parsing.names import shown
-from plantwatch.connectors.records import Rejected, Value
-from plantwatch.daemon.monitors.soft.lab_results import HELD, LEARNED, LabResult
+from plantwatch.models.online import LabelError
 from plantwatch.models.soft.inputs.screen import LARGEST
+from plantwatch.models.soft.lab_results import HELD, LEARNED, LabResult
 from plantwatch.models.soft.model import NORMAL_90
 
 _BOUND = re.compile(r"\s*([<>≤≥])\s*=?\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*")
@@ -40,16 +39,16 @@ class Expected(NamedTuple):
         return error / max((self.above if error > 0 else self.below) / NORMAL_90, 1e-300)
 
 
-def read(value: Value, minimum: float | None, maximum: float | None) -> Reading:
+def read(value: float | str | None, minimum: float | None, maximum: float | None) -> Reading:
     if isinstance(value, str) and (bound := _BOUND.fullmatch(value)):
         reading = Reading(float(bound[2]), -1 if bound[1] in "<≤" else 1)
     elif isinstance(value, float | int):
         reading = Reading(float(value), 0)
     else:
-        raise Rejected("not_a_number", f"the result {shown(value)} is neither a number nor a limit such as <0.05")
+        raise LabelError("not_a_number", f"the result {value!r:.80} is neither a number nor a limit such as <0.05")
     lowest, highest = -LARGEST if minimum is None else minimum, LARGEST if maximum is None else maximum
     if not lowest <= reading.number <= highest:
-        raise Rejected("out_of_bounds", f"the result {reading.number:g} is not between {lowest:g} and {highest:g}")
+        raise LabelError("out_of_bounds", f"the result {reading.number:g} is not between {lowest:g} and {highest:g}")
     return reading
 
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from plantwatch.daemon.monitors.soft.lab_results import HELD, LEARNED, LabResult, stacked_means
-from plantwatch.daemon.monitors.soft.operation import MOST_MODES
-from plantwatch.daemon.monitors.soft.state import SoftState
 from plantwatch.models.arrays import Floats, Ints, Mask
 from plantwatch.models.selection import FEWEST_TO_JUDGE
 from plantwatch.models.soft.calibration import stretch
 from plantwatch.models.soft.inputs.windows import rewindow
+from plantwatch.models.soft.lab_results import HELD, LEARNED, LabResult, stacked_means
 from plantwatch.models.soft.model import Estimate, RowEstimator, SoftModel
+from plantwatch.models.soft.operation import MOST_MODES
+from plantwatch.models.soft.state import SoftState
 
 _CALIBRATED_ON = 100  # results
 LATELY = 30  # results over which the live error is taken
