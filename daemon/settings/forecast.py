@@ -3,9 +3,10 @@
 import re
 from collections.abc import Mapping
 from datetime import date
+from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
@@ -19,11 +20,11 @@ from plantwatch.daemon.settings.types import Names, PositiveDuration, Settings, 
 from plantwatch.models.forecast.calendar import WEEKDAYS, Calendar, public_holidays
 from plantwatch.models.forecast.experts import EXPERTS
 from plantwatch.models.forecast.forecaster import BACKBONE
+from plantwatch.models.forecast.options import DemandCharge, ForecastOptions
 
 LONGEST_HORIZON = 14 * DAY
 MOST_HORIZONS = 48
 HUB_MODEL = "amazon/chronos-2"
-ENLARGED = "trees_md_mtd"
 _HOURS = re.compile(r"\s*(\d\d?):([0-5]\d)\s*-\s*(\d\d?):([0-5]\d)\s*")
 
 
@@ -226,26 +227,17 @@ class ForecastSettings(MonitorSettings):
             raise ValueError(f'to compare the load with {quantity.unit}, give the unit of the readings, as unit = "kW"')
         return units.in_unit(quantity, self.load_unit)
 
-    @property
-    def interval_stamp(self) -> str | None:
-        """Which end of its interval a reading is stamped at; None for a reading of one instant."""
-        return self.stamp or (None if self.meter == "power" else "end")
-
-    @property
-    def watches_peaks(self) -> bool:
-        return self.limit is not None or self.demand is not None
-
-    @property
-    def fitted_experts(self) -> tuple[str, ...]:
-        if self.model == "auto":
-            return tuple(name for name in EXPERTS.built_in if name != ENLARGED or self.augment != "none")
-        return () if self.model == BACKBONE else (self.served_alone or self.model,)
-
-    @property
-    def served_alone(self) -> str | None:
-        if self.model == "auto":
-            return None
-        return ENLARGED if self.model == "trees" and self.augment == "md_mtd" else self.model
-
-    def calendar(self) -> Calendar:
-        return Calendar(self.timezone, self.holidays, self.weekend, self.shutdowns)
+    @cached_property
+    def options(self) -> ForecastOptions:
+        demand = None
+        if self.demand:
+            charge: dict[str, Any] = {**dict(self.demand), "floor": self.in_load_unit(self.demand.floor)}
+            demand = DemandCharge(**charge)
+        converted: dict[str, Any] = {
+            "calendar": Calendar(self.timezone, self.holidays, self.weekend, self.shutdowns),
+            "weather": self.weather is not None,
+            "limit": self.in_load_unit(self.limit),
+            "demand": demand,
+        }
+        alike = {name: value for name, value in self if name in ForecastOptions.__dataclass_fields__}
+        return ForecastOptions(**alike | converted)

@@ -28,16 +28,21 @@ def public_holidays(code: str) -> Any:
     return holidays.country_holidays(country, subdiv=region or None)
 
 
+def iso_time(time: int) -> str:
+    """As the outputs write a time."""
+    return (_EPOCH + timedelta(microseconds=time)).isoformat().replace("+00:00", "Z")
+
+
 def date_of(day: int) -> date:
     return _EPOCH.date() + timedelta(days=day)
 
 
 @dataclass(frozen=True)
 class Calendar:
-    timezone: str
-    country: str | None
-    weekend: tuple[int, ...] | None
-    shutdowns: tuple[tuple[date, date], ...]
+    timezone: str = "UTC"
+    country: str | None = None
+    weekend: tuple[int, ...] | None = None
+    shutdowns: tuple[tuple[date, date], ...] = ()
 
     def local(self, times: Ints) -> Ints:
         """Rising times, as microseconds on the local clock."""

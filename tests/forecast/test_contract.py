@@ -1,8 +1,20 @@
 import numpy as np
 
-from plantwatch.connectors.records import MINUTE, SECOND
+from plantwatch.connectors.records import HOUR, MINUTE, SECOND
+from plantwatch.models.forecast.model import ForecastModel
+from plantwatch.models.forecast.options import ForecastOptions
+from plantwatch.models.rows import Rows
 from tests.forecast.meters import records, site_load, tables
-from tests.support.driving import check_monitor_contract
+from tests.support.driving import START, check_monitor_contract
+from tests.support.online_contract import check_online_model
+
+
+def test_the_model_keeps_the_contract_with_no_daemon():
+    load = site_load(5)
+    rows = Rows(
+        START + HOUR * np.arange(len(load)), ("load", "a", "b"), np.column_stack([load, np.roll(load, 3), -load]), HOUR
+    )
+    check_online_model(lambda: ForecastModel(ForecastOptions("load", (HOUR, 24 * HOUR), limit=190)), rows)
 
 
 def test_the_default_blend_keeps_the_contract_on_a_damaged_meter():

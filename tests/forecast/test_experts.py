@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from plantwatch.connectors.records import HOUR
-from plantwatch.daemon.monitors.forecast.training import ForecastSchedule
 from plantwatch.daemon.state import codec
 from plantwatch.models.forecast import panel
 from plantwatch.models.forecast.blend import Blend
 from plantwatch.models.forecast.experts import EXPERTS, Cases, ForecastTrainingSet, kmeans_rnn, trees
 from plantwatch.models.forecast.recurrent.network import Inputs, memberships
+from plantwatch.models.forecast.schedule import ForecastSchedule
 from plantwatch.models.forecast.series import Series, queue_places
 from tests.forecast.meters import column, forecast, records, site_load, tables
 from tests.support.driving import start
@@ -21,7 +21,7 @@ SPLIT = 16 * 24
 def series():
     monitor = forecast(site_load(19)).monitor
     forecaster = monitor.state.forecaster
-    return Series(forecaster.history, monitor.days(1 - len(forecaster.history), 24), 24, forecaster.leads)
+    return Series(forecaster.history, monitor.algorithm.days(1 - len(forecaster.history), 24), 24, forecaster.leads)
 
 
 @pytest.fixture(scope="module")
@@ -118,7 +118,7 @@ def test_the_default_blends_every_expert_and_keeps_the_evidence(young):
     version = young.monitor.memory.versions.serving
     assert (version.number, version.recipe) == (2, "blend")
     assert 0 < version.virtual_samples <= version.real_samples
-    hour = version.evidence["horizons"][0]
+    hour = young.monitor.details()["horizons"][0]
     assert set(hour["experts"]) == {"smoothing", *EXPERTS}
     assert sum(expert["weight"] for expert in hour["experts"].values()) == pytest.approx(1, abs=1e-3)
     assert all(expert["mae"] > 0 for expert in hour["experts"].values())
@@ -129,7 +129,7 @@ def lineup_with(young, schedule, days=4, **weights):
     forecaster = codec.loads(codec.dumps(young.monitor.state.forecaster))
     forecaster.blend.weights[:] = [weights.get(name, 1) for name in forecaster.names]
     forecaster.screen.readings = days * 24
-    return schedule.lineup(forecaster, young.monitor.settings, young.monitor.model)
+    return schedule.lineup(forecaster, young.monitor.settings.options, young.monitor.model)
 
 
 def test_an_expert_without_weight_sits_out_some_fits(young):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from plantwatch.connectors.records import HOUR, MINUTE
-from plantwatch.daemon.monitors.forecast.meter import Counter
+from plantwatch.models.forecast.meter import Counter
 from tests.forecast.meters import at, column, forecast, marked, misses, records, site_load, tables
 from tests.support.driving import drive
 

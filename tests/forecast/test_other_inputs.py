@@ -1,7 +1,7 @@
 import numpy as np
 
 from plantwatch.connectors.records import DAY, HOUR, Record
-from plantwatch.daemon.monitors.forecast.weather import Weather
+from plantwatch.models.forecast.weather import Weather, WeatherForecast
 from tests.forecast.meters import column, marked, misses, records, site_load, tables
 from tests.support.driving import START, drive
 
@@ -34,7 +34,7 @@ def test_a_forecast_issued_later_changes_no_earlier_prediction():
 def test_the_latest_issue_counts_and_wide_gaps_are_not_bridged():
     weather = Weather()
     for hour, value, issued in [(0, 10, -9), (2, 0, -9), (2, 14, -3), (2, 99, -6), (24, 20, -3)]:
-        weather.learn(Record(hour * HOUR, {"t": value, "sky": "clear"}, known_at=issued * HOUR), (), None)
+        weather.learn(WeatherForecast(hour * HOUR, {"t": value}, issued * HOUR), None)
     np.testing.assert_equal(
         weather.at(np.array([HOUR, 2 * HOUR, 12 * HOUR, DAY, 2 * DAY]))[:, 0], [12, 14, np.nan, 20, np.nan]
     )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from plantwatch.connectors.records import DAY, HOUR, MINUTE
-from plantwatch.daemon.monitors.forecast.peaks import Threat, Watch
+from plantwatch.models.forecast.peaks import Threat, Watch
 from tests.forecast.meters import at, forecast, records, site_load, tables
 from tests.support.driving import START, drive, start
 

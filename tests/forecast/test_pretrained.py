@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from plantwatch.connectors.records import MINUTE
-from plantwatch.daemon.monitors.forecast import pretrained
+from plantwatch.models.forecast import pretrained
 from plantwatch.models.forecast.forecaster import PretrainedForecast
 from plantwatch.models.forecast.series import Days
 from tests.forecast.meters import forecast, marked, misses, records, site_load, tables

@@ -1,37 +1,24 @@
-"""Forecast one meter's load at several horizons."""
+"""The load forecast's adapter: settings to options, records to weather forecasts, and findings to alerts and views."""
 
-import math
-from dataclasses import replace
-from functools import partial
+from fnmatch import fnmatchcase
 from typing import Any
 
-import numpy as np
-
-from plantwatch.connectors.records import DAY, HOUR, Record
+from plantwatch.connectors.records import Record, fold
 from plantwatch.daemon.monitors.base import Monitor, MonitorMemory
 from plantwatch.daemon.monitors.forecast import alerts, reporting
-from plantwatch.daemon.monitors.forecast.answers import REASONS, Taken, answers, curve_entries, first_answers
-from plantwatch.daemon.monitors.forecast.meter import SlotGrid, step_for, usable
-from plantwatch.daemon.monitors.forecast.state import MOST_OTHER_TAGS, ForecastState, Plan
-from plantwatch.daemon.monitors.forecast.training import (
-    FIRST_FIT_DAYS,
-    ExpertSelection,
-    Fitted,
-    ForecastSchedule,
-    run_job,
-)
-from plantwatch.daemon.monitors.forecast.weather import Weather
 from plantwatch.daemon.monitors.report import Readout, Verdict
 from plantwatch.daemon.settings.forecast import ForecastSettings
-from plantwatch.models.arrays import Floats, Ints
-from plantwatch.models.forecast.forecaster import Issued, SlotReadings
-from plantwatch.models.forecast.screening import ReadingQuality
-from plantwatch.models.forecast.series import Days, Series
-from plantwatch.models.rows import Answers, Rows
+from plantwatch.models.forecast.model import ForecastModel
+from plantwatch.models.forecast.state import ForecastState
+from plantwatch.models.forecast.weather import WeatherForecast
+from plantwatch.models.rows import Answers
 
 
 class Forecast(Monitor[ForecastSettings, ForecastState]):
-    reasons = REASONS
+    """A load forecast in the engine."""
+
+    reasons = ForecastModel.reasons
+    algorithm: ForecastModel
 
     def __init__(
         self,
@@ -42,231 +29,26 @@ class Forecast(Monitor[ForecastSettings, ForecastState]):
         fleet: Any = None,
     ) -> None:
         super().__init__(name, asset, settings, memory, fleet)
-        self.calendar = settings.calendar()
-        self._plan: Plan | None = None
+        self.algorithm = ForecastModel(settings.options, self.memory)
 
     def new_state(self) -> ForecastState:
         return ForecastState()
 
-    @property
-    def plan(self) -> Plan:
-        assert self.state.grid
-        if self._plan is None or self._plan.step != self.state.grid.step:
-            self._plan = Plan.of(self.settings, self.state.grid.step)
-        return self._plan
-
-    @property
-    def output_factor(self) -> float:
-        """Turns a load, which is always a rate, into the output's unit."""
-        return (self.settings.interval or self.state.period or HOUR) / HOUR if self.settings.meter == "energy" else 1.0
-
-    def middles(self, times: Ints) -> Ints:
-        assert self.state.grid and self.state.period
-        return self.state.grid.middles(times, self.state.period, self.settings.interval_stamp)
-
-    def days(self, first: int, last: int) -> Days:
-        """The calendar of these slots, counted from the last that has closed."""
-        assert self.state.grid
-        return self.calendar.days(self.middles(self.state.grid.times(first, last)), self.state.grid.step)
-
-    def observe(self, rows: Rows) -> int:
-        state, settings = self.state, self.settings
-        state.period = rows.period or state.period
-        has_target = settings.target in rows.tags
-        readings = rows.values[:, rows.tags.index(settings.target)] if has_target else np.full(len(rows), np.nan)
-        if state.grid:
-            self._follow_settings(int(rows.times[0]))
-        if state.grid is None:
-            time, load = int(rows.times[0]), self._load(int(rows.times[0]), float(readings[0]))
-            if rows.period and not math.isnan(load):
-                state.grid = SlotGrid.start(step_for(rows.period), rows.period, time)
-                state.forecaster = self.plan.new_forecaster()
-                self._take(rows[:1], *self._fill_grid(rows.times[:1], np.array([load]), converted=True))
-            else:
-                self._answer(first_answers(rows.times[:1], np.array([load * self.output_factor]), settings.horizons))
-            return 1
-        taken, slots, closers = self._fill_grid(rows.times, readings)
-        self._take(rows, taken, slots, closers)
-        return len(taken.times)
-
-    def _load(self, time: int, reading: float) -> float:
-        state, meter, reading = self.state, self.settings.meter, usable(reading)
-        if meter == "counter":
-            return state.counter.rate(time, reading, state.period or 0, self.settings.rollover)
-        return reading / self.output_factor
-
-    def _fill_grid(self, times: Ints, readings: Floats, converted: bool = False) -> tuple[Taken, Floats, Ints]:
-        """Rows up to the next look at the schedule, the loads of the slots that they close, and which row did."""
-        grid, forecaster, period = self.state.grid, self.state.forecaster, self.state.period
-        assert grid and forecaster and period
-        room = self.state.schedule.next_check(grid.per_day, self.settings) - forecaster.slots
-        slots: list[float] = []
-        closers, notes = [], []
-        for row, (time, reading) in enumerate(zip(times.tolist(), readings.tolist())):
-            load = reading if converted else self._load(time, reading)
-            closed = grid.add(time, load, period)
-            slots += closed
-            closers += [row] * len(closed)
-            notes.append((load, len(slots), grid.scatter))
-            # A long gap may drop weeks from the grid, which must not move the slots before it.
-            if len(slots) >= room or (row + 1 < len(times) and times[row + 1] - time > 7 * DAY):
-                break
-        loads, counts, scatter = np.array(notes).T
-        return Taken(times[: len(notes)], loads, counts.astype(int), scatter), np.array(slots), np.array(closers, int)
-
-    def _take(self, rows: Rows, taken: Taken, slots: Floats, closers: Ints) -> None:
-        state, settings, plan = self.state, self.settings, self.plan
-        grid, forecaster = state.grid, state.forecaster
-        assert grid and forecaster
-        known, places = forecaster.last, taken.slots
-        if count := len(slots):
-            times = grid.times(1 - count, 0)
-            outlook = state.weather.at(self.middles(times)[:, None] + grid.step * np.array([0, *plan.leads]))
-            readings = SlotReadings(slots, self._others(rows, closers, slots), outlook)
-            days = self.days(1 - count - forecaster.reach, int(plan.leads[-1]))
-            fresh = forecaster.take(readings, days, self.model, plan.points, plan.capacity, settings.served_alone)
-            if settings.weather and not state.weather.tags:
-                fresh = replace(fresh, unforeseen=np.ones_like(fresh.unforeseen))
-                forecaster.last = fresh[-1:]
-            state.spikes += int((fresh.quality == ReadingQuality.SPIKE).sum())
-            alerts.raise_alerts(self, fresh, times, taken.times[closers])
-            known, places = (known.followed_by(fresh), places) if known else (fresh, places - 1)
-        if (early := len(places) if known is None else int((places < 0).sum())) > 0:
-            self._answer(
-                first_answers(taken.times[:early], taken.loads[:early] * self.output_factor, settings.horizons)
-            )
-        if known and early < len(places):
-            later = Taken(**{name: column[early:] for name, column in vars(taken).items()})
-            slot_times = grid.time + grid.step * (later.slots - count)
-            self._answer_from(later, known[places[early:]], slot_times)
-        if forecaster.slots >= state.schedule.next_check(grid.per_day, settings):
-            self.memory.fit_due |= state.schedule.check(forecaster, settings, settings.retrain_every // grid.step)
-            state.weather.forget_before(grid.time)
-
-    def _others(self, rows: Rows, closers: Ints, slots: Floats) -> Floats:
-        """The other tags at the rows that closed the slots."""
-        state, columns = self.state, {tag: index for index, tag in enumerate(rows.tags) if tag != self.settings.target}
-        new = [tag for tag in columns if tag not in state.others]
-        state.tags_left_out = max(len(state.others) + len(new) - MOST_OTHER_TAGS, 0)
-        state.others += new[: MOST_OTHER_TAGS - len(state.others)]
-        others = np.full((len(slots), len(state.others)), np.nan)
-        for index, tag in enumerate(state.others):
-            if tag in columns:
-                others[:, index] = rows.values[closers, columns[tag]]
-        current = np.append(closers[1:] != closers[:-1], True)  # a gap's slots are closed by the row after it
-        return np.where(current[:, None] & (np.abs(others) < 1e15), others, np.nan)
-
-    def _answer_from(self, rows: Taken, issued: Issued, slot_times: Ints) -> None:
-        state, settings, plan = self.state, self.settings, self.plan
-        assert state.grid
-        made = answers(rows, issued, plan, settings.horizons, state.grid.per_day, self.output_factor)
-        if settings.pretrained:
-            made.notes["no_pretrained"] = np.full(len(made.times), state.schedule.guest_error is not None)
-        if settings.curve:
-            curves: list[Any] = [None] * len(made.times)
-            made.columns["curve"] = curves
-            for row, time in enumerate(rows.times.tolist()):
-                place = (row + 1) * len(settings.horizons) - 1
-                due = (
-                    state.last_curve is None or time // settings.curve_every > state.last_curve // settings.curve_every
-                )
-                if due and made.answered[place]:
-                    times, curve = (
-                        slot_times[row] + plan.step * plan.points[plan.curve],
-                        issued.curves[row][:, plan.curve],
-                    )
-                    curves[place], state.last_curve = curve_entries(times, curve * self.output_factor), time
-        self._answer(made)
-
-    def _answer(self, made: Answers) -> None:
-        if self.settings.curve:
-            made.columns.setdefault("curve", [None] * len(made.times))
-        self.answer(made)
-
-    def _follow_settings(self, time: int) -> None:
-        """Rebuild after a change in the meter's rate, or in settings that call for other leads."""
-        state = self.state
-        assert state.grid and state.forecaster and state.period
-        last = state.forecaster.last
-        step, settled = step_for(state.period), state.forecaster.slots > state.grid.per_day
-        if step != state.grid.step and not (settled and 0.7 < step / state.grid.step < 1.4):
-            self._rebuild(SlotGrid.start(step, state.period, time))
-        elif not self.plan.suits(state.forecaster) or (last and last.curves.shape[2] != len(self.plan.points)):
-            self._rebuild(state.grid)
-
-    def recipe_changed(self, tags: tuple[str, ...]) -> None:
-        self.state.weather = Weather()
-        if self.state.grid:
-            self._rebuild(self.state.grid)
-
-    def _rebuild(self, grid: SlotGrid) -> None:
-        """Start a new forecaster, and teach it the load history of the old one."""
-        state, old_grid, old = self.state, self.state.grid, self.state.forecaster
-        assert old_grid and old
-        times = old_grid.times(1 - len(old.history), 0)[old.history.seen]
-        loads = grid.resample(times, old.history.load[old.history.seen], old_grid.step)
-        state.grid, state.others, state.schedule, state.generation = grid, [], ForecastSchedule(), state.generation + 1
-        state.forecaster = forecaster = self.plan.new_forecaster()
-        self.memory.versions.drop_models()
-        plan = self.plan
-        loads = loads[-plan.capacity :]
-        if np.isnan(loads).all():
-            state.grid = state.forecaster = None
-            return
-        loads = loads[np.isnan(loads).argmin() :]
-        for start in range(0, len(loads), 7 * grid.per_day):
-            part = loads[start : start + 7 * grid.per_day]
-            last = start + len(part) - len(loads)
-            readings = SlotReadings(part, np.empty((len(part), 0)), np.empty((len(part), 1 + len(plan.leads), 0)))
-            days = self.days(last + 1 - len(part) - forecaster.reach, last + int(plan.leads[-1]))
-            forecaster.take(readings, days, None, plan.points, plan.capacity)
-        state.schedule.checked = forecaster.slots
-        if self.settings.fitted_experts and forecaster.screen.readings >= FIRST_FIT_DAYS * grid.per_day:
-            state.schedule.ask(forecaster, "after a change of settings or of the meter's rate")
-            self.memory.fit_due = True
+    def raise_alerts(self, answers: Answers) -> None:
+        for finding in self.algorithm.findings:
+            alerts.raise_alert(self, finding)
 
     def learn(self, source: str, record: Record) -> None:
-        self.state.weather.learn(record, self.settings.weather_tags, self.memory.clock)
+        patterns = [fold(pattern) for pattern in self.settings.weather_tags or ("*",)]
+        values = {
+            tag: float(value)
+            for tag, value in record.values.items()
+            if isinstance(value, float | int) and any(fnmatchcase(fold(tag), pattern) for pattern in patterns)
+        }
+        self.algorithm.learn(WeatherForecast(record.time, values, record.known_at))
 
-    def begin_fit(self) -> Any:
-        state, settings, forecaster, schedule = self.state, self.settings, self.state.forecaster, self.state.schedule
-        if forecaster is None or not len(forecaster.history) or not self.plan.suits(forecaster):
-            return None
-        series, lineup, errand = None, ExpertSelection((), ()), None
-        if schedule.guest_wanted and settings.pretrained:
-            errand = schedule.guest_errand(forecaster, settings.pretrained, self.model, self.days)
-        elif not schedule.cause and settings.fitted_experts:
-            schedule.ask(forecaster, "on request")
-        if schedule.cause:
-            days = self.days(1 - len(forecaster.history), int(forecaster.leads[-1]))
-            series, schedule.begun = Series(forecaster.history, days, forecaster.per_day, forecaster.leads), True
-            lineup = schedule.lineup(forecaster, settings, self.model)
-        if series is None and errand is None:
-            return None
-        previous = self.model if series else None
-        return partial(run_job, Fitted(state.generation, schedule.cause), series, lineup, previous, errand)
-
-    def finish_fit(self, result: Any) -> None:
-        forecaster, schedule = self.state.forecaster, self.state.schedule
-        if forecaster is None or result.generation != self.state.generation:
-            return
-        if result.guest or result.guest_error:
-            forecaster.guest, schedule.guest_error = result.guest, result.guest_error
-            schedule.guest_wanted = self.memory.fit_due and not result.guest_error  # another hour may have passed
-            if result.guest_error:
-                schedule.guest_after = forecaster.slots + forecaster.per_day
-        if result.cause and schedule.begun:
-            schedule.cause, schedule.begun = "", False
-        if (panel := result.panel) is None:
-            return
-        schedule.rested = {name: schedule.rested.get(name, 0) + 1 for name in result.resting}
-        evidence = {"horizons": reporting.horizon_figures(self, panel), "resting": list(result.resting)}
-        recipe = self.settings.served_alone or "blend"
-        if panel.experts:
-            why = f"Refitted {result.cause}; {', '.join(panel.experts)} passed the check against the backbone."
-            self.propose(panel, recipe, why, result.real, result.virtual, evidence)
-        else:
-            self.propose(None, recipe, "No expert's fit came near the backbone's error.", result.real, 0, evidence)
+    def recipe_changed(self, tags: tuple[str, ...]) -> None:
+        self.algorithm.change_recipe()
 
     def readout(self) -> Readout:
         return reporting.readout(self)

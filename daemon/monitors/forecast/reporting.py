@@ -6,13 +6,13 @@ import numpy as np
 
 from plantwatch.connectors.records import MINUTE
 from plantwatch.daemon.monitors.forecast.alerts import LIMIT, NAMES
-from plantwatch.daemon.monitors.forecast.state import MOST_OTHER_TAGS, curve_points
 from plantwatch.daemon.monitors.report import Readout, Verdict
-from plantwatch.daemon.settings.forecast import ENLARGED
 from plantwatch.daemon.settings.types import format_duration
 from plantwatch.models.arrays import Floats
+from plantwatch.models.forecast.options import ENLARGED
 from plantwatch.models.forecast.panel import Panel
 from plantwatch.models.forecast.scorecard import NAIVE_NAMES
+from plantwatch.models.forecast.state import MOST_OTHER_TAGS, curve_points
 from plantwatch.models.samplers.regression.md_mtd import draw_along_components
 
 if TYPE_CHECKING:
@@ -27,8 +27,8 @@ def readout(monitor: "Forecast") -> Readout:
     if forecaster is None:
         return Readout()
     errors, naive_errors, methods = forecaster.scorecard.errors(lately=True)
-    lead = int(np.abs(forecaster.leads * monitor.plan.step - monitor.settings.horizons[0]).argmin())
-    error, naive_error = _plain(np.array([errors[lead], naive_errors[lead]]) * monitor.output_factor)
+    lead = int(np.abs(forecaster.leads * monitor.algorithm.plan.step - monitor.settings.horizons[0]).argmin())
+    error, naive_error = _plain(np.array([errors[lead], naive_errors[lead]]) * monitor.algorithm.output_factor)
     real = int(forecaster.history.seen.sum())
     return Readout(forecaster.screen.readings, real, error, naive_error, "MAE", NAIVE_NAMES[methods[lead]])
 
@@ -41,7 +41,9 @@ def verdict(monitor: "Forecast") -> Verdict:
     errors, naive_errors, methods = scorecard.errors(lately=False)
     for index in np.flatnonzero(scorecard.counts).tolist():
         horizon = _horizon(monitor, index)
-        error, naive_error = (_number(values[index] * monitor.output_factor) for values in (errors, naive_errors))
+        error, naive_error = (
+            _number(values[index] * monitor.algorithm.output_factor) for values in (errors, naive_errors)
+        )
         figures.append((f"MAE at {horizon}", f"{error} against {naive_error} for {NAIVE_NAMES[methods[index]]}"))
         figures.append((f"Inside the 90 % band at {horizon}", f"{100 * scorecard.coverage[index]:.0f} %"))
     for limit in _limits(monitor):
@@ -79,10 +81,10 @@ def _advice(monitor: "Forecast", days: float) -> tuple[str, ...]:
 
 
 def horizon_figures(monitor: "Forecast", panel: Panel | None) -> list[dict[str, Any]]:
-    forecaster, factor = monitor.state.forecaster, monitor.output_factor
+    forecaster, factor = monitor.state.forecaster, monitor.algorithm.output_factor
     assert forecaster
     scorecard, shares, present = forecaster.scorecard, forecaster.shares(panel), forecaster.present(panel)
-    if alone := monitor.settings.served_alone:
+    if alone := monitor.settings.options.served_alone:
         serving = forecaster.names.index(alone) if panel and alone in panel.experts else 0
         shares = np.broadcast_to(np.arange(len(present)) == serving, shares.shape).astype(float)
     errors, naive_errors, methods = scorecard.errors(lately=True)
@@ -107,7 +109,7 @@ def horizon_figures(monitor: "Forecast", panel: Panel | None) -> list[dict[str, 
 
 
 def details(monitor: "Forecast") -> dict[str, Any]:
-    state, settings, factor = monitor.state, monitor.settings, monitor.output_factor
+    state, settings, factor = monitor.state, monitor.settings, monitor.algorithm.output_factor
     grid, forecaster = state.grid, state.forecaster
     shown: dict[str, Any] = {
         "unit": settings.output_unit,
@@ -124,7 +126,7 @@ def details(monitor: "Forecast") -> dict[str, Any]:
     if grid is None or forecaster is None or forecaster.last is None:
         return shown
     points = np.array(curve_points(int(forecaster.leads[-1])))
-    curve = forecaster.curve(monitor.days(0, points[-1]), points) * factor
+    curve = forecaster.curve(monitor.algorithm.days(0, points[-1]), points) * factor
     shown["curve"] = dict(
         zip(("value", "low", "high"), map(_plain, curve)), times=(grid.time + grid.step * points).tolist()
     )
@@ -141,7 +143,7 @@ def _samples(monitor: "Forecast") -> dict[str, Any]:
     slots = np.flatnonzero(history.seen[lead:] & history.seen[:-lead])
     slots = np.random.default_rng(0).permutation(slots)[:_PICTURED]
     real = np.column_stack([history.load[slots], history.load[slots + lead] - history.load[slots]]).astype(float)
-    real *= monitor.output_factor
+    real *= monitor.algorithm.output_factor
     enlarged = monitor.model is not None and ENLARGED in monitor.model.experts and len(real) > 2
     virtual = draw_along_components(real, len(real), np.random.default_rng(0)).tolist() if enlarged else []
     return {"real": real.tolist(), "virtual": virtual, "x": "load", "y": f"change over {_horizon(monitor, index)}"}
@@ -155,7 +157,7 @@ def _limits(monitor: "Forecast") -> list[dict[str, Any]]:
             {
                 "name": NAMES[kind],
                 "kind": kind,
-                "value": _plain(np.array([level], float) * monitor.output_factor)[0],
+                "value": _plain(np.array([level], float) * monitor.algorithm.output_factor)[0],
                 "peaks": watch.peaks,
                 "caught": watch.caught,
                 "mean_warning": watch.warning // watch.caught if watch.caught else None,
@@ -168,7 +170,7 @@ def _limits(monitor: "Forecast") -> list[dict[str, Any]]:
 
 def _horizon(monitor: "Forecast", index: int) -> str:
     assert monitor.state.forecaster
-    return format_duration(int(monitor.state.forecaster.leads[index]) * monitor.plan.step)
+    return format_duration(int(monitor.state.forecaster.leads[index]) * monitor.algorithm.plan.step)
 
 
 def _number(value: float) -> str:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plantwatch.connectors.records import DAY, HOUR, MINUTE
-from plantwatch.daemon.settings.forecast import DemandSettings
 from plantwatch.models.arrays import Floats, Ints, Mask
+from plantwatch.models.durations import DAY, HOUR, MINUTE
 from plantwatch.models.forecast.calendar import Calendar, date_of
+from plantwatch.models.forecast.options import DemandCharge
 from plantwatch.models.stored import stored
 
 _CALM = 30 * MINUTE  # with no crossing in sight before an alert clears
@@ -73,7 +73,7 @@ class Tariff:
     charged: Mask
 
     @classmethod
-    def of(cls, demand: DemandSettings, calendar: Calendar, middles: Ints) -> "Tariff":
+    def of(cls, demand: DemandCharge, calendar: Calendar, middles: Ints) -> "Tariff":
         local = calendar.local(middles)
         day, clock = local // DAY, local % DAY
         charged = np.isin((day + 3) % 7, demand.days)  # 1970 began on a Thursday

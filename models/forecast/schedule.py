@@ -5,15 +5,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from plantwatch.daemon.monitors.forecast import pretrained
-from plantwatch.daemon.settings.forecast import ENLARGED, ForecastSettings
 from plantwatch.models.arrays import Floats
+from plantwatch.models.forecast import pretrained
 from plantwatch.models.forecast.experts import FEWEST_LESSONS, ForecastTrainingSet
 from plantwatch.models.forecast.experts.trees_md_mtd import virtual_count
 from plantwatch.models.forecast.forecaster import PRETRAINED, Forecaster, PretrainedForecast
+from plantwatch.models.forecast.options import ENLARGED, ForecastOptions
 from plantwatch.models.forecast.panel import Panel, fit_panel
 from plantwatch.models.forecast.series import Days, Series, slots_in
 from plantwatch.models.stored import stored
+from plantwatch.models.versions import FitResult
 
 FIRST_FIT_DAYS = 2
 YOUNG_DAYS = 28  # MD-MTD is tried for this long, and afterwards only while it wins
@@ -41,42 +42,42 @@ class ForecastSchedule:
     guest_after: int = 0  # slot
     guest_error: str | None = None
 
-    def next_check(self, per_day: int, settings: ForecastSettings) -> int:
-        every = slots_in(1, per_day) if settings.pretrained else per_day
+    def next_check(self, per_day: int, options: ForecastOptions) -> int:
+        every = slots_in(1, per_day) if options.pretrained else per_day
         return (self.checked // every + 1) * every
 
-    def check(self, forecaster: Forecaster, settings: ForecastSettings, every: int) -> bool:
+    def check(self, forecaster: Forecaster, options: ForecastOptions, every: int) -> bool:
         """Whether a job is due. `every` is the longest time between fits, in slots."""
         slot, per_day, readings = forecaster.slots, forecaster.per_day, forecaster.screen.readings
         new_day, self.checked = slot // per_day > self.checked // per_day, slot
         if self.begun:
             self.cause, self.begun = "", False  # it has failed, or will report by itself
         enough = readings >= FIRST_FIT_DAYS * per_day * 0.9 and readings - self.fitted_readings >= per_day / 2
-        if new_day and enough and settings.fitted_experts:
+        if new_day and enough and options.fitted_experts:
             # Each day matters while there are few, so the wait grows with the history.
             days = min(max(readings // per_day // 7, 1), every // per_day)
             if slot // per_day - self.fitted // per_day >= days:
                 self.ask(forecaster, _ON_SCHEDULE)
             elif slot - self.fitted >= 2 * per_day and forecaster.drifting(_DRIFT):
                 self.ask(forecaster, "as errors had grown")
-        if settings.pretrained and slot >= self.guest_after and readings >= per_day and forecaster.age == 0:
+        if options.pretrained and slot >= self.guest_after and readings >= per_day and forecaster.age == 0:
             self.guest_wanted = True
         return bool(self.cause) or self.guest_wanted
 
     def ask(self, forecaster: Forecaster, cause: str) -> None:
         self.cause, self.fitted, self.fitted_readings = cause, forecaster.slots, forecaster.screen.readings
 
-    def lineup(self, forecaster: Forecaster, settings: ForecastSettings, panel: Panel | None) -> "ExpertSelection":
+    def lineup(self, forecaster: Forecaster, options: ForecastOptions, panel: Panel | None) -> "ExpertSelection":
         shares = dict(zip(forecaster.names, forecaster.shares(panel).T))
-        names, grown = list(settings.fitted_experts), forecaster.screen.readings > 2 * YOUNG_DAYS * forecaster.per_day
-        if settings.model == "auto" and settings.augment == "auto":
+        names, grown = list(options.fitted_experts), forecaster.screen.readings > 2 * YOUNG_DAYS * forecaster.per_day
+        if options.model == "auto" and options.augment == "auto":
             if forecaster.screen.readings > YOUNG_DAYS * forecaster.per_day:
                 self.retired |= shares[ENLARGED].mean() <= shares["trees"].mean()
                 self.retired |= grown
             names = [name for name in names if name != ENLARGED or not self.retired]
-        idle = [name for name in names if settings.model == "auto" and 0 < shares[name].max() < _IDLE_SHARE]
+        idle = [name for name in names if options.model == "auto" and 0 < shares[name].max() < _IDLE_SHARE]
         resting = [name for name in idle if self.rested.get(name, 0) < _IDLE_TURNS]
-        if settings.model == "auto" and grown and self.cause == _ON_SCHEDULE:
+        if options.model == "auto" and grown and self.cause == _ON_SCHEDULE:
             # One week changes little of a long buffer, so the two slow experts take turns.
             resting.append(min(_SLOW, key=lambda name: self.rested.get(name, 0)))
         return ExpertSelection(tuple(names), tuple(dict.fromkeys(resting)))
@@ -131,7 +132,7 @@ def run_job(
     lineup: ExpertSelection,
     previous: Panel | None,
     errand: PretrainedRequest | None,
-) -> Fitted:
+) -> FitResult:
     """`fitted` says what the job is for, and a copy comes back filled in."""
     result = Fitted(fitted.generation, fitted.cause, resting=lineup.resting)
     if series is not None:
@@ -145,4 +146,4 @@ def run_job(
             result.guest = PretrainedForecast(errand.slot, path)
         except Exception as error:  # a hub that is out of reach, or a damaged folder, must not cost the fit
             result.guest_error = f"{type(error).__name__}: {error}"[:300]
-    return result
+    return FitResult(None, "", carry=result)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plantwatch.connectors.records import DAY, HOUR, MINUTE, SECOND
 from plantwatch.models.arrays import Floats, Ints
+from plantwatch.models.durations import DAY, HOUR, MINUTE, SECOND
 from plantwatch.models.stored import stored
 
 _STEPS = tuple(step for step in range(MINUTE, DAY + 1, 30 * SECOND) if DAY % step == 0)

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from plantwatch.connectors.records import DAY, HOUR
-from plantwatch.daemon.monitors.forecast.meter import Counter, SlotGrid
-from plantwatch.daemon.monitors.forecast.peaks import Demand, Watch
-from plantwatch.daemon.monitors.forecast.training import ForecastSchedule
-from plantwatch.daemon.monitors.forecast.weather import Weather
-from plantwatch.daemon.settings.forecast import ForecastSettings
 from plantwatch.models.arrays import Floats, Ints
+from plantwatch.models.durations import DAY, HOUR
 from plantwatch.models.forecast.forecaster import PRETRAINED, Forecaster
+from plantwatch.models.forecast.meter import Counter, SlotGrid
+from plantwatch.models.forecast.options import ForecastOptions
+from plantwatch.models.forecast.peaks import Demand, Watch
+from plantwatch.models.forecast.schedule import ForecastSchedule
+from plantwatch.models.forecast.weather import Weather
 from plantwatch.models.stored import stored
 
 MOST_OTHER_TAGS = 16
@@ -52,11 +52,11 @@ class Plan:
     capacity: int
 
     @classmethod
-    def of(cls, settings: ForecastSettings, step: int) -> "Plan":
-        exact = np.array(settings.horizons) / step
+    def of(cls, options: ForecastOptions, step: int) -> "Plan":
+        exact = np.array(options.horizons) / step
         needed = sorted({max(whole(lead), 1) for lead in exact for whole in (math.floor, math.ceil)})
-        curve = curve_points(DAY // step) if settings.curve else []
-        watched = curve_points(max(settings.warn_ahead // step, 1)) if settings.watches_peaks else []
+        curve = curve_points(DAY // step) if options.curve else []
+        watched = curve_points(max(options.warn_ahead // step, 1)) if options.watches_peaks else []
         leads = set(needed)
         if reach := max([*curve, *watched], default=0):
             for lead in (1, reach, *(max(ahead // step, 1) for ahead in _CURVE_LEADS)):
@@ -77,8 +77,8 @@ class Plan:
             np.searchsorted(points, curve),
             np.searchsorted(points, watched),
             mixing,
-            (*settings.fitted_experts, *([PRETRAINED] if settings.pretrained else [])),
-            min(settings.buffer // step, _MOST_SLOTS),
+            (*options.fitted_experts, *([PRETRAINED] if options.pretrained else [])),
+            min(options.buffer // step, _MOST_SLOTS),
         )
 
     def new_forecaster(self) -> Forecaster:

@@ -1,19 +1,28 @@
 """Weather forecasts, each as it stands now. What was known at each slot is then kept in the history."""
 
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 
 import numpy as np
 
-from plantwatch.connectors.records import DAY, HOUR, Record, Rejected
-from plantwatch.daemon.monitors.forecast.meter import usable
 from plantwatch.models.arrays import Floats, Ints
+from plantwatch.models.durations import DAY, HOUR
+from plantwatch.models.forecast.meter import usable
+from plantwatch.models.online import LabelError
 from plantwatch.models.stored import stored
 
 MOST_TAGS = 4
 _MOST_TIMES = 5000  # for a tag
 _FURTHEST = 32 * DAY
 _WIDEST_GAP = 6 * HOUR  # between two forecast times that a line may join
+
+
+@dataclass(frozen=True)
+class WeatherForecast:
+    """What is forecast for one time."""
+
+    time: int
+    values: dict[str, float]  # by tag
+    known_at: int | None = None  # when it was issued; None for now
 
 
 @stored("weather")
@@ -23,14 +32,13 @@ class Weather:
     tags: dict[str, dict[int, tuple[int, float]]] = field(default_factory=dict)
     records: int = 0
 
-    def learn(self, record: Record, patterns: tuple[str, ...], clock: int | None) -> None:
+    def learn(self, record: WeatherForecast, clock: int | None) -> None:
         issued = next(time for time in (record.known_at, clock, record.time) if time is not None)
         if record.known_at is not None and record.time > issued + _FURTHEST:
-            raise Rejected("absurd_time", f"it forecasts more than {_FURTHEST // DAY} days ahead")
+            raise LabelError("absurd_time", f"it forecasts more than {_FURTHEST // DAY} days ahead")
         self.records += 1
         for tag, value in sorted(record.values.items()):
-            wanted = not patterns or any(fnmatchcase(tag, pattern) for pattern in patterns)
-            if not wanted or not isinstance(value, float | int) or np.isnan(usable(value)):
+            if np.isnan(usable(value)):
                 continue
             if tag in self.tags or len(self.tags) < MOST_TAGS:
                 times = self.tags.setdefault(tag, {})

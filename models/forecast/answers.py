@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from plantwatch.connectors.parsing.times import format_time
-from plantwatch.daemon.monitors.forecast.state import Plan
 from plantwatch.models.arrays import Floats, Ints, Mask
+from plantwatch.models.forecast.calendar import iso_time
 from plantwatch.models.forecast.forecaster import Issued
 from plantwatch.models.forecast.screening import ReadingQuality
+from plantwatch.models.forecast.state import Plan
 from plantwatch.models.rows import Answers
 
 REASONS = {
@@ -80,9 +80,33 @@ def answers(rows: Taken, issued: Issued, plan: Plan, horizons: tuple[int, ...], 
     return Answers(times, answered, columns, doubts, {"no_weather": each(issued.unforeseen)}, measured=measured)
 
 
+def joined(first: Answers, second: Answers) -> Answers:
+    """One block of answers after another."""
+
+    def flags(one: dict[str, Mask], other: dict[str, Mask]) -> dict[str, Mask]:
+        blanks = np.zeros(len(first.times), bool), np.zeros(len(second.times), bool)
+        return {name: np.append(one.get(name, blanks[0]), other.get(name, blanks[1])) for name in one | other}
+
+    columns = {
+        name: column + second.columns[name] if isinstance(column, list) else np.append(column, second.columns[name])
+        for name, column in first.columns.items()
+    }
+    times, answered, measured = (
+        np.append(getattr(first, name), getattr(second, name)) for name in ("times", "answered", "measured")
+    )
+    return Answers(
+        times,
+        answered,
+        columns,
+        flags(first.doubts, second.doubts),
+        flags(first.notes, second.notes),
+        measured=measured,
+    )
+
+
 def curve_entries(times: Ints, curve: Floats) -> list[dict[str, Any]]:
     points = zip(times.tolist(), *curve.tolist())
-    return [{"target_time": format_time(time), "value": v, "low": low, "high": high} for time, v, low, high in points]
+    return [{"target_time": iso_time(time), "value": v, "low": low, "high": high} for time, v, low, high in points]
 
 
 def _targets(times: Ints, horizons: tuple[int, ...]) -> Ints:
