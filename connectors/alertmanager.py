@@ -2,6 +2,9 @@
 
 Alertmanager forgets its alerts when it restarts, and resolves one when its `endsAt` passes on the wall clock. So the
 whole list is sent again at intervals, to each member directly, with an end a few intervals ahead.
+
+It tells no receiver of an alert that comes already resolved. So an episode that began and ended unheard is sent as an
+alert of its own, which fires for a few minutes.
 """
 
 import logging
@@ -11,16 +14,21 @@ from base64 import b64encode
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import httpx
 
 from plantwatch.connectors.errors import UserError
+from plantwatch.connectors.https import trust
 
 log = logging.getLogger(__name__)
 
 LIFETIME_RESENDS = 5  # an alert outlives this many missed sends, and its clearing is repeated for as long
+MISSED_RESENDS = 6  # for which a missed episode fires: past Alertmanager's default `group_interval` of five minutes
 MOST_IN_A_REQUEST = 500
+MOST_REMEMBERED = 100_000  # ids
 
 _Identity: TypeAlias = frozenset[tuple[str, str]]
 
@@ -50,12 +58,13 @@ class _Entry:
     alert: Firing
     started: float  # seconds on the wall clock
     ended: float | None = None
+    missed: bool = False
 
 
 class Member:
     """One Alertmanager. A user name and password in its URL are sent as basic authentication."""
 
-    def __init__(self, url: str, timeout: float = 10) -> None:
+    def __init__(self, url: str, timeout: float = 10, ca_file: Path | None = None) -> None:
         try:
             parsed = httpx.URL(url)
         except httpx.InvalidURL:
@@ -68,7 +77,7 @@ class Member:
             self._headers["Authorization"] = f"Basic {pair}"
         root = parsed.path.rstrip("/").removesuffix("/api/v2/alerts")
         self._url = parsed.copy_with(userinfo=b"", path=f"{root}/api/v2/alerts", fragment=None)
-        self._timeout = httpx.Timeout(timeout).as_dict()
+        self._timeout, self._trust = httpx.Timeout(timeout).as_dict(), trust(ca_file)
         self.health = MemberHealth(f"{parsed.scheme}://{parsed.netloc.decode()}{root}")
 
     def send(self, alerts: Sequence[Mapping[str, Any]] = ()) -> MemberHealth:
@@ -82,7 +91,7 @@ class Member:
         refusal = None
         try:
             # A bare transport, since a client would log the whole URL.
-            with httpx.HTTPTransport() as transport:
+            with httpx.HTTPTransport(verify=self._trust) as transport:
                 for start in range(0, max(len(alerts), 1), MOST_IN_A_REQUEST):
                     part = list(alerts[start : start + MOST_IN_A_REQUEST])
                     request = httpx.Request("POST", self._url, headers=self._headers, json=part)
@@ -97,13 +106,21 @@ class Member:
 
 
 class Notifier:
-    """Sends from one thread for each member, so a member that hangs delays neither the caller nor the others.
+    """The sender of alerts. It has a thread for each member, so one that hangs delays nobody else.
 
     Times are in seconds: `resend` between sends when nothing changes, and `retry` after a failure.
     """
 
-    def __init__(self, urls: Iterable[str], resend: float = 60, retry: float = 5, timeout: float = 10) -> None:
-        self._members = [Member(url, timeout) for url in dict.fromkeys(urls)]
+    def __init__(
+        self,
+        urls: Iterable[str],
+        resend: float = 60,
+        retry: float = 5,
+        timeout: float = 10,
+        ca_file: Path | None = None,
+    ) -> None:
+        self._sent: dict[str, None] = {}  # the latest ids that some member has taken as firing
+        self._members = [Member(url, timeout, ca_file) for url in dict.fromkeys(urls)]
         self._resend, self._retry = resend, min(retry, resend)
         self._lifetime = LIFETIME_RESENDS * resend
         self._entries: dict[_Identity, _Entry] = {}  # replaced whole, never changed in place
@@ -120,11 +137,19 @@ class Notifier:
     def health(self) -> list[MemberHealth]:
         return [member.health for member in self._members]
 
-    def update(self, firing: Iterable[Firing]) -> None:
-        """Give all the alerts that are open now. One that is no longer among them is resolved."""
+    def has_sent(self, alert_id: str) -> bool:
+        return alert_id in self._sent
+
+    def forget(self, ids: Iterable[str]) -> None:
+        """Stop sending these alerts, without resolving them."""
+        if gone := set(ids):
+            self._replace({identity: entry for identity, entry in self._entries.items() if entry.alert.id not in gone})
+
+    def update(self, firing: Iterable[Firing], missed: Iterable[Firing] = ()) -> None:
+        """Give all the alerts that are open now, and the ended ones that have not been sent. Others are resolved."""
         now, before = time.time(), self._entries
         entries = {
-            identity: entry if entry.ended else replace(entry, ended=max(now, entry.started))
+            identity: entry if entry.ended else replace(entry, ended=self._end(entry, now))
             for identity, entry in before.items()
             if not self._expired(entry, now)
         }
@@ -132,7 +157,17 @@ class Notifier:
             identity = frozenset(_text(alert.labels).items())
             known = before.get(identity)
             entries[identity] = _Entry(alert, known.started if known and not known.ended else now)
-        if entries != before:
+        for alert in missed:
+            alert = replace(alert, labels={**alert.labels, "missed": alert.id})
+            identity = frozenset(_text(alert.labels).items())
+            entries[identity] = before.get(identity) or _Entry(alert, now, missed=True)
+        self._replace(entries)
+
+    def _end(self, entry: _Entry, now: float) -> float:
+        return now + MISSED_RESENDS * self._resend if entry.missed else max(now, entry.started)
+
+    def _replace(self, entries: dict[_Identity, _Entry]) -> None:
+        if entries != self._entries:
             with self._changed:
                 self._entries = entries
                 self._changed.notify_all()
@@ -164,6 +199,11 @@ class Notifier:
     def _send(self, member: Member, entries: Mapping[_Identity, _Entry]) -> None:
         now, was_up = time.time(), member.health.up
         health = member.send([self._body(entry, now) for entry in entries.values() if not self._expired(entry, now)])
+        if health.up:
+            with self._changed:
+                self._sent |= {entry.alert.id: None for entry in entries.values() if entry.ended is None}
+                for oldest in list(islice(self._sent, max(len(self._sent) - MOST_REMEMBERED, 0))):
+                    del self._sent[oldest]
         if not health.up and was_up is not False:
             log.warning("Alertmanager at %s takes no alerts (%s); trying again.", health.member, health.error)
         elif health.up and was_up is False:

@@ -19,6 +19,7 @@ REJECT_REASONS = (
     "too_large",
     "too_deep",
     "too_many_tags",
+    "stray_tags",
     "too_many_assets",
     "missing_field",
     "no_readings",
@@ -79,7 +80,7 @@ class Record:
     # message's records holds it, and the rest hold b"".
     sealed: bytes | None = None
     senders: dict[str, str] | None = None  # each tag's device, where the format says, until `TagOwners` has seen it
-    # Set on the way in, for a live record; see `ingest.clocks`.
+    # Set on the way in; see `ingest.clocks`.
     sender: str | None = None  # its device or, failing that, its message's key
     received: int | None = None  # when it was read, on the wall clock
     skew: int = 0  # what has been taken off its time, as its sender's clock is wrong

@@ -14,9 +14,9 @@ from plantwatch.connectors.kafka.cluster import Cluster
 from plantwatch.connectors.kafka.history import TopicHistory
 from plantwatch.connectors.kafka.settings import Connection
 from plantwatch.connectors.records import DAY, MINUTE
+from plantwatch.daemon.runtime import journal  # noqa: F401  (it lists the stored classes)
 from plantwatch.daemon.simulation.export import export
-from plantwatch.daemon.state import codec
-from plantwatch.daemon.state.chunks import MANIFEST
+from plantwatch.daemon.state import codec, records
 from plantwatch.daemon.state.mirror import Mirror
 from tools.broker import Broker
 from tools.process import PLANTWATCH, Daemon, all_read, environment
@@ -38,10 +38,10 @@ def write_sample(target: Path, folder: Path, broker: Broker) -> None:
             [*PLANTWATCH, "models", config, "impurity", "--pin"], env=environment(daemon.settings), check=True
         )
     with TopicHistory(connection, "plantwatch.state") as topic, contextlib.closing(Mirror(target)) as mirror:
-        compacted = {message.key: message.value or b"" for message in topic.messages(0)}
-        generation = codec.loads(compacted[MANIFEST]).generation.to_bytes(8)
-        in_force = ((key, value) for key, value in compacted.items() if key == MANIFEST or value.startswith(generation))
-        mirror.put(in_force, ("sample", 0))
+        compacted = {message.key: message.value for message in topic.messages(0)}
+        in_force: dict[bytes, bytes | None] = {}
+        records.read(lambda key: in_force.setdefault(key, compacted.get(key)))
+        mirror.put(in_force.items(), ("sample", 0))
     shutil.copy(config, target.with_suffix(".toml"))
 
 

@@ -25,7 +25,7 @@ def check_connections(config: Config, findings: Findings) -> set[str]:
                 findings.add("problem", f"sources.{name}: {outage}")
                 readable.discard(name)
     for url in config.alertmanager.urls:
-        health = Member(url.get_secret_value()).send()
+        health = Member(url.get_secret_value(), ca_file=config.alertmanager_ca_file).send()
         if health.up:
             findings.add("ok", f"Alertmanager at {health.member} answers")
         else:

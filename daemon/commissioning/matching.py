@@ -78,7 +78,7 @@ def _check_labels(
     if 2 * matched >= len(own):
         findings.add("ok", text)
     else:
-        from_sample = own[0].partition is not None  # a topic's labels may well be older than its latest rows
+        from_sample = own[0].stamp is not None  # a topic's labels may well be older than its latest rows
         findings.add("warning" if matched or from_sample else "problem", f"{text}: {_why_not(own, rows[0])}")
 
 

@@ -4,16 +4,16 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import islice
 from math import inf
 
 from plantwatch.connectors.records import Record, Rejected, Value
-from plantwatch.daemon.ingest.clock_guard import ClockGuard, Refusals
-from plantwatch.daemon.ingest.row_builder import Built, RowBuilder
+from plantwatch.daemon.ingest.feeds import ingest_all
+from plantwatch.daemon.ingest.ingest import Ingest
+from plantwatch.daemon.ingest.rejects import FILE, Reject
+from plantwatch.daemon.ingest.row_builder import Ingested
 from plantwatch.daemon.settings.monitor import MonitorSettings
 from plantwatch.daemon.settings.source import SourceSettings
 
-_BATCH = 2_000
 _MOST_KEPT = 100_000  # records of labels, and stretches of rows
 _DEAD_AFTER = 10  # of a tag's usual gaps
 _QUIET_AFTER = 5  # of its longest gap
@@ -117,18 +117,17 @@ class Survey:
                 self.clashes += tag.value != value
             tag.add(record.time, value)
 
-    def _reject(self, rejected: Rejected, record: Record | None = None) -> None:
-        self.rejects[rejected.reason] += 1
-        place = f"line {record.offset if record else rejected.offset}: "
-        if record and record.partition is not None:
-            place = f"partition {record.partition}, offset {record.offset}: "
-        detail = rejected.detail
-        self.examples.setdefault(rejected.reason, detail if detail.startswith("partition ") else place + detail)
+    def _reject(self, reject: Reject) -> None:
+        self.rejects[reject.reason] += 1
+        detail = reject.detail
+        self.examples.setdefault(
+            reject.reason, detail if detail.startswith("partition ") else f"line {reject.offset}: {detail}"
+        )
 
-    def _add_rows(self, built: Built) -> None:
-        for _, record, rejected in built.rejects:
-            self._reject(rejected, record)
-        for _, asset, rows in built.rows:
+    def _add_rows(self, ingested: Ingested) -> None:
+        for reject in ingested.rejects:
+            self._reject(reject)
+        for _, asset, rows, *_ in (block for block in ingested.rows if not block.late):
             self.rows += len(rows)
             self.period = rows.period or self.period
             stretches = self.stretches.setdefault(asset, [])
@@ -141,24 +140,12 @@ class Survey:
 
 def survey(items: Iterable[Record | Rejected], settings: SourceSettings, as_rows: bool, as_labels: bool) -> Survey:
     """Rows are built as the engine builds them, so that the same records are refused."""
-    found, unread, guard = Survey(), iter(items), ClockGuard()
-    builder = RowBuilder({"": settings}, {"": MonitorSettings(inputs=("",))})
-    while True:
-        batch = list(islice(unread, _BATCH))
-        records = [item for item in batch if isinstance(item, Record)]
-        for rejected in (item for item in batch if isinstance(item, Rejected)):
-            found._reject(rejected)
-        if as_rows:
-            passed: list[Record] = []
-            refused: Refusals = []
-            guard.admit(records, passed, refused) if batch else guard.release(passed, refused, for_good=True)
-            for record, rejected in refused:
-                found._reject(rejected, record)
-            found._add_rows(builder.push([("", records := passed)]))
-        for record in records:
-            found._add(record, settings)
-        if as_labels:
-            found.kept += records[: _MOST_KEPT - len(found.kept)]
-        if not batch:
-            found._add_rows(builder.finish())
-            return found
+    found, ingest = Survey(), Ingest({"": settings}, {"": MonitorSettings(inputs=("",))} if as_rows else {})
+    for ingested in ingest_all(ingest, {("", FILE): items}):
+        found._add_rows(ingested)
+        for _, records in ingested.records:
+            for record in records:
+                found._add(record, settings)
+            if as_labels:
+                found.kept += records[: _MOST_KEPT - len(found.kept)]
+    return found

@@ -14,7 +14,9 @@ from plantwatch.models.versions import Version, Versions
 @stored("action")
 @dataclass(frozen=True)
 class Action:
-    name: str  # label, shelve, unshelve, retrain, rollback, approve or unpin
+    """One entry of the log: what an operator asked for, or a notice of what plantwatch did unasked."""
+
+    name: str  # label, shelve, unshelve, retrain, rollback, approve, unpin or notice
     monitor: str
     asset: str | None
     at: int  # on the wall clock
@@ -27,21 +29,21 @@ class Action:
     pin: bool = True  # rollback; without it the next fit takes over
 
 
-def apply(action: Action, slot: MonitorRunner) -> None:
+def carry_out(action: Action, runner: MonitorRunner) -> None:
     """Carry an action out, or raise `UserError` and change nothing."""
-    memory = slot.monitor.memory
+    memory = runner.monitor.memory
     match action:
         case Action(name="label", record=Record() as record):
             try:
-                slot.monitor.learn(OPERATOR, record)
+                runner.monitor.learn(OPERATOR, record)
             except (Rejected, LabelError) as rejected:
                 raise UserError(rejected.detail) from None
         case Action(name="shelve", alert_kind=str(kind), shelf=Shelf() as shelf):
-            slot.state.shelves[kind] = shelf
+            runner.state.shelves[kind] = shelf
         case Action(name="unshelve", alert_kind=str(kind)):
-            slot.state.shelves.pop(kind, None)
+            runner.state.shelves.pop(kind, None)
         case Action(name="retrain"):
-            memory.fit_due = True
+            memory.retrain.request("on request")
         case Action(name="rollback"):
             number = earlier_version(memory.versions) if action.version is None else action.version
             _roll_back(memory.versions, number, action.pin)
@@ -49,7 +51,7 @@ def apply(action: Action, slot: MonitorRunner) -> None:
             memory.versions.approve(_kept(memory.versions, number), action.by, action.at)
         case Action(name="unpin"):
             memory.versions.pinned = False
-            memory.fit_due = True
+            memory.retrain.request("as the pin was lifted")
         case _:
             raise UserError(f"{action.name!r} is not a complete action")
 

@@ -10,7 +10,8 @@ import numpy as np
 import orjson
 
 from plantwatch.connectors.parsing.times import format_time
-from plantwatch.daemon.engine.output import HISTORY, Predictions, Reject
+from plantwatch.daemon.engine.output import Predictions
+from plantwatch.daemon.ingest.rejects import HISTORY, Reject
 from plantwatch.daemon.monitors.outputs import Alert
 from plantwatch.daemon.settings.source import SourceSettings
 from plantwatch.models.rows import Answers
@@ -94,6 +95,7 @@ def _encode_reject(reject: Reject, source: SourceSettings | None) -> bytes:
             **place,
             "reason": reject.reason,
             "detail": reject.detail[:1000].encode(errors="replace").decode(),
+            "count": reject.count,
             "time": None if reject.time is None else format_time(reject.time),
             "asset": reject.asset,
             "monitor": reject.monitor,

@@ -1,208 +1,329 @@
 """The engine that replay, demo and the daemon share."""
 
 from collections import deque
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import singledispatchmethod
 
 from plantwatch.connectors.errors import UserError
-from plantwatch.connectors.records import Message, Record, Rejected
-from plantwatch.daemon.engine.actions import Action, apply
-from plantwatch.daemon.engine.fit_outcome import FitOutcome
-from plantwatch.daemon.engine.intake import Intake, IntakeState
-from plantwatch.daemon.engine.label_queue import PendingLabel
+from plantwatch.connectors.records import Record, Rejected
+from plantwatch.daemon.engine import commands
+from plantwatch.daemon.engine.actions import Action, carry_out
+from plantwatch.daemon.engine.announcements import Announcements
 from plantwatch.daemon.engine.monitor_registry import MonitorRegistry, RegistryState
-from plantwatch.daemon.engine.output import Output, Reject
-from plantwatch.daemon.engine.runner import Fitter, MonitorKey, MonitorRunner, reject_of
-from plantwatch.daemon.ingest.clock_guard import YEAR, absurd
-from plantwatch.daemon.ingest.merge import PartitionKey, Runs
-from plantwatch.daemon.ingest.row_builder import Built, RowBuilder
+from plantwatch.daemon.engine.output import Output
+from plantwatch.daemon.engine.reject_floods import RejectFloods
+from plantwatch.daemon.engine.runner import MonitorKey, MonitorRunner, RunnerState
+from plantwatch.daemon.ingest.ingest import Ingest, IngestState, InputStatus, RecordFilter
+from plantwatch.daemon.ingest.merge import PartitionKey
+from plantwatch.daemon.ingest.rejects import reject_of
+from plantwatch.daemon.ingest.row_builder import Ingested, MonitorRows
 from plantwatch.daemon.monitors.outputs import Alert
 from plantwatch.daemon.settings.config import Config
-from plantwatch.models.online import Job
 from plantwatch.models.stored import stored
 
 MOST_WAITING_LABELS = 50_000  # past this, labels are read only as rows make room
+MOST_POSTPONED_READINGS = 20_000_000  # past this, no more rows are read until their monitors have learned the past
+_BLOCK_COST = 100  # in readings
 
 
 @stored("engine")
 @dataclass
 class EngineState:
-    intake: IntakeState = field(default_factory=IntakeState)
-    rows: object = None  # the row builder's
-    roster: RegistryState = field(default_factory=RegistryState)
+    """All that an engine keeps over a restart."""
+
+    ingest: IngestState = field(default_factory=IngestState)
+    monitors: RegistryState = field(default_factory=RegistryState)
     clock: int = 0  # the latest row of any asset
-    announced: dict[str, Alert] = field(default_factory=dict)  # alerts put out as firing and not yet as resolved
-    actions: deque[Action] = field(default_factory=lambda: deque(maxlen=200))
+    announced: Announcements = field(default_factory=Announcements)
+    floods: RejectFloods = field(default_factory=RejectFloods)
+    actions: deque[Action] = field(default_factory=lambda: deque(maxlen=200))  # and notices
 
 
 class Engine:
-    """Give it what has been read with `receive`, let it `advance`, and `take_output`.
+    """Messages in, predictions and alerts out. It changes through `apply` alone, and knows no Kafka, HTTP or clock.
 
-    While `fitter` is set it waits for each fit. Otherwise its driver runs them, through `begin_fit` and `finish_fit`.
+    With `tolerant`, an error in one monitor's code costs only that monitor's rows. `keep` lets only a part of the
+    records through.
     """
 
-    def __init__(self, config: Config, state: EngineState | None = None, tolerant: bool = False) -> None:
-        self.config, self.state = config, state or EngineState()
-        self.fitter: Fitter | None = None
-        self.intake = Intake(config, self.state.intake)
-        self.builder = RowBuilder(config.sources, config.monitors, self.state.rows)  # type: ignore[arg-type]
-        self.state.rows = self.builder.state
-        self.roster = MonitorRegistry(config, self.state.roster, tolerant, self.builder.selected_tags)
-        self._output = Output()
+    def __init__(
+        self, config: Config, state: EngineState | None = None, tolerant: bool = False, keep: RecordFilter | None = None
+    ) -> None:
+        self.config = config
+        self._state = state = state or EngineState()
+        self._ingest = Ingest(config.used_sources, config.monitors, state.ingest, keep)
+        self._registry = MonitorRegistry(config, state.monitors, tolerant, self._ingest.selected_tags)
+        self._row_sources, self._muted = set(config.row_sources), False
+        # Rows wait only between an `Advance` and the fits that it led to, which is never when the state is stored.
+        self._unanswered: deque[MonitorRows] = deque()
+        self._postponed: list[MonitorRows] = []
+        self._postponed_readings = 0
+        self.waiting_for_fit: MonitorKey | None = None  # only its `BeginFit` and `FinishFit` may come next
 
-    @property
-    def slots(self) -> dict[MonitorKey, MonitorRunner]:
-        return self.roster.slots
-
-    def wanted(self, ended: Collection[PartitionKey]) -> set[PartitionKey]:
-        """The lanes to read from next."""
-        rows = self.intake.hungry_lanes()
-        if self.roster.waiting_labels() < MOST_WAITING_LABELS or self.intake.drained(ended):
-            return rows | self.intake.hungry_label_lanes()
-        return rows
-
-    def receive(self, lane: PartitionKey, items: Sequence[Message] | Sequence[Record | Rejected]) -> int:
-        """Take a lane's next messages or records. Returns how many: fewer than all if a decoder has to wait."""
-        count, labels = self.intake.receive(lane, items, self._output)
-        self._hold(lane[0], labels)
-        return count
-
-    def advance(self, ended: Collection[PartitionKey], limit: int) -> int:
-        """Work through queued labels and at most `limit` rows' records, and say how many were taken.
-
-        The `ended` lanes have nothing unread. Labels are read ahead of rows and then held until their time, so no
-        label can miss its turn.
-        """
-        taken = self.intake.take_labels(ended)
-        for source, labels in self.intake.resolve(taken, self._output):
-            self._hold(source, labels)
-        if self.intake.label_lanes() <= set(ended) or self.roster.waiting_labels() >= MOST_WAITING_LABELS:
-            taken += self._advance_rows(ended, limit)
-        return sum(len(records) for _, records in taken)
-
-    def _advance_rows(self, ended: Collection[PartitionKey], limit: int) -> Runs:
-        if taken := self.intake.take(ended, limit, self._output):
-            runs = self.intake.resolve(taken, self._output)
-            for source, records in runs:
-                if self.roster.takes_labels(source):
-                    self.roster.hold_labels(source, records, self.state.clock)
-            self._answer(self.builder.push(runs))
-            self.roster.expire_unplaced(self.state.clock, self._output)
-        return taken
-
-    def _hold(self, source: str, labels: list[Record]) -> None:
-        if labels and self.roster.waiting_labels() >= 4 * MOST_WAITING_LABELS:
-            rejected = Rejected("too_many_labels", f"{4 * MOST_WAITING_LABELS:,} labels already wait for their rows")
-            self._output.rejects += [reject_of(source, label, rejected) for label in labels]
-        elif labels:
-            self.roster.hold_labels(source, labels, self.state.clock)
-
-    def tick(self, idle: int) -> bool:
-        """Live, with nothing unread and no row for `idle` microseconds. Returns whether anything changed.
-
-        A label that has arrived is known, so it no longer waits for the next sample or row.
-        """
-        built = self.builder.close(idle)
-        self._answer(built)
-        changed = bool(built.rows or built.rejects)
-        for slot in self.slots.values():
-            if slot.state.labels:
-                changed |= self._settle_labels(slot, idle + (slot.state.period or 0))
-        return changed
-
-    def finish(self) -> None:
-        """The input has ended for good: close open rows, and account for the labels that still wait."""
-        self.intake.release_for_good(self._output)
-        while self.advance(self.intake.state.lanes, 10_000):
-            pass
-        self._answer(self.builder.finish())
-        for slot in self.slots.values():
-            self._settle_labels(slot, ahead=100 * YEAR)
-            for label in slot.state.labels.pop_where(lambda _: True):
-                self._refuse(slot, label, Rejected("no_rows", "the rows end before the time that it is for"))
-        self.roster.expire_unplaced(None, self._output)
-
-    def begin_fit(self, key: MonitorKey) -> Job | None:
-        return self.slots[key].begin_fit(self._output)
-
-    def finish_fit(self, key: MonitorKey, outcome: FitOutcome) -> None:
-        self.slots[key].finish_fit(outcome, self._output)
-
-    def act(self, action: Action) -> None:
-        slot = self.slots.get((action.monitor, action.asset))
-        if slot is None:
-            raise UserError(f"this instance runs no monitor {action.monitor!r} for the asset {action.asset!r}")
-        apply(action, slot)
-        slot.collect(self._output)
-        self.state.actions.append(action)
-
-    def report(self, rejects: list[Reject]) -> None:
-        self._output.rejects += rejects
-
-    def take_output(self) -> Output:
-        output, self._output = self._output, Output()
-        # A message with many readings is rejected once for each reason, not once for each reading.
-        causes = {(r.source, r.partition, r.offset, r.reason, r.monitor, r.time): r for r in output.rejects}
-        output.rejects = list(causes.values())
-        alerts, announced, output.alerts = output.alerts, self.state.announced, []
-        for alert in alerts:
-            if (alert.state == "firing") != (alert.id in announced):
-                output.alerts.append(alert)
-                announce(announced, alert)
+    def apply(self, command: commands.Command) -> Output:
+        output = Output()
+        self._handle(command, output)
+        if output.rejects:
+            output.rejects = self._state.floods.thin(output.rejects, self._row_sources)
+        if isinstance(command, commands.Tick | commands.Flush):
+            summaries = self._state.floods.summaries(getattr(command, "read_until", None))
+            output.rejects += summaries
+            output.taken += len(summaries)
+        if self._muted:
+            output.predictions, output.alerts = [], []
+        elif output.alerts:
+            output.alerts = self._state.announced.news(output.alerts)
+        for monitor, asset, text in output.notices:
+            at = self._state.floods.now or self._state.clock
+            self._state.actions.append(Action("notice", monitor, asset, at, text, "plantwatch"))
         return output
 
-    def reconcile_alerts(self) -> None:
-        """Make what has been announced agree with what is open, after history or a change of config."""
-        now = {alert.id: alert for slot in self.slots.values() for alert in slot.monitor.memory.open_alerts.values()}
-        pending = {alert.id: alert for alert in self._output.alerts if alert.state == "firing"}
-        for name, alert in (self.state.announced | pending).items():
-            if name not in now:
-                self._output.alerts.append(replace(alert, state="resolved", time=max(alert.time, self.state.clock)))
-        self._output.alerts += now.values()
+    @singledispatchmethod
+    def _handle(self, command: object, output: Output) -> None:
+        raise TypeError(f"{command!r} is no command")
 
-    @contextmanager
-    def history(self) -> Iterator[None]:
-        """Read other lanes for a while. The caller throws the predictions away; alerts are not announced."""
-        announced = dict(self.state.announced)
-        with self.intake.other_lanes():
-            yield
-        self.state.announced = announced
-        self.reconcile_alerts()
+    @_handle.register
+    def _assign(self, command: commands.Assign, output: Output) -> None:
+        self._ingest.assign(command.partitions)
 
-    def retire(self, asset: str) -> None:
-        """Drop an asset's monitors, as its rows now go to another shard."""
-        self.roster.retire(asset)
-        self.reconcile_alerts()
-
-    def close_rows(self) -> None:
-        """Close the rows that are still open, as at the end of a history file."""
-        self._answer(self.builder.finish())
-
-    def _answer(self, built: Built) -> None:
-        self._output.rejects += [reject_of(*refusal) for refusal in built.rejects]
-        for name, asset, rows in built.rows:
-            self.roster.slot(name, asset).feed(rows, self.fitter, self._output)
-            self.state.clock = max(self.state.clock, int(rows.times[-1]))
-
-    def _settle_labels(self, slot: MonitorRunner, ahead: int) -> bool:
-        """Apply the labels whose rows have been answered and that are known by `ahead` past the last row."""
-        clock, queue = slot.monitor.memory.clock or 0, slot.state.labels
-        ready = queue.pop_where(
-            lambda label: (label.needs is None or label.needs <= clock) and (label.known or 0) <= clock + ahead
+    @_handle.register
+    def _receive(self, command: commands.Receive, output: Output) -> None:
+        ingested, source = (
+            self._ingest.receive(command.partition, command.items, command.received),
+            command.partition[0],
         )
-        slot.learn(ready, self._output)
-        wild = queue.pop_where(lambda label: label.due > clock + ahead + YEAR)
-        for label in wild:
-            self._refuse(slot, label, absurd(label.record, "or reported, years after the latest row")[1])
-        return bool(ready or wild)
+        self._state.floods.now = command.received or self._state.floods.now
+        output.records[source] = ingested.taken
+        if ingested.latest is not None:
+            output.latest[source] = ingested.latest
+        self._take(ingested, output)
 
-    def _refuse(self, slot: MonitorRunner, label: PendingLabel, rejected: Rejected) -> None:
-        self._output.rejects.append(reject_of(label.source, label.record, rejected, slot.monitor.name))
+    @_handle.register
+    def _advance(self, command: commands.Advance, output: Output) -> None:
+        """Labels are read ahead of rows and then held until their time, so no label can miss its turn."""
+        ingest, caught_up = self._ingest, set(command.caught_up)
+        self._take(ingest.take_labels(caught_up), output)
+        if caught_up.issuperset(ingest.label_partitions) or self._registry.labels_reach(MOST_WAITING_LABELS):
+            ingested = ingest.take_rows(caught_up, command.limit, command.read_until)
+            self._take(ingested, output, command.wait_for_fits, command.read_until)
 
+    @_handle.register
+    def _tick(self, command: commands.Tick, output: Output) -> None:
+        heard_until = self._ingest.heard_until(set(command.caught_up), command.read_until)
+        self._take(self._ingest.close_rows(heard_until, command.idle), output)
+        for key in [key for key, runner in self.runners.items() if runner.state.labels]:
+            # Until then its rows are a backlog, which must not know the labels that came with it any sooner.
+            if until := self._ingest.rows_heard_until(*key, heard_until):
+                runner = self.runners[key]
+                idle = command.idle if runner.state.received is None else max(until - runner.state.received, 0)
+                if runner.has_labels_to_settle(idle, until):
+                    self._registry.to_change(key).settle_labels(idle, until, output)
 
-def announce(announced: dict[str, Alert], alert: Alert) -> None:
-    if alert.state == "firing":
-        announced[alert.id] = alert
-    else:
-        announced.pop(alert.id, None)
+    @_handle.register
+    def _flush(self, command: commands.Flush, output: Output) -> None:
+        self._take(self._ingest.finish(), output, command.wait_for_fits)
+
+    @_handle.register
+    def _finish(self, command: commands.Finish, output: Output) -> None:
+        for key in list(self.runners):
+            self._registry.to_change(key).end_labels(output)
+        self._registry.expire_unplaced(None, output)
+
+    @_handle.register
+    def _begin_fit(self, command: commands.BeginFit, output: Output) -> None:
+        output.job = self._registry.to_change(command.key).begin_fit(output)
+        if self.waiting_for_fit and output.job is None:
+            self._answer(output, wait_for_fits=True)
+
+    @_handle.register
+    def _finish_fit(self, command: commands.FinishFit, output: Output) -> None:
+        self._registry.to_change(command.key).finish_fit(command.outcome, output)
+        if self.waiting_for_fit:
+            self._answer(output, wait_for_fits=True)
+
+    @_handle.register
+    def _drop_fits(self, command: commands.DropFits, output: Output) -> None:
+        for key in [key for key, runner in self.runners.items() if runner.state.fitting]:
+            self._registry.to_change(key).drop_fit()
+
+    @_handle.register
+    def _act(self, command: commands.Act, output: Output) -> None:
+        action = command.action
+        if (key := (action.monitor, action.asset)) not in self.runners:
+            raise UserError(f"this instance runs no monitor {action.monitor!r} for the asset {action.asset!r}")
+        carry_out(action, runner := self._registry.to_change(key))
+        runner.collect(output)
+        self._state.actions.append(action)
+
+    @_handle.register
+    def _amend(self, command: commands.Amend, output: Output) -> None:
+        for block in command.blocks:
+            if (key := (block.monitor, block.asset)) in self.runners:
+                (runner := self._registry.to_change(key)).amend(block.rows, output)
+                runner.monitor.memory.retrain.request("after a change of tags")
+
+    @_handle.register
+    def _postpone(self, command: commands.Postpone, output: Output) -> None:
+        self._registry.postpone(command.monitors)
+
+    @_handle.register
+    def _adopt(self, command: commands.Adopt, output: Output) -> None:
+        self._registry.adopt(command.monitors)
+        self._reconcile(commands.Reconcile(), output)
+        blocks, self._postponed, self._postponed_readings = self._postponed, [], 0
+        self._take(Ingested(rows=blocks), output)
+
+    @_handle.register
+    def _retire(self, command: commands.Retire, output: Output) -> None:
+        for taken_over in command.taken_over:
+            self._state.announced.firing.pop(taken_over, None)
+        for monitor in self.config.monitors:
+            alerts = self._registry.remove((monitor, command.asset))
+            output.alerts += [self._ended(alert, "The asset has moved to another partition.") for alert in alerts]
+
+    @_handle.register
+    def _mute(self, command: commands.Mute, output: Output) -> None:
+        self._muted = True
+
+    @_handle.register
+    def _reconcile(self, command: commands.Reconcile, output: Output) -> None:
+        self._muted = False
+        open_alerts: dict[str, Alert] = {}
+        for runner in self.runners.values():
+            runner.collect(output)  # what a change of config or format has left to say
+            open_alerts |= {alert.id: alert for alert in runner.monitor.memory.open_alerts.values()}
+        output.alerts += self._state.announced.differences(open_alerts, self._state.clock)
+
+    @_handle.register
+    def _published(self, command: commands.Published, output: Output) -> None:
+        self._state.announced.news(command.alerts)
+        if command.notify:
+            self._state.announced.await_delivery(command.alerts)
+
+    @_handle.register
+    def _delivered(self, command: commands.Delivered, output: Output) -> None:
+        for delivered in command.ids:
+            self._state.announced.undelivered.pop(delivered, None)
+
+    def _take(self, ingested: Ingested, output: Output, wait_for_fits: bool = False, now: int | None = None) -> None:
+        output.taken += ingested.taken
+        output.rejects += ingested.rejects
+        for source, records in ingested.records:
+            if self._registry.takes_labels(source):
+                self._hold_labels(source, records, output)
+        for key in ingested.expired:
+            self._expire(key, output)
+        if ingested.rows:
+            self._unanswered += (
+                [block._replace(received=block.received or now) for block in ingested.rows]
+                if now and ingested.rows[0].received is None
+                else ingested.rows
+            )
+            self._answer(output, wait_for_fits)
+
+    def _hold_labels(self, source: str, records: list[Record], output: Output) -> None:
+        if source not in self._row_sources and self._registry.labels_reach(4 * MOST_WAITING_LABELS):
+            rejected = Rejected("too_many_labels", f"{4 * MOST_WAITING_LABELS:,} labels already wait for their rows")
+            output.rejects += [reject_of(source, label, rejected) for label in records]
+        else:
+            self._registry.hold_labels(source, records, self._state.clock)
+
+    def _answer(self, output: Output, wait_for_fits: bool) -> None:
+        blocks, registry, state = self._unanswered, self._registry, self._state
+        self.waiting_for_fit = None
+        while blocks:
+            monitor, asset, rows, late, received = block = blocks[0]
+            if monitor in registry.postponed:
+                self._postponed.append(block)
+                self._postponed_readings += rows.values.size + _BLOCK_COST
+            elif late:
+                registry.to_change((monitor, asset)).amend(rows, output)
+            elif registry.to_change((monitor, asset)).feed(rows, received, wait_for_fits, output):
+                state.clock = max(state.clock, int(rows.times[-1]))
+            else:
+                self.waiting_for_fit = monitor, asset
+                return
+            blocks.popleft()
+        registry.expire_unplaced(state.clock, output)
+
+    def _expire(self, key: MonitorKey, output: Output) -> None:
+        if (runner := self.runners.get(key)) is None:
+            return
+        if labels := runner.monitor.readout().labels + len(runner.state.labels):
+            output.notices.append((*key, f"The asset has long been silent. It was dropped, with {labels:,} labels."))
+        self._registry.to_change(key).end_labels(output)
+        output.alerts += [self._ended(alert, "The asset has expired.") for alert in self._registry.remove(key)]
+
+    def _ended(self, alert: Alert, why: str) -> Alert:
+        return replace(
+            alert, state="resolved", time=max(alert.time, self._state.clock), summary=f"{alert.summary} {why}"
+        )
+
+    # The rest only looks.
+
+    @property
+    def runners(self) -> Mapping[MonitorKey, MonitorRunner]:
+        return self._registry.runners
+
+    @property
+    def inputs(self) -> InputStatus:
+        return self._ingest
+
+    @property
+    def clock(self) -> int:
+        """The latest row of any asset."""
+        return self._state.clock
+
+    @property
+    def actions(self) -> Sequence[Action]:
+        """The latest actions and notices, oldest first."""
+        return self._state.actions
+
+    @property
+    def announced(self) -> Collection[Alert]:
+        """The alerts that have gone out as firing, and not yet as resolved."""
+        return self._state.announced.firing.values()
+
+    @property
+    def undelivered(self) -> Collection[Alert]:
+        """The ended episodes that Alertmanager may not have had."""
+        return self._state.announced.undelivered.values()
+
+    @property
+    def new_monitors(self) -> set[str]:
+        """Those that had no usable state at the start."""
+        return self._registry.new
+
+    @property
+    def retagged_monitors(self) -> set[str]:
+        """Those whose rows may have other tags than before the start."""
+        return self._registry.retagged
+
+    def fits_due(self) -> list[MonitorKey]:
+        return self._registry.fits_due()
+
+    def wanted(self, caught_up: Collection[PartitionKey], live: bool = False) -> set[PartitionKey]:
+        """The partitions to read from next."""
+        ingest = self._ingest
+        if self._postponed_readings > MOST_POSTPONED_READINGS:
+            return set()
+        no_rows = not ingest.queued and all(key in caught_up for key in ingest.row_partitions)
+        return ingest.wanted(live, labels=no_rows or not self._registry.labels_reach(MOST_WAITING_LABELS))
+
+    def state(self) -> EngineState:
+        """The whole state, to store at once or to hand to another engine. It is no copy."""
+        return self._state
+
+    def begin_snapshot(self, save: Callable[[MonitorKey, RunnerState], None], everything: bool) -> EngineState:
+        """The state without its monitors, to store at once.
+
+        Each monitor that has changed since the last snapshot, or `everything`, goes to `save` as it is now: through
+        `continue_snapshot` or, sooner, just before a command changes it.
+        """
+        self._registry.begin_snapshot(save, everything)
+        return replace(self._state, monitors=replace(self._state.monitors, runners={}))
+
+    def continue_snapshot(self) -> bool:
+        """Save one more monitor. Returns whether there was one."""
+        return self._registry.save_next()

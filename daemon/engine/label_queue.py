@@ -1,7 +1,7 @@
 """Hold one monitor's labels back until they would have been known."""
 
 from bisect import bisect_right, insort
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from operator import attrgetter
 
@@ -14,6 +14,8 @@ _DUE = attrgetter("due")
 @stored("waiting_label")
 @dataclass
 class PendingLabel:
+    """A label that has been read, and is not yet to be learned."""
+
     source: str
     record: Record
     needs: int | None  # rows up to this time must be answered first
@@ -30,7 +32,7 @@ class PendingLabel:
 @stored("label_queue")
 @dataclass
 class LabelQueue:
-    """Both lists are in order of `due`, and then of arrival."""
+    """One monitor's pending labels. Both lists are in order of `due`, and then of arrival."""
 
     dated: list[PendingLabel] = field(default_factory=list)
     until_next: list[PendingLabel] = field(default_factory=list)  # each is taken as known when the next was drawn
@@ -38,10 +40,15 @@ class LabelQueue:
     def __len__(self) -> int:
         return len(self.dated) + len(self.until_next)
 
+    def __iter__(self) -> Iterator[PendingLabel]:
+        return iter((*self.dated, *self.until_next))
+
     def add(self, label: PendingLabel, until_next: bool) -> None:
         insort(self.until_next if until_next else self.dated, label, key=_DUE)
 
     def next_due(self) -> int | None:
+        if not self.until_next:
+            return self._dated_due()
         return min((due for due in (self._dated_due(), self._until_next_due()) if due is not None), default=None)
 
     def pop_due(self, time: int) -> list[PendingLabel]:
@@ -52,7 +59,7 @@ class LabelQueue:
         return labels
 
     def pop_where(self, chosen: Callable[[PendingLabel], bool]) -> list[PendingLabel]:
-        labels = [label for label in (*self.dated, *self.until_next) if chosen(label)]
+        labels = [label for label in self if chosen(label)]
         if labels:
             self.dated = [label for label in self.dated if not chosen(label)]
             self.until_next = [label for label in self.until_next if not chosen(label)]

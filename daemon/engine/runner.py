@@ -6,79 +6,160 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from plantwatch.connectors.records import MINUTE, Record, Rejected
+from plantwatch.connectors.records import MINUTE, Rejected
 from plantwatch.daemon.engine.fit_outcome import FitOutcome
 from plantwatch.daemon.engine.label_queue import LabelQueue, PendingLabel
-from plantwatch.daemon.engine.output import FILE, Output, Predictions, Reject
+from plantwatch.daemon.engine.output import Output, Predictions
 from plantwatch.daemon.engine.prediction_history import PredictionHistory
+from plantwatch.daemon.ingest.clocks import YEAR, absurd
+from plantwatch.daemon.ingest.rejects import reject_of
 from plantwatch.daemon.monitors.base import Monitor, MonitorMemory
 from plantwatch.daemon.state import codec
 from plantwatch.models.online import Job, LabelError
 from plantwatch.models.rows import Answers, Rows
 from plantwatch.models.stored import stored
+from plantwatch.models.versions import FitResult
 
 T = TypeVar("T")
 MonitorKey: TypeAlias = tuple[str, str | None]  # monitor, asset
-Fitter: TypeAlias = Callable[[Job], FitOutcome]
 
 LIFETIME_PERIODS = 3  # a prediction outlives two lost rows
 FIRST_LIFETIME = 5 * MINUTE  # before the period is known
-MOST_FITS_IN_A_ROW = 8
+MOST_FITS_IN_A_ROW = 8  # that rows wait for, with no row or label between
 
 
 @stored("shelf")
 @dataclass(frozen=True)
 class Shelf:
-    until: int  # on the wall clock, as it is an operator's wish
+    """An operator's wish to hear nothing of one kind of alert for a while."""
+
+    until: int  # on the wall clock
     reason: str
 
 
-@stored("slot")
+@stored("runner")
 @dataclass
 class RunnerState:
+    """All that is kept of one monitor of one asset."""
+
     memory: MonitorMemory
     labels: LabelQueue = field(default_factory=LabelQueue)
-    trail: PredictionHistory = field(default_factory=PredictionHistory)
+    history: PredictionHistory = field(default_factory=PredictionHistory)
     shelves: dict[str, Shelf] = field(default_factory=dict)  # by kind of alert
     period: int | None = None
     fitting: bool = False
+    received: int | None = None  # when its latest row was read, on the wall clock; None if that row was history
 
 
 class MonitorRunner:
-    """With `tolerant`, an error in the monitor's own code is reported and the rows are answered as `bad`.
+    """Gives a monitor its rows, labels and fits in their order, and collects what it puts out.
 
-    The daemon needs that: it would otherwise meet the same row after each restart, and stop all other monitors too.
+    With `tolerant`, an error in the monitor's own code is reported and the rows are answered as `bad`. The daemon
+    needs that: it would otherwise meet the same row after each restart, and stop all other monitors too.
     """
 
     def __init__(self, monitor: Monitor, state: RunnerState, tolerant: bool) -> None:
         self.monitor, self.state, self._tolerant = monitor, state, tolerant
+        self._fits_in_a_row = 0
 
     @property
     def wants_fit(self) -> bool:
-        return self.monitor.memory.fit_due and not self.state.fitting
+        return self.monitor.memory.retrain.due and not self.state.fitting
 
-    def feed(self, rows: Rows, fitter: Fitter | None, output: Output) -> None:
-        """Answer rows, giving each label its turn between them. With a `fitter`, wait for every fit."""
-        memory, labels, times = self.monitor.memory, self.state.labels, rows.times
-        self.state.period = rows.period
+    def feed(self, rows: Rows, received: int | None, wait_for_fits: bool, output: Output) -> bool:
+        """Answer the rows that are new, giving each label its turn between them.
+
+        Returns False if it has stopped for a fit, after which it takes the same rows again.
+        """
+        memory, labels, times, count = self.monitor.memory, self.state.labels, rows.times, len(rows.times)
+        self.state.period, self.state.received = rows.period, received
         start = 0 if memory.clock is None or times[0] > memory.clock else int(times.searchsorted(memory.clock, "right"))
-        while start < len(times):
-            stop = len(times)
-            if labels:
-                self.learn(labels.pop_due(int(times[start])), output)
-                due = labels.next_due()
-                stop = stop if due is None else int(times.searchsorted(due))
-            self.fit_now(fitter, output)
-            part = rows if stop - start == len(times) else rows[start:stop]
-            count = self._guarded(output, self.monitor.observe, part)
-            if count is None:
-                count = self._give_up(part)
-            start += count
+        while True:
+            if wait_for_fits and self.wants_fit and self._fits_in_a_row < MOST_FITS_IN_A_ROW:
+                self._fits_in_a_row += 1
+                return False
+            self._fits_in_a_row = 0
+            if start == count:
+                return True
+            stop = count
+            if (due := labels.next_due()) is not None:
+                if due <= times[start]:
+                    self._learn(labels.pop_due(int(times[start])), output)
+                    continue
+                stop = int(times.searchsorted(due))
+            part = rows if stop - start == count else rows[start:stop]
+            start += self._guarded(output, self.monitor.observe, part) or self._give_up(part)
             memory.clock = int(times[start - 1])
             self.collect(output)
-            self.fit_now(fitter, output)
 
-    def learn(self, labels: list[PendingLabel], output: Output) -> None:
+    def amend(self, rows: Rows, output: Output) -> None:
+        """Pass on those of the rows that have been answered."""
+        if count := int(rows.times.searchsorted(self.monitor.memory.clock or 0, "right")):
+            self._guarded(output, self.monitor.amend, rows[:count])
+            self.collect(output)
+
+    def has_labels_to_settle(self, idle: int, heard_until: int) -> bool:
+        return any(
+            self._is_ready(label, idle, heard_until) or self._is_wild(label, idle) for label in self.state.labels
+        )
+
+    def settle_labels(self, idle: int, heard_until: int, output: Output) -> None:
+        """Live, `idle` after the last row: a label that has come is known, so it waits for no next sample or row."""
+        ready = self.state.labels.pop_where(lambda label: self._is_ready(label, idle, heard_until))
+        self._learn(ready, output)
+        for label in (wild := self.state.labels.pop_where(lambda label: self._is_wild(label, idle))):
+            self._refuse(label, absurd(label.record, "or reported, years after the latest row")[1], output)
+        output.taken += len(ready) + len(wild)
+
+    def end_labels(self, output: Output) -> None:
+        """No more rows will come: apply the labels that have theirs, and reject the rest."""
+        self.settle_labels(100 * YEAR, 1 << 62, output)
+        for label in self.state.labels.pop_where(lambda _: True):
+            self._refuse(label, Rejected("no_rows", "the rows end before the time that it is for"), output)
+
+    def begin_fit(self, output: Output) -> Job | None:
+        job = self._guarded(output, self.monitor.begin_fit)
+        self.monitor.memory.retrain.cause, self.state.fitting = "", job is not None
+        self.collect(output)
+        return job
+
+    def finish_fit(self, outcome: FitOutcome, output: Output) -> None:
+        self.state.fitting, memory = False, self.monitor.memory
+        if (result := outcome.result) is None:
+            memory.versions.propose(FitResult(None, f"The fit did not finish: {outcome.error}."), memory.clock or 0)
+        else:
+            self._guarded(output, lambda: self.monitor.finish_fit(codec.loads(result)))
+        output.fits.append((self.monitor.name, outcome))
+        self.collect(output)
+
+    def drop_fit(self) -> None:
+        self.monitor.memory.retrain.request("after a restart")
+        self.state.fitting = False
+
+    def collect(self, output: Output) -> None:
+        """Move what the monitor has put out into the engine's output."""
+        monitor, outbox, period = self.monitor, self.monitor.outbox, self.state.period
+        for answers in outbox.answers:
+            lifetime = LIFETIME_PERIODS * period if period else FIRST_LIFETIME
+            output.predictions.append(Predictions(monitor.name, monitor.kind, monitor.asset, answers, lifetime))
+            self.state.history.add(answers)
+        outbox.answers.clear()
+        if outbox.alerts or outbox.rejects or outbox.notices:
+            output.alerts += outbox.alerts
+            output.rejects += [reject_of(*refusal, monitor.name) for refusal in outbox.rejects]
+            output.notices += [(monitor.name, monitor.asset, text) for text in outbox.notices]
+            for collected in outbox.alerts, outbox.rejects, outbox.notices:
+                collected.clear()
+
+    def _is_ready(self, label: PendingLabel, idle: int, heard_until: int) -> bool:
+        clock = self.monitor.memory.clock or 0
+        known = (label.known or 0) <= clock + idle + (self.state.period or 0)
+        return known and (label.needs or 0) <= clock and (label.record.received or 0) <= heard_until
+
+    def _is_wild(self, label: PendingLabel, idle: int) -> bool:
+        return label.due > (self.monitor.memory.clock or 0) + idle + (self.state.period or 0) + YEAR
+
+    def _learn(self, labels: list[PendingLabel], output: Output) -> None:
         for label in labels:
             if label.needs is not None:
                 output.labels.append((self.monitor.name, self.monitor.asset, label.record))
@@ -88,47 +169,8 @@ class MonitorRunner:
                 self.monitor.reject(label.source, label.record, Rejected(error.reason, error.detail))
         self.collect(output)
 
-    def fit_now(self, fitter: Fitter | None, output: Output) -> None:
-        for _ in range(MOST_FITS_IN_A_ROW):
-            if fitter is None or not self.wants_fit:
-                return
-            if job := self.begin_fit(output):
-                self.finish_fit(fitter(job), output)
-
-    def begin_fit(self, output: Output) -> Job | None:
-        job = self._guarded(output, self.monitor.begin_fit)
-        self.monitor.memory.fit_due = False
-        self.state.fitting = job is not None
-        self.collect(output)
-        return job
-
-    def finish_fit(self, outcome: FitOutcome, output: Output) -> None:
-        self.state.fitting = False
-        if (result := outcome.result) is None:
-            self.monitor.propose(None, "none", f"The fit did not finish: {outcome.error}.", 0, 0, {})
-        else:
-            self._guarded(output, lambda: self.monitor.finish_fit(codec.loads(result)))
-        output.fits.append((self.monitor.name, outcome))
-        self.collect(output)
-
-    def abandon_fit(self) -> None:
-        """The process that was waiting for it has gone."""
-        self.monitor.memory.fit_due |= self.state.fitting
-        self.state.fitting = False
-
-    def collect(self, output: Output) -> None:
-        """Move what the monitor has put out into the engine's output."""
-        monitor, outbox, period = self.monitor, self.monitor.outbox, self.state.period
-        for answers in outbox.answers:
-            lifetime = LIFETIME_PERIODS * period if period else FIRST_LIFETIME
-            output.predictions.append(Predictions(monitor.name, monitor.kind, monitor.asset, answers, lifetime))
-            self.state.trail.add(answers)
-        outbox.answers.clear()
-        if outbox.alerts or outbox.rejects:
-            output.alerts += outbox.alerts
-            output.rejects += [reject_of(*refusal, monitor.name) for refusal in outbox.rejects]
-            outbox.alerts.clear()
-            outbox.rejects.clear()
+    def _refuse(self, label: PendingLabel, rejected: Rejected, output: Output) -> None:
+        output.rejects.append(reject_of(label.source, label.record, rejected, self.monitor.name))
 
     def _guarded(self, output: Output, call: Callable[..., T], *arguments: Any) -> T | None:
         try:
@@ -138,20 +180,12 @@ class MonitorRunner:
         except Exception as error:
             if not self._tolerant:
                 raise
-            output.faults.append((self.monitor.name, error))
+            output.errors.append((self.monitor.name, error))
             return None
 
     def _give_up(self, rows: Rows) -> int:
         count = len(rows)
-        nothing = {"value": [None] * count, "alarm": [None] * count}
-        self.monitor.outbox.answers.clear()
-        self.monitor.answer(
-            Answers(rows.times, np.zeros(count, bool), nothing, {"internal_error": np.ones(count, bool)})
-        )
+        nothing, why = {"value": [None] * count, "alarm": [None] * count}, {"internal_error": np.ones(count, bool)}
+        version = self.monitor.memory.versions.serving_number
+        self.monitor.outbox.answers[:] = [Answers(rows.times, np.zeros(count, bool), nothing, why, model=version)]
         return count
-
-
-def reject_of(source: str, record: Record, rejected: Rejected, monitor: str | None = None) -> Reject:
-    partition = FILE if record.partition is None else record.partition
-    detail = rejected.detail
-    return Reject(source, partition, record.offset, rejected.reason, detail, record.time, record.asset, monitor)

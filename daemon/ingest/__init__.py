@@ -1,1 +1,1 @@
-"""From a source's records to the rows that each monitor sees."""
+"""From messages to rows and labels: senders' clocks, the merge of partitions, and alignment."""

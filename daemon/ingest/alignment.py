@@ -1,17 +1,23 @@
 """Align one asset's tags, which come one by one, to rows on a grid."""
 
+from bisect import bisect_right
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from operator import attrgetter
 from zoneinfo import ZoneInfo
 
 from plantwatch.connectors.parsing.times import format_time
-from plantwatch.connectors.records import SECOND, Record, Rejected
+from plantwatch.connectors.records import MINUTE, SECOND, Record, Rejected
 from plantwatch.daemon.ingest.cadence import infer_grid
+from plantwatch.daemon.ingest.late_readings import LateReadings
 from plantwatch.daemon.ingest.sample_and_hold import AlignedRow, SampleAndHold
 from plantwatch.daemon.settings.source import SourceSettings
 from plantwatch.models.stored import stored
 
 LIVE_GRACE = 2 * SECOND  # until a late reading has shown that more is needed
+LONGEST_WAIT = 5 * MINUTE  # for a sender that is steadily late
+_STEADY = 3  # rows in a row that a sender must miss by about as much
+_HABIT_ROWS = 100  # after which a wait that nobody has needed is given up
 _READINGS_TO_INFER, _LEAST_READINGS = 12, 4  # of the fastest tag
 _LEAST_TOLERANCE = 20 * SECOND  # gateways commonly send every ten seconds
 _QUIET_STEPS = 10  # with no record at all, that are still taken to mean that nothing changed
@@ -30,9 +36,27 @@ def step_end(time: int, period: int, origin: int) -> int:
     return time + (origin - time) % period
 
 
+@stored("late_sender")
+@dataclass
+class LateSender:
+    """The sender that is furthest behind an asset's others."""
+
+    sender: str | None
+    tag: str
+    by: int
+    seen_at: int  # the last row by then
+    rows: int = 1
+
+    @property
+    def is_steady(self) -> bool:
+        return self.rows >= _STEADY
+
+
 @stored("aligner")
 @dataclass
 class Aligner:
+    """One asset's open rows. A row closes when later records, or live the passing of time, show that it is complete."""
+
     period: int | None = None
     origin: int = 0
     closed: int | None = None  # the last row
@@ -40,15 +64,21 @@ class Aligner:
     holder: SampleAndHold = field(default_factory=SampleAndHold)
     newest: int = 0
     longest_quiet: int = 0  # in steps
-    lateness: int = 0  # the most by which a reading has missed its row
+    lateness: int = 0  # for how long rows wait for late readings
+    lateness_needed: int = 0  # the most by which a reading has come late since `habits_since`
+    habits_since: int = 0
+    late_sender: LateSender | None = None
+    late_readings: LateReadings = field(default_factory=LateReadings)
     closed_at: int = 0  # the time that it was taken to be, when a row was last closed for silence
     counts: dict[str, int] = field(default_factory=dict)  # of readings, while the period is unknown
 
     def add(self, record: Record, settings: SourceSettings, rows: list[AlignedRow]) -> Rejected | None:
         """Take a record, and append the rows that it closes."""
         if self.closed is not None and record.time <= self.closed:
-            return self._add_late(record, settings)
+            return self._add_late(record, settings, rows)
         self.holder.add(record)
+        if self.lateness and (behind := max(self.newest, self.closed_at) - record.time) > self.lateness_needed:
+            self.lateness_needed = behind
         is_news, self.newest = record.time > self.newest, max(self.newest, record.time)
         crowded = (
             self.holder.waiting_readings > _WAITING_PER_TAG * len(self.holder.tags or self.counts) + _WAITING_BESIDES
@@ -83,10 +113,11 @@ class Aligner:
 
     def finish(self, settings: SourceSettings, rows: list[AlignedRow]) -> None:
         if self.period is None and self.holder.waiting and not self._infer(settings, False):
-            rows.append(self.holder.row(self.newest, self.newest, False, settings.max_age))  # a lone scan has no period
+            rows.append(self.holder.row(self.newest, self.newest, settings))  # a lone scan has no period
             self.closed = self.newest
         if self.period is not None:
             self._close_before(self.newest + self.period, settings, rows)
+            self.late_readings.flush(self.period, settings, rows)
 
     def _live_grace(self, settings: SourceSettings) -> int:
         return LIVE_GRACE + self.lateness if settings.grace is None else settings.grace
@@ -94,7 +125,9 @@ class Aligner:
     def _tolerance(self, settings: SourceSettings) -> int:
         """How far behind the newest record another may be, and still count."""
         assert self.period is not None
-        return max(3 * self.period, _LEAST_TOLERANCE) if settings.grace is None else settings.grace
+        if settings.grace is not None:
+            return settings.grace
+        return max(3 * self.period, _LEAST_TOLERANCE, self.lateness + LIVE_GRACE)
 
     def _times_by_tag(self) -> list[list[int]]:
         times: dict[str, list[int]] = {}
@@ -121,9 +154,24 @@ class Aligner:
 
     def _close_before(self, limit: int, settings: SourceSettings, rows: list[AlignedRow]) -> None:
         while (end := self._next_end()) is not None and end < limit:
+            if self.closed is None and self._holds_only_old_values(end):
+                self.holder.take_until(end, end, settings)
+                continue
             self._open(end, settings, rows)
             self._close(end, settings, rows)
             self.open_end = None
+
+    def _holds_only_old_values(self, end: int) -> bool:
+        """Whether a first step is no scan, but holds a few tags that are dated by their last change long ago."""
+        assert self.period is not None
+        waiting = self.holder.waiting
+        count = bisect_right(waiting, end, key=attrgetter("time"))
+        if not 0 < count < len(waiting):
+            return False
+        own = {tag for record in waiting[:count] for tag in record.values}
+        later = [record for record in waiting[count:] if not own.isdisjoint(record.values)]
+        gap = (later or waiting[-1:])[0].time - end
+        return gap > _QUIET_STEPS * self.period and any(not own.issuperset(record.values) for record in waiting[count:])
 
     def _open(self, end: int, settings: SourceSettings, rows: list[AlignedRow]) -> None:
         """Deal with the steps before `end` that have no record: nothing changed in them, or the feed was down."""
@@ -143,12 +191,22 @@ class Aligner:
 
     def _polls_every_step(self) -> bool:
         assert self.period is not None
-        return any(tag.is_polled and tag.longest_repeat < 2 * self.period for tag in self.holder.tags.values())
+        period, tags = self.period, self.holder.tags.values()
+        return any(tag.is_polled and tag.longest_repeat < 2 * period for tag in tags)
 
     def _close(self, end: int, settings: SourceSettings, rows: list[AlignedRow]) -> None:
         assert self.period is not None
-        rows.append(self.holder.row(end - self.period, end, settings.aggregate == "mean", settings.max_age))
+        self.late_readings.flush(self.period, settings, rows)
+        rows.append(self.holder.row(end - self.period, end, settings))
         self.closed = end
+        if end - self.habits_since > max(_HABIT_ROWS * self.period, 2 * self.lateness):
+            self.lateness, self.lateness_needed, self.habits_since = min(self.lateness, self.lateness_needed), 0, end
+            if (
+                self.late_sender
+                and self.lateness < self.late_sender.by // 2
+                and self.late_sender.seen_at < end - max(_QUIET_STEPS * self.period, LONGEST_WAIT)
+            ):
+                self.late_sender = None
 
     def _make_room(self, settings: SourceSettings, rows: list[AlignedRow]) -> None:
         """With fast tags and long steps, sum up the older half of what waits, rather than keep it all."""
@@ -159,24 +217,44 @@ class Aligner:
         self._close_before(middle, settings, rows)
         end = step_end(middle, self.period, self.origin)
         self._open(end, settings, rows)
-        self.holder.take_until(middle, end - self.period, settings.max_age)
+        self.holder.take_until(middle, end - self.period, settings)
 
-    def _add_late(self, record: Record, settings: SourceSettings) -> Rejected | None:
-        """A late reading rewrites no row, but a tag that is sent on change must be held at it from now on."""
+    def _add_late(self, record: Record, settings: SourceSettings, rows: list[AlignedRow]) -> Rejected | None:
+        """A late reading rewrites no row. It reaches the buffers, and its tag is held at it from now on."""
         assert self.closed is not None
-        held = self.holder.tags
-        unseen = [
-            name
-            for name, value in record.values.items()
-            if name not in held or held[name].time != record.time or held[name].value != value
-        ]
-        if not unseen:  # sent twice, as some gateways do with every unchanged tag
+        held, unseen = self.holder.tags, []
+        for name, value in record.values.items():
+            if name in held and held[name].time == record.time and held[name].value == value:
+                self.holder.confirm(name, self.newest)  # some gateways repeat every unchanged tag
+            else:
+                unseen.append(name)
+        if not unseen:
             return None
         newer = [name for name in unseen if name not in held or held[name].time <= record.time]
-        if newer and self.period is not None:
-            missed_by = max(self.newest, self.closed_at) - step_end(record.time, self.period, self.origin)
-            if missed_by <= self._tolerance(settings):
-                self.lateness = max(self.lateness, missed_by)
-        self.holder.take(record, self.closed, settings.max_age)
-        use = "it is held for later rows" if newer else "a later reading has replaced it"
-        return Rejected("late", f"the rows up to {format_time(self.closed)} were already closed; {use}")
+        if self.period is not None:
+            end = step_end(record.time, self.period, self.origin)
+            self.late_readings.add(record, end, self.period, settings, rows)
+            if newer:
+                self._learn_lateness(record, newer[0], max(self.newest, self.closed_at) - end, settings)
+        first_values = all(name not in held for name in unseen)
+        self.holder.take(record, self.closed, settings)
+        if first_values:  # dated by their last change, which may be long ago
+            for name in unseen:
+                self.holder.confirm(name, self.newest)
+            return None
+        use = "it is held for later rows, and" if newer else "it is"
+        return Rejected("late", f"the rows up to {format_time(self.closed)} were already closed; {use} kept for labels")
+
+    def _learn_lateness(self, record: Record, tag: str, missed_by: int, settings: SourceSettings) -> None:
+        """Rows wait for a short delay at once, and for a longer one if it is steady. A forwarded backlog's is not."""
+        assert self.period is not None and self.closed is not None
+        late, tolerance = self.late_sender, self._tolerance(settings)
+        if missed_by > tolerance:
+            if late is None or abs(missed_by - late.by) > max(_LEAST_TOLERANCE, 2 * self.period):
+                late = self.late_sender = LateSender(record.sender, tag, missed_by, self.closed)
+            elif self.closed > late.seen_at:
+                late.by, late.seen_at, late.rows = max(late.by, missed_by), self.closed, late.rows + 1
+            if not late.is_steady or missed_by > LONGEST_WAIT:
+                return
+        self.lateness = max(self.lateness, min(missed_by, LONGEST_WAIT))
+        self.lateness_needed = max(self.lateness_needed, missed_by)

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from plantwatch.connectors.parsing.names import NameSet
 from plantwatch.connectors.records import Record, Value
-from plantwatch.daemon.ingest.sample_and_hold import AlignedRow
+from plantwatch.daemon.ingest.sample_and_hold import AlignedRow, turn_between
 from plantwatch.models.stored import stored
 
 
@@ -18,7 +19,7 @@ class StepMean:
     # Each tag's first number, the sum of the differences from it (so that a constant stays exact), and their count.
     sums: dict[str, list[float]] = field(default_factory=dict)
 
-    def add(self, record: Record) -> None:
+    def add(self, record: Record, angles: NameSet) -> None:
         self.newest = record.time
         self.latest.update(record.values)
         sums = self.sums
@@ -27,9 +28,10 @@ class StepMean:
                 if (total := sums.get(name)) is None:
                     sums[name] = [value, 0.0, 1.0]
                 else:
-                    total[1] += value - total[0]
+                    total[1] += turn_between(total[0], value) if angles and name in angles else value - total[0]
                     total[2] += 1
 
-    def row(self, averaged: bool) -> AlignedRow:
+    def row(self, averaged: bool, angles: NameSet) -> AlignedRow:
         means = {name: base + total / count for name, (base, total, count) in self.sums.items()} if averaged else {}
+        means |= {name: mean % 360 for name, mean in means.items() if name in angles} if angles else {}
         return AlignedRow(self.end, self.latest | means, self.latest)

@@ -1,22 +1,24 @@
 """Gather rows into arrays, and give each monitor its columns."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from math import nan
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from struct import Struct
-from typing import Any
+from struct import error as StructError
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from plantwatch.connectors.parsing.names import NameSet
 from plantwatch.connectors.records import Value, fold, spelling
 from plantwatch.daemon.settings.monitor import MonitorSettings
+from plantwatch.daemon.settings.source import SourceSettings
 from plantwatch.models.arrays import Floats, Ints
 from plantwatch.models.rows import Rows
 
 _MOST_CHOICES = 10_000
+_TAGS = attrgetter("tags")
 
 
 def sort_tags(tags: Iterable[str]) -> tuple[str, ...]:
@@ -31,18 +33,27 @@ def packing(tags: tuple[str, ...]) -> tuple[Callable[[dict[str, Value]], Any], C
     return pick, Struct(f"{len(tags)}d").pack
 
 
-@dataclass(slots=True)
 class Columns:
     """One input's share of a block."""
 
-    tags: tuple[str, ...]
-    packed: list[bytes] = field(default_factory=list)
-    latest: list[dict[str, Value]] = field(default_factory=list)
+    __slots__ = ("_pack", "_pick", "latest", "packed", "tags")
 
-    def add(self, values: dict[str, Value], latest: dict[str, Value]) -> None:
-        numbers = [value if isinstance(value, float | int) else nan for value in map(values.get, self.tags)]
-        self.packed.append(packing(self.tags)[1](*numbers))
+    def __init__(self, tags: tuple[str, ...]) -> None:
+        self.tags = tags
+        self._pick, self._pack = packing(tags)
+        self.packed: list[bytes] = []
+        self.latest: list[dict[str, Value]] = []
+
+    def add(self, values: dict[str, Value], latest: dict[str, Value]) -> Sequence[str]:
+        """Append a row. Returns the tags that have no number in it."""
         self.latest.append(latest)
+        try:
+            self.packed.append(self._pack(*self._pick(values)))
+        except (KeyError, StructError):
+            missing = [tag for tag in self.tags if not isinstance(values.get(tag), float | int)]
+            self.packed.append(self._pack(*self._pick(values | dict.fromkeys(missing, nan))))
+            return missing
+        return ()
 
     def array(self) -> Floats:
         return np.frombuffer(bytearray().join(self.packed)).reshape(len(self.packed), len(self.tags))
@@ -51,48 +62,57 @@ class Columns:
 class Block:
     """Consecutive rows of one asset, with the same tags and period."""
 
-    __slots__ = ("joined", "own", "pack", "period", "pick", "times", "width")
+    __slots__ = ("joined", "late", "own", "period", "received", "times")
 
-    def __init__(self, tags: tuple[str, ...], period: int | None, joined: dict[str, tuple[str, ...]]) -> None:
+    def __init__(
+        self, tags: tuple[str, ...], period: int | None, joined: dict[str, tuple[str, ...]], late: bool = False
+    ) -> None:
         self.times: list[int] = []
-        self.own, self.period, self.width = Columns(tags), period, len(tags)
+        self.own, self.period, self.late = Columns(tags), period, late
+        self.received: int | None = None  # when the last row's newest record was read
         self.joined = {source: Columns(its_tags) for source, its_tags in joined.items()}
-        self.pick, self.pack = packing(tags)
+
+
+class _Choice(NamedTuple):
+    tags: tuple[str, ...]
+    columns: Ints | None  # None for all of them in order
+    angles: frozenset[str]
 
 
 class TagSelector:
-    """Picks one monitor's columns."""
+    """One monitor's choice of tags, by `tags` and `exclude`. A tag may be named alone or as "source.tag"."""
 
-    def __init__(self, settings: MonitorSettings) -> None:
+    def __init__(self, settings: MonitorSettings, sources: Mapping[str, SourceSettings]) -> None:
+        self._angles = {name: sources[name].angle_tags for name in settings.inputs}
         self.inputs, self._context = settings.inputs, settings.context_tags
         self._wanted, self._unwanted = NameSet(settings.tags), NameSet(settings.exclude)
         self._required, self._condition = settings.required_tags, settings.condition
-        self._choices: dict[tuple[tuple[str, ...], ...], tuple[tuple[str, ...], list[int] | None]] = {}
+        self._choices: dict[tuple[tuple[str, ...], ...], _Choice] = {}
 
     def rows(self, block: Block, times: Ints, own: Floats) -> Rows:
-        parts = [block.own, *(block.joined[source] for source in self.inputs[1:])]
-        available = tuple(part.tags for part in parts)
+        parts = [block.own, *map(block.joined.__getitem__, self.inputs[1:])]
+        available = tuple(map(_TAGS, parts))
         if (choice := self._choices.get(available)) is None:
             if len(self._choices) >= _MOST_CHOICES:
                 self._choices.clear()
             choice = self._choices[available] = self._choose(available)
-        tags, columns = choice
+        tags, columns, angles = choice
         values = np.hstack([own, *(part.array() for part in parts[1:])]) if len(parts) > 1 else own
-        context = {tag: _context(tag, parts) for tag in self._context}
+        context = {tag: _context(tag, parts) for tag in self._context} if self._context else {}
         running = None
         if condition := self._condition:
             running = np.array([condition.holds(reading) for reading in _context(condition.tag, parts)], float)
         values = values if columns is None else values.take(columns, axis=1)
-        return Rows(times, tags, values, block.period, context, running)
+        return Rows(times, tags, values, block.period, context, running, angles)
 
     def tags(self, available: tuple[tuple[str, ...], ...]) -> tuple[str, ...]:
         """Those that the monitor gets, of the tags that each of its inputs has."""
         return self._choose(available)[0]
 
-    def _choose(self, available: tuple[tuple[str, ...], ...]) -> tuple[tuple[str, ...], list[int] | None]:
-        """The tags' names, and their columns unless that is all of them in order."""
+    def _choose(self, available: tuple[tuple[str, ...], ...]) -> _Choice:
         places: dict[str, int] = {}
-        chosen = set()
+        chosen: set[str] = set()
+        angles: set[str] = set()
         for source, tags in zip(self.inputs, available):
             for tag in tags:
                 names = (tag, f"{source}.{tag}")
@@ -101,6 +121,7 @@ class TagSelector:
                 wanted = not self._wanted or any(each in self._wanted for each in names)
                 if wanted and not any(each in self._unwanted for each in names):
                     chosen.add(name)
+                    angles.update([name] if tag in self._angles[source] else ())
         total = len(places)
         for tag in self._required:  # under the config's spelling, by which the monitor will look for it
             if (found := spelling(places, tag)) is not None:
@@ -108,7 +129,7 @@ class TagSelector:
                 chosen = chosen - {found} | {tag}
         tags = sort_tags(chosen)
         columns = [places[tag] for tag in tags]
-        return tags, None if columns == list(range(total)) else columns
+        return _Choice(tags, None if columns == list(range(total)) else np.array(columns, int), frozenset(angles))
 
 
 def _context(tag: str, parts: list[Columns]) -> list[Value]:

@@ -4,6 +4,7 @@ from copy import copy
 from dataclasses import replace
 
 from plantwatch.connectors.records import Record
+from plantwatch.daemon.ingest.calculated import CalculatedTags
 from plantwatch.daemon.ingest.sample_and_hold import AlignedRow, SampleAndHold
 from plantwatch.daemon.settings.source import SourceSettings
 
@@ -20,7 +21,7 @@ class JoinedInput:
     def __init__(
         self, settings: SourceSettings, leader: SourceSettings, holders: dict[str | None, SampleAndHold]
     ) -> None:
-        self._settings, self._holders = settings, holders
+        self._settings, self._holders, self._calculate = settings, holders, CalculatedTags(settings).add_to_row
         self._merges_assets = settings.has_assets and not leader.has_assets
 
     def add(self, record: Record) -> None:
@@ -42,7 +43,13 @@ class JoinedInput:
             shared = self._holders.get(None, SampleAndHold())
             tags = {name: copy(tag) for name, tag in shared.tags.items()}
             holder = self._holders[asset] = SampleAndHold(tags, list(shared.waiting), shared.waiting_readings)
+            holder.senders = dict(shared.senders)
         start = (
             time if previous is None or period is None else previous if time - previous < 2 * period else time - period
         )
-        return holder.row(start, time, self._settings.aggregate == "mean", self._settings.max_age)
+        row = holder.row(start, time, self._settings)
+        return self._calculate(row)
+
+    def forget(self, asset: str | None) -> None:
+        if asset is not None:
+            self._holders.pop(asset, None)

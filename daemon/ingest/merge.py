@@ -1,4 +1,4 @@
-"""Merge the partitions and files of sources into one stream, in time order."""
+"""Merge partitions and files that share assets into one stream, in time order."""
 
 from bisect import bisect_left
 from collections.abc import Collection
@@ -8,60 +8,67 @@ from operator import itemgetter
 from typing import Any, TypeAlias
 
 from plantwatch.connectors.records import Record
-from plantwatch.daemon.ingest.clock_guard import ClockGuard
+from plantwatch.daemon.ingest.clocks import PartitionClocks
 from plantwatch.models.stored import stored
 
 PartitionKey: TypeAlias = tuple[str, int]  # a source, and one of its partitions or files
 Runs: TypeAlias = list[tuple[str, list[Record]]]  # stretches of one source's records
 
 ENOUGH_QUEUED = 2_000
-MOST_QUEUED = 200_000  # a lane whose time stands still for this many records no longer holds the merge back
+MOST_QUEUED = 200_000  # a partition whose time stands still for this many records no longer holds the merge back
 
 
-@stored("lane")
+@stored("partition_queue")
 @dataclass
 class PartitionQueue:
+    """What has been read of one partition or file, and has yet to become rows."""
+
     decoder_memory: dict[str, Any] = field(default_factory=dict)
-    guard: ClockGuard = field(default_factory=ClockGuard)
-    queue: list[Record] = field(default_factory=list)
+    clocks: PartitionClocks = field(default_factory=PartitionClocks)
+    records: list[Record] = field(default_factory=list)
 
     def first_offset(self) -> int | None:
-        """Of the records that have been read, but have yet to reach a monitor."""
-        heads = [records[0].offset for records in (self.queue, *self.guard.held.values()) if records]
-        return min(heads, default=None)
+        return min((record.offset for record in (*self.records[:1], *self.clocks.held())), default=None)
 
 
-def hungry(lanes: dict[PartitionKey, PartitionQueue]) -> set[PartitionKey]:
-    """The lanes to read from next: those that run low, and the one that the others wait for."""
-    wanted = {key for key, lane in lanes.items() if len(lane.queue) < ENOUGH_QUEUED}
-    if len(lanes) > 1:
-        reach = {key: max(record.time for record in lane.queue) for key, lane in lanes.items() if key not in wanted}
-        wanted |= {key for key, time in reach.items() if time == lanes[key].queue[0].time}
+Queues: TypeAlias = dict[PartitionKey, PartitionQueue]
+
+
+def running_low(queues: Queues) -> set[PartitionKey]:
+    """The partitions to read from next: those with few records queued, and the one that the others wait for."""
+    wanted = {key for key, queue in queues.items() if len(queue.records) < ENOUGH_QUEUED}
+    if len(queues) > 1:
+        full = ((key, queue.records) for key, queue in queues.items() if key not in wanted)
+        wanted |= {key for key, records in full if all(record.time <= records[0].time for record in records)}
     return wanted
 
 
-def take(lanes: dict[PartitionKey, PartitionQueue], ended: Collection[PartitionKey], limit: int) -> Runs:
-    """Up to `limit` records that no unread one can precede, as runs of one source. Ties go to the earlier lane.
+def take(queues: Queues, caught_up: Collection[PartitionKey], limit: int, read_until: int | None = None) -> Runs:
+    """Up to `limit` records that no unread one can precede, as runs of one source. Ties go to the earlier partition.
 
-    A lane keeps its own order, so a late record counts as known when the latest before it was.
+    A partition with a backlog holds the others back by its records' times. Of those that have `caught_up`, all that
+    was there at `read_until` has been read, so whatever was received by then may go, however busy they are. A partition
+    keeps its own order, so a late record counts as known when the latest before it was.
     """
-    if len(lanes) == 1:
-        (((source, _), lane),) = lanes.items()
-        records, lane.queue = lane.queue[:limit], lane.queue[limit:]
+    if len(queues) == 1:
+        (((source, _), queue),) = queues.items()
+        records, queue.records = queue.records[:limit], queue.records[limit:]
         return [(source, records)] if records else []
-    if any(not lane.queue and key not in ended for key, lane in lanes.items()):
+    if any(not queue.records and key not in caught_up for key, queue in queues.items()):
         return []
-    reached = {key: list(accumulate((record.time for record in lane.queue), max)) for key, lane in lanes.items()}
-    horizon = min((t[-1] for key, t in reached.items() if key not in ended and len(t) < MOST_QUEUED), default=None)
+    reached = {key: list(accumulate((each.time for each in queue.records), max)) for key, queue in queues.items()}
+    horizon = min((t[-1] for key, t in reached.items() if key not in caught_up and len(t) < MOST_QUEUED), default=None)
     ready: list[tuple[int, PartitionKey, Record]] = []
     for key, times in reached.items():
         count = min(limit, len(times) if horizon is None else bisect_left(times, horizon))
-        ready += [(time, key, record) for time, record in zip(times[:count], lanes[key].queue)]
+        ready += [(time, key, record) for time, record in zip(times[:count], queues[key].records)]
     ready.sort(key=itemgetter(0))
+    while read_until is not None and ready and (ready[-1][2].received or 0) > read_until:
+        ready.pop()
     runs: Runs = []
     for key, run in groupby(ready[:limit], itemgetter(1)):
         records = [record for _, _, record in run]
-        del lanes[key].queue[: len(records)]
+        del queues[key].records[: len(records)]
         if runs and runs[-1][0] == key[0]:
             runs[-1][1].extend(records)
         else:

@@ -1,30 +1,46 @@
-"""Turns the sources' records into the rows of each monitor."""
+"""Turn the sources' records into the rows of each monitor."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from plantwatch.connectors.records import Record, Rejected
+from plantwatch.daemon.ingest import limits
 from plantwatch.daemon.ingest.blocks import TagSelector
-from plantwatch.daemon.ingest.caps import admit
+from plantwatch.daemon.ingest.calculated import CalculatedTags
 from plantwatch.daemon.ingest.joined_input import JoinedInput
+from plantwatch.daemon.ingest.merge import PartitionKey, Runs
 from plantwatch.daemon.ingest.primary_input import PrimaryInput
+from plantwatch.daemon.ingest.rejects import Reject, reject_of
 from plantwatch.daemon.ingest.streams import BuilderState, SourceState, Stream
-from plantwatch.daemon.ingest.tag_status import describe
 from plantwatch.daemon.settings.monitor import MonitorSettings
 from plantwatch.daemon.settings.source import SourceSettings
 from plantwatch.models.rows import Rows
 
 
-@dataclass
-class Built:
-    rows: list[tuple[str, str | None, Rows]] = field(default_factory=list)  # by monitor and asset
-    rejects: list[tuple[str, Record, Rejected]] = field(default_factory=list)  # by source
+class MonitorRows(NamedTuple):
+    """A block of rows for one monitor of one asset."""
 
-    def refuse(self, source: str, record: Record, rejected: Rejected) -> None:
-        self.rejects.append((source, record, rejected))
+    monitor: str
+    asset: str | None
+    rows: Rows
+    late: bool  # they are for times that have been answered already
+    received: int | None  # when the last was read, on the wall clock
+
+
+@dataclass
+class Ingested:
+    """What one call has made of the input."""
+
+    taken: int = 0  # messages or records
+    records: Runs = field(default_factory=list)  # those that are usable, in order; labels are among them
+    rows: list[MonitorRows] = field(default_factory=list)
+    rejects: list[Reject] = field(default_factory=list)
+    latest: int | None = None  # the time of the last record received
+    expired: list[tuple[str, str | None]] = field(default_factory=list)  # monitor and asset
+    forgotten: list[tuple[str, str | None]] = field(default_factory=list)  # source and asset: expired, or refused
 
 
 class RowBuilder:
@@ -32,82 +48,102 @@ class RowBuilder:
 
     def __init__(
         self,
-        sources: dict[str, SourceSettings],
-        monitors: dict[str, MonitorSettings],
+        sources: Mapping[str, SourceSettings],
+        monitors: Mapping[str, MonitorSettings],
         state: BuilderState | None = None,
     ) -> None:
         self.state, self._sources = state or BuilderState(), sources
         used = dict.fromkeys(source for monitor in monitors.values() for source in monitor.inputs)
         states = self.state.sources = {name: _carry_over(self.state.sources.get(name), sources[name]) for name in used}
-        self._choosers: dict[str, dict[str, TagSelector]] = {}  # by leading source and monitor
-        joins: dict[str, dict[str, JoinedInput]] = {}  # by leading source and further input
+        self._selectors: dict[str, dict[str, TagSelector]] = {}  # by primary source and monitor
+        joins: dict[str, dict[str, JoinedInput]] = {}  # by primary source and further input
         for name, monitor in monitors.items():
-            leader = monitor.inputs[0]
-            self._choosers.setdefault(leader, {})[name] = TagSelector(monitor)
-            followers = joins.setdefault(leader, {})
+            primary = monitor.inputs[0]
+            self._selectors.setdefault(primary, {})[name] = TagSelector(monitor, sources)
+            joined = joins.setdefault(primary, {})
             for source in monitor.inputs[1:]:
-                holders = states[source].holders.setdefault(leader, {})
-                followers[source] = JoinedInput(sources[source], sources[leader], holders)
-        self._leaders = {
-            name: PrimaryInput(sources[name], states[name], followers) for name, followers in joins.items()
-        }
-        self._followers = {name: [each[name] for each in joins.values() if name in each] for name in used}
+                holders = states[source].holders.setdefault(primary, {})
+                joined[source] = JoinedInput(sources[source], sources[primary], holders)
+        self._primaries = {name: PrimaryInput(sources[name], states[name], joined) for name, joined in joins.items()}
+        self._joined = {name: [each[name] for each in joins.values() if name in each] for name in used}
+        self._calculated = {name: CalculatedTags(source) for name, source in sources.items() if name not in used}
         for name, kept in states.items():
-            kept.holders = {leader: held for leader, held in kept.holders.items() if name in joins.get(leader, ())}
+            kept.holders = {primary: held for primary, held in kept.holders.items() if name in joins.get(primary, ())}
             kept.streams = kept.streams if name in joins else {}
 
-    def push(self, runs: list[tuple[str, list[Record]]]) -> Built:
-        """Take runs of one source's records, merged in time order."""
-        built = Built()
+    def push(self, runs: Runs, ingested: Ingested | None = None) -> Ingested:
+        """Take runs of one source's records, merged in time order. What comes of them is added to `ingested`."""
+        ingested = ingested or Ingested()
         for source, records in runs:
-            leader = self._leaders.get(source)
-            if followers := self._followers.get(source):
-                for record in records:
-                    if rejected := admit(record, self.state.sources[source], self._sources[source]):
-                        if leader is None:
-                            built.refuse(source, record, rejected)
-                    elif not record.withdrawn:
-                        for follower in followers:
-                            follower.add(record)
-            if leader is not None:
-                leader.push(records, partial(built.refuse, source))
-        return self._collect(built)
 
-    def close(self, idle: int) -> Built:
-        """Live, `idle` microseconds after the last record: close the rows whose grace has passed."""
-        for leader in self._leaders.values():
-            leader.close(idle)
-        return self._collect(Built())
+            def refuse(record: Record, rejected: Rejected, source: str = source) -> None:
+                ingested.rejects.append(reject_of(source, record, rejected))
+                if rejected.reason == "too_many_assets":
+                    ingested.forgotten.append((source, record.asset))
 
-    def finish(self) -> Built:
-        """Close every open row. More records may follow, as a topic follows its history."""
-        for leader in self._leaders.values():
-            leader.finish()
-        return self._collect(Built())
+            primary, state = self._primaries.get(source), self.state.sources[source]
+            for record in records if self._joined[source] else ():
+                if len(record.values) > limits.BURST and (strays := limits.strip_burst(record, state)):
+                    refuse(record, strays)
+                if rejected := limits.admit(record, state, self._sources[source]):
+                    if primary is None:
+                        refuse(record, rejected)
+                elif not record.withdrawn:
+                    for joined in self._joined[source]:
+                        joined.add(record)
+            if primary is not None:
+                primary.push(records, refuse)
+        return self._collect(ingested)
+
+    def close(self, heard_until: Mapping[PartitionKey, int], idle: int) -> Ingested:
+        """Live: close the rows whose grace has passed; see `PrimaryInput.close`."""
+        for source, primary in self._primaries.items():
+            primary.close({number: until for (name, number), until in heard_until.items() if name == source}, idle)
+        return self._collect(Ingested())
+
+    def finish(self, ingested: Ingested | None = None) -> Ingested:
+        """Close every open row."""
+        for primary in self._primaries.values():
+            primary.finish()
+        return self._collect(ingested or Ingested())
+
+    def with_calculated(self, source: str, labels: list[Record]) -> list[Record]:
+        """The records of a source that has no rows, with its calculated tags."""
+        if calculated := self._calculated[source]:
+            for record in labels:
+                record.values = calculated.add_to(record.values)
+        return labels
 
     def selected_tags(self, monitor: str, asset: str | None) -> tuple[str, ...]:
         """The tags that a monitor's next rows will bring, as far as earlier rows show."""
-        source, selector = next((source, own[monitor]) for source, own in self._choosers.items() if monitor in own)
+        source, selector = next((source, own[monitor]) for source, own in self._selectors.items() if monitor in own)
         stream = self.state.sources[source].streams.get(asset) or Stream()
         return selector.tags((stream.tags, *(stream.joined_tags.get(name, ()) for name in selector.inputs[1:])))
 
-    def describe(self, source: str) -> dict[str, Any]:
-        return describe(self.state.sources.get(source) or SourceState(""), self._sources[source])
-
-    def _collect(self, built: Built) -> Built:
-        for source, leader in self._leaders.items():
-            for asset, block in leader.take_blocks():
+    def _collect(self, ingested: Ingested) -> Ingested:
+        for source, primary in self._primaries.items():
+            selectors, streams = self._selectors[source], self.state.sources[source].streams
+            for asset in primary.take_expired():
+                if asset not in streams:  # or it has come back at once
+                    ingested.expired += [(name, asset) for name in selectors]
+                    ingested.forgotten.append((source, asset))
+            for asset, block in primary.take_blocks():
                 times, values = np.array(block.times, dtype=np.int64), block.own.array()
-                for name, chooser in self._choosers[source].items():
-                    built.rows.append((name, asset, chooser.rows(block, times, values)))
-        return built
+                for name, selector in selectors.items():
+                    rows = selector.rows(block, times, values)
+                    ingested.rows.append(MonitorRows(name, asset, rows, block.late, block.received))
+        return ingested
 
 
 def _carry_over(state: SourceState | None, settings: SourceSettings) -> SourceState:
     identity = settings.row_identity()
     if state is not None and state.identity == identity:
         return state
-    # With other settings each asset's clock is kept, so that its rows still never go back.
+    # With other settings each asset's clock is kept, so that its rows still never go back. Its tags' names say which
+    # of its monitors' columns still count, and those that no longer come expire.
     streams = state.streams if state else {}
-    kept = {asset: Stream(old.last, cadence=old.cadence, count=old.count) for asset, old in streams.items()}
-    return SourceState(identity, kept)
+    kept = {
+        asset: Stream(old.last, cadence=old.cadence, count=old.count, tags=old.tags, joined_tags=old.joined_tags)
+        for asset, old in streams.items()
+    }
+    return SourceState(identity, kept, assets=set(kept))

@@ -1,18 +1,27 @@
-"""Hold each tag's latest reading, and average it over a step."""
+"""Hold each tag's latest reading while its sender is alive, and average it over a step."""
 
 from bisect import bisect_right, insort
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from typing import NamedTuple
 
 from plantwatch.connectors.records import Record, Value
+from plantwatch.daemon.settings.source import SourceSettings
 from plantwatch.models.stored import stored
 
 _TIME = attrgetter("time")
 _RECENT = 16  # readings in each of the two windows that a tag's shortest and longest gaps are taken over
 _POLLED_AFTER = 3  # repeats of an unchanged value
 _MISSED_POLLS = 5
+_STREAMING_AFTER = 20  # readings
+_MISSED_SCANS = 3
 _NEVER = 1 << 62
+
+
+def turn_between(start: float, end: float) -> float:
+    """The shorter way from one direction to another, in degrees."""
+    return (end - start + 180) % 360 - 180
 
 
 class AlignedRow(NamedTuple):
@@ -21,11 +30,14 @@ class AlignedRow(NamedTuple):
     time: int
     values: dict[str, Value]
     latest: dict[str, Value]
+    late: bool = False  # it is for a time that has been answered already
 
 
 @stored("held_tag")
 @dataclass(slots=True)
 class HeldTag:
+    """One tag's latest reading, its habits, and its sums over the open step."""
+
     value: Value
     time: int
     first_time: int
@@ -45,6 +57,13 @@ class HeldTag:
     base: float = 0.0
     area: float = 0.0
     covered: int = 0
+    sender: str | None = None
+    confirmed: int = 0  # the asset's time when the reading last came again under its old time, as a heartbeat does
+    is_angle: bool = False
+
+    @property
+    def heard(self) -> int:
+        return max(self.time, self.confirmed)
 
     def note_gap(self, gap: int, repeated: bool) -> None:
         self.count += 1
@@ -71,16 +90,24 @@ class HeldTag:
     def is_polled(self) -> bool:
         return self.repeats >= _POLLED_AFTER
 
+    @property
+    def is_streaming(self) -> bool:
+        """Whether it has come with nearly every scan so far, as a noisy tag does even if only changes are sent."""
+        if self.count < _STREAMING_AFTER:
+            return False
+        scan = min(self.shortest, self.shortest_before)
+        return self.longest_gap <= 3 * scan and self.time - self.first_time <= 3 * scan * self.count
+
     def is_stale(self, time: int, max_age: int | None) -> bool:
         if max_age is not None:
-            return time - self.time > max_age
-        return self.is_polled and time - self.time > _MISSED_POLLS * max(self.longest_gap, self.longest_repeat)
+            return time - self.heard > max_age
+        return self.is_polled and time - self.heard > _MISSED_POLLS * max(self.longest_gap, self.longest_repeat)
 
     def weigh(self, value: Value, duration: int) -> None:
         if duration > 0 and isinstance(value, float):
             if not self.covered:
                 self.base = value
-            self.area += (value - self.base) * duration
+            self.area += (turn_between(self.base, value) if self.is_angle else value - self.base) * duration
             self.covered += duration
 
     def mean(self, start: int, end: int) -> Value:
@@ -94,7 +121,10 @@ class HeldTag:
         scan = min((end - start) // scans, self.lead)
         self.weigh(self.opening, self.lead - scan)
         self.weigh(self.value, end - self.time + scan)
-        return self.base + self.area / self.covered if self.covered else self.value
+        if not self.covered:
+            return self.value
+        mean = self.base + self.area / self.covered
+        return mean % 360 if self.is_angle else mean
 
 
 @stored("holder")
@@ -106,6 +136,8 @@ class SampleAndHold:
     waiting: list[Record] = field(default_factory=list)
     waiting_readings: int = 0
     closed: int = 0  # the last row
+    senders: dict[str | None, int] = field(default_factory=dict)  # when each was last heard
+    silent: set[str] = field(default_factory=set)  # the tags that were missing from the last row as their sender is
 
     def add(self, record: Record) -> None:
         if self.waiting and record.time < self.waiting[-1].time:
@@ -114,39 +146,81 @@ class SampleAndHold:
             self.waiting.append(record)
         self.waiting_readings += len(record.values)
 
-    def take_until(self, end: int, start: int, max_age: int | None) -> None:
+    def take_until(self, end: int, start: int, settings: SourceSettings) -> None:
         """Take in the waiting records up to `end`, for the step that began at `start`."""
         count = bisect_right(self.waiting, end, key=_TIME)
         for record in self.waiting[:count]:
             self.waiting_readings -= len(record.values)
-            self.take(record, start, max_age)
+            self.take(record, start, settings)
         del self.waiting[:count]
 
-    def take(self, record: Record, start: int, max_age: int | None) -> None:
-        time, tags = record.time, self.tags
+    def take(self, record: Record, start: int, settings: SourceSettings) -> None:
+        time, tags, sender = record.time, self.tags, record.sender
+        self.senders[sender] = max(time, self.senders.get(sender, 0))
         for name, value in record.values.items():
             tag = tags.get(name)
             if tag is None:
                 tag = tags[name] = HeldTag(value, time, time, lead=time - start if time > start else None)
+                tag.is_angle = name in settings.angle_tags if settings.angles else False
             elif time < tag.time:
                 continue
             elif time > tag.time:
                 if tag.lead is not None:
                     tag.weigh(tag.value, time - tag.time)
                 elif time > start:
-                    tag.lead, tag.opening = time - start, None if tag.is_stale(time, max_age) else tag.value
-                tag.note_gap(time - tag.time, record.whole or (value is not None and value == tag.value))
-            tag.value, tag.time = value, time
+                    lapsed = name in self.silent or tag.is_stale(time, settings.max_age)
+                    tag.lead, tag.opening = time - start, None if lapsed else tag.value
+                if name in self.silent and tag.count > _STREAMING_AFTER:
+                    # An outage is no habit. Twice the longest gap is, so a tag that does rest is soon known for it.
+                    tag.first_time += time - tag.time
+                    tag.note_gap(min(time - tag.time, 2 * tag.longest_gap), repeated=False)
+                else:
+                    tag.note_gap(time - tag.time, record.whole or (value is not None and value == tag.value))
+                self.silent.discard(name)
+            tag.value, tag.time, tag.sender = value, time, sender
             if value is not None:
                 tag.good_time = time
 
-    def row(self, start: int, end: int, averaged: bool, max_age: int | None) -> AlignedRow:
+    def confirm(self, name: str, time: int) -> None:
+        """A tag's reading has come again under its old time, so it still holds at `time`."""
+        tag = self.tags[name]
+        tag.confirmed, self.senders[tag.sender] = time, max(time, self.senders.get(tag.sender, 0))
+
+    def forget(self, names: Collection[str]) -> None:
+        self.tags = {name: tag for name, tag in self.tags.items() if name not in names}
+        self.senders = {tag.sender: self.senders.get(tag.sender, 0) for tag in self.tags.values()}
+        self.silent.difference_update(names)
+
+    def _silent_tags(self, end: int) -> set[str]:
+        """The tags whose senders have been cut off, as opposed to those that merely have not changed.
+
+        A streaming tag that is overdue may have come to rest, as at zero or at a valve's limit. It has been cut off if
+        its sender has sent nothing else since, or if another stopped in the same scan.
+        """
+        overdue = sorted(
+            (tag.heard, tag.longest_gap, name)
+            for name, tag in self.tags.items()
+            if tag.lead is None and tag.value and end - tag.heard > _MISSED_SCANS * tag.longest_gap and tag.is_streaming
+        )
+        silent, senders = set(), set()
+        for place, (heard, scan, name) in enumerate(overdue):
+            sender, near = self.tags[name].sender, overdue[max(place - 1, 0) : place + 2]
+            if self.senders.get(sender, 0) <= heard + scan:
+                senders.add(sender)
+            elif sum(abs(other[0] - heard) <= scan for other in near) > 1:
+                silent.add(name)
+        return silent | {name for name, tag in self.tags.items() if tag.sender in senders} if senders else silent
+
+    def row(self, start: int, end: int, settings: SourceSettings) -> AlignedRow:
         """Close the step (start, end]."""
-        self.take_until(end, start, max_age)
-        self.closed = end
+        self.take_until(end, start, settings)
+        self.closed, max_age, averaged = end, settings.max_age, settings.aggregate == "mean" and start < end
+        silent = self.silent = self._silent_tags(end) if max_age is None else set()
         values, latest = {}, {}
         for name, tag in self.tags.items():
-            latest[name] = value = None if tag.is_stale(end, max_age) else tag.value
+            latest[name] = value = (
+                None if tag.time < end and (name in silent or tag.is_stale(end, max_age)) else tag.value
+            )
             if tag.lead is not None:
                 if averaged:
                     value = tag.mean(start, end)
@@ -157,6 +231,6 @@ class SampleAndHold:
     def thin(self) -> None:
         """Halve what waits by joining neighbours. A reading then counts as later than it was, never as earlier."""
         pairs = zip(self.waiting[::2], self.waiting[1::2])
-        joined = [Record(later.time, earlier.values | later.values, whole=later.whole) for earlier, later in pairs]
+        joined = [replace(later, values=earlier.values | later.values) for earlier, later in pairs]
         self.waiting = joined + self.waiting[2 * len(joined) :]
         self.waiting_readings = sum(len(record.values) for record in self.waiting)

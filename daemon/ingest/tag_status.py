@@ -1,8 +1,9 @@
-"""A source's tags, their rates and whether they are alive."""
+"""A source's tags and assets: their rates, and whether they are alive."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from statistics import median_low
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from plantwatch.connectors.records import Value
 from plantwatch.daemon.ingest.blocks import sort_tags
@@ -14,6 +15,29 @@ DEAD_AFTER = 10  # of its own steps with no good reading
 _MOST_NAMED_ASSETS = 10
 
 
+@dataclass(frozen=True)
+class TagStatus:
+    """One tag, over all of a source's assets. Times are in microseconds."""
+
+    tag: str
+    interval: int | None  # the mean time between its readings
+    last_good: int | None  # when it last had a usable one
+    last_value: Value  # None if several assets have the tag
+    dead: bool  # it has long had no usable reading in some asset
+    dead_in: list[str]  # the first few such assets
+    blank_share: float  # of the rows of the asset in which it was missing most
+
+
+@dataclass(frozen=True)
+class SourceStatus:
+    """What a source of rows holds."""
+
+    period: int | None  # the usual one of its rows
+    last_rows: dict[str | None, int]  # each asset's
+    assets: int  # that have a name
+    tags: list[TagStatus]  # dead ones first
+
+
 class _Sighting(NamedTuple):
     tag: str
     asset: str | None
@@ -23,33 +47,34 @@ class _Sighting(NamedTuple):
     value: Value
 
 
-def describe(state: SourceState, settings: SourceSettings) -> dict[str, Any]:
-    """The usual `period` of rows, the number of `assets`, and for each of the `tags`:
-
-    `tag`; `interval`, the mean time between its readings; `last_good`, when it last had a usable one; `last_value`,
-    unless several assets have the tag; `dead`, whether it has long had no usable reading in some asset; and `dead_in`,
-    the first few such assets. Dead tags come first. Times are in microseconds.
-    """
+def source_status(state: SourceState | None, settings: SourceSettings) -> SourceStatus:
+    if state is None:
+        return SourceStatus(None, {}, 0, [])
     by_tag: dict[str, list[_Sighting]] = {}
     for sighting in _sightings(state, settings):
         by_tag.setdefault(sighting.tag, []).append(sighting)
+    blank_shares: dict[str, float] = {}
+    for stream in state.streams.values():
+        for tag, count in stream.blanks.items():
+            blank_shares[tag] = max(blank_shares.get(tag, 0), count / stream.count)
     tags = [
-        {
-            "tag": tag,
-            "interval": _usual([each.interval for each in by_tag[tag]]),
-            "last_good": max(filter(None, (each.last_good for each in by_tag[tag])), default=None),
-            "last_value": by_tag[tag][0].value if len(by_tag[tag]) == 1 else None,
-            "dead": any(each.dead for each in by_tag[tag]),
-            "dead_in": [each.asset for each in by_tag[tag] if each.dead and each.asset][:_MOST_NAMED_ASSETS],
-        }
+        TagStatus(
+            tag,
+            _usual(each.interval for each in by_tag[tag]),
+            max(filter(None, (each.last_good for each in by_tag[tag])), default=None),
+            by_tag[tag][0].value if len(by_tag[tag]) == 1 else None,
+            any(each.dead for each in by_tag[tag]),
+            [each.asset for each in by_tag[tag] if each.dead and each.asset][:_MOST_NAMED_ASSETS],
+            blank_shares.get(tag, 0),
+        )
         for tag in sort_tags(by_tag)
     ]
-    tags.sort(key=lambda each: not each["dead"])
-    period = _usual([stream.cadence.period for stream in state.streams.values()])
-    return {"period": period, "assets": len(state.assets - {None}), "tags": tags}
+    period = _usual(stream.cadence.period for stream in state.streams.values())
+    last_rows = {asset: stream.last for asset, stream in state.streams.items() if stream.last is not None}
+    return SourceStatus(period, last_rows, len(state.assets - {None}), sorted(tags, key=lambda each: not each.dead))
 
 
-def _usual(values: list[int | None]) -> int | None:
+def _usual(values: Iterable[int | None]) -> int | None:
     known = [value for value in values if value]
     return median_low(known) if known else None
 
@@ -71,19 +96,12 @@ def _whole(stream: Stream, asset: str | None) -> Iterator[_Sighting]:
     for tag in stream.tags:
         since = stream.missing.get(tag)
         dead = since is not None and period is not None and last - since >= DEAD_AFTER * period
-        yield _Sighting(
-            tag, asset, period, last if since is None else since - (period or 0), dead, stream.last_values.get(tag)
-        )
+        last_good = last if since is None else since - (period or 0)
+        yield _Sighting(tag, asset, period, last_good, dead, stream.last_values.get(tag))
     for tag in stream.last_values.keys() - stream.tags:  # it has never had a number; text may be a grade
         is_text = stream.last_values[tag] is not None
-        yield _Sighting(
-            tag,
-            asset,
-            period,
-            last if is_text else None,
-            not is_text and stream.count >= DEAD_AFTER,
-            stream.last_values[tag],
-        )
+        dead = not is_text and stream.count >= DEAD_AFTER
+        yield _Sighting(tag, asset, period, last if is_text else None, dead, stream.last_values[tag])
 
 
 def _held(
@@ -92,5 +110,6 @@ def _held(
     for name, tag in holder.tags.items():
         interval = (tag.time - tag.first_time) // (tag.count - 1) if tag.count > 1 else None
         bad_for = now - (tag.good_time or tag.first_time) if tag.value is None else 0
-        dead = tag.is_stale(now, settings.max_age) or bad_for > DEAD_AFTER * (period or interval or now)
+        lapsed = name in holder.silent or tag.is_stale(now, settings.max_age)
+        dead = lapsed or bad_for > DEAD_AFTER * (period or interval or now)
         yield _Sighting(name, asset, interval, tag.good_time, dead, tag.value)

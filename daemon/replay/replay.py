@@ -9,13 +9,17 @@ from pathlib import Path
 
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.files import read_records
+from plantwatch.daemon.engine.commands import Finish, Flush
 from plantwatch.daemon.engine.encoding import encode_alert, encode_predictions, encode_rejects
 from plantwatch.daemon.engine.engine import Engine
-from plantwatch.daemon.engine.output import FILE, Output
-from plantwatch.daemon.engine.playback import Feed, learn_history, play
+from plantwatch.daemon.engine.output import Output
+from plantwatch.daemon.engine.playback import Fitter, apply_with_fits, learn_history, play
 from plantwatch.daemon.engine.runner import MonitorKey
+from plantwatch.daemon.ingest.feeds import Feed
 from plantwatch.daemon.ingest.merge import PartitionKey
+from plantwatch.daemon.ingest.rejects import FILE
 from plantwatch.daemon.monitors.base import Monitor
+from plantwatch.daemon.runtime.activity import log_events
 from plantwatch.daemon.runtime.trainer import Trainer
 from plantwatch.daemon.settings.config import Config
 
@@ -24,6 +28,8 @@ FILES = ("predictions.jsonl", "alerts.jsonl", "rejected.jsonl")
 
 @dataclass
 class Replayed:
+    """A replay's engine, and counts of what went through it."""
+
     engine: Engine
     records: Counter[str] = field(default_factory=Counter)  # by source
     predictions: int = 0
@@ -34,13 +40,14 @@ class Replayed:
 
     @property
     def monitors(self) -> dict[MonitorKey, Monitor]:
-        return {key: slot.monitor for key, slot in self.engine.slots.items()}
+        return {key: runner.monitor for key, runner in self.engine.runners.items()}
 
     def count(self, output: Output) -> None:
-        self.records += output.records
+        self.records.update(output.records)
         self.predictions += sum(len(block.answers.times) for block in output.predictions)
         self.alerts += sum(alert.state == "firing" for alert in output.alerts)
-        self.rejects.update((reject.source, reject.reason) for reject in output.rejects)
+        for reject in output.rejects:
+            self.rejects[reject.source, reject.reason] += reject.count
         self.fits.update(outcome.outcome for _, outcome in output.fits)
         self.fit_seconds += sum(outcome.seconds for _, outcome in output.fits)
 
@@ -50,27 +57,27 @@ def replay(config: Config, out: Path, watch: Callable[[Output], None] = lambda _
     replayed = Replayed(Engine(config))
     with ExitStack() as stack:
         feeds = _open_feeds(config, stack)
-        replayed.engine.fitter = stack.enter_context(Trainer(config.training.time_limit)).fit
+        trainer = stack.enter_context(Trainer(config.training))
         try:
             out.mkdir(parents=True, exist_ok=True)
             files = [stack.enter_context((out / name).open("wb")) for name in FILES]
-            for output in _outputs(replayed.engine, feeds):
+            for output in _outputs(replayed.engine, feeds, trainer.fit):
                 predictions = chain.from_iterable(map(encode_predictions, output.predictions))
                 parts = predictions, map(encode_alert, output.alerts), encode_rejects(output.rejects, config.sources)
                 for file, lines in zip(files, parts):
                     file.writelines(line + b"\n" for line in lines)
                 replayed.count(output)
+                log_events(output)
                 watch(output)
         except OSError as error:
             raise UserError(f"cannot write to {out}: {error.strerror}") from None
     return replayed
 
 
-def _outputs(engine: Engine, feeds: dict[PartitionKey, Feed]) -> Iterator[Output]:
-    yield from learn_history(engine)
-    yield from play(engine, feeds)
-    engine.finish()
-    yield engine.take_output()
+def _outputs(engine: Engine, feeds: dict[PartitionKey, Feed], fitter: Fitter) -> Iterator[Output]:
+    yield from learn_history(engine, fitter)
+    yield from play(engine, feeds, fitter)
+    yield apply_with_fits(engine, Flush(wait_for_fits=True), fitter).add(engine.apply(Finish()))
 
 
 def _open_feeds(config: Config, stack: ExitStack) -> dict[PartitionKey, Feed]:

@@ -12,13 +12,13 @@ from plantwatch.daemon.replay.replay import Replayed
 def summary(replayed: Replayed) -> Iterator[RenderableType]:
     """Names go in as `Text`, so that none is read as markup."""
     table = Table("Monitor", "Verdict", "Figures", show_lines=True)
-    slots = replayed.engine.slots
-    for (name, asset), slot in sorted(slots.items(), key=lambda item: (item[0][0], item[0][1] or "")):
-        verdict = slot.monitor.verdict()
+    runners = replayed.engine.runners
+    for (name, asset), runner in sorted(runners.items(), key=lambda item: (item[0][0], item[0][1] or "")):
+        verdict = runner.monitor.verdict()
         figures = "\n".join(f"{figure}: {value}" for figure, value in verdict.figures)
         title = name if asset is None else f"{name}\n{asset}"
         table.add_row(Text(title), Text("\n".join((verdict.summary, *verdict.advice))), Text(figures))
-    for name in sorted(replayed.engine.config.monitors.keys() - {name for name, _ in slots}):
+    for name in sorted(replayed.engine.config.monitors.keys() - {name for name, _ in runners}):
         table.add_row(Text(name), Text("No row reached this monitor. `plantwatch check` shows why."), "")
     yield table
     yield Text(

@@ -20,15 +20,17 @@ FEW_VERSIONS, FEW_SAMPLES = 5, 60
 _WORST_FIRST = (False, None, True)
 
 
-def report_content(replayed: Replayed, chronicle: ReplayLog) -> dict[str, Any]:
-    config, slots = replayed.engine.config, replayed.engine.slots
-    monitors = [_monitor(slot, chronicle.stories[key], brief=len(slots) > MANY) for key, slot in slots.items()]
+def report_content(replayed: Replayed, replay_log: ReplayLog) -> dict[str, Any]:
+    config, runners = replayed.engine.config, replayed.engine.runners
+    monitors = [
+        _monitor(runner, replay_log.monitors[key], brief=len(runners) > MANY) for key, runner in runners.items()
+    ]
     order = {name: place for place, name in enumerate(config.monitors)}
     monitors.sort(key=lambda one: (order[one["monitor"]], _rank(one)))
-    trails = [story.trail for story in chronicle.stories.values() if story.trail.count]
+    histories = [log.history for log in replay_log.monitors.values() if log.history.count]
     return {
-        "start": moment(min((trail.times[0] for trail in trails), default=None)),
-        "end": moment(max((trail.times[trail.count - 1] for trail in trails), default=None)),
+        "start": moment(min((history.times[0] for history in histories), default=None)),
+        "end": moment(max((history.times[history.count - 1] for history in histories), default=None)),
         "timezone": plant_zone(config),
         "records": replayed.records.total(),
         "predictions": replayed.predictions,
@@ -36,22 +38,22 @@ def report_content(replayed: Replayed, chronicle: ReplayLog) -> dict[str, Any]:
         "failed_fits": replayed.fits.total() - replayed.fits["ok"],
         "unreached": [name for name in config.monitors if all(one["monitor"] != name for one in monitors)],
         "monitors": monitors,
-        "sources": [_source(name, replayed, chronicle) for name in config.used_sources],
+        "sources": [_source(name, replayed, replay_log) for name in config.used_sources],
     }
 
 
-def _monitor(slot: MonitorRunner, story: MonitorLog, brief: bool) -> dict[str, Any]:
-    view: dict[str, Any] = dict(summary_view(slot), **depth_view(slot, story.trail), replayed=True)
+def _monitor(runner: MonitorRunner, log: MonitorLog, brief: bool) -> dict[str, Any]:
+    view: dict[str, Any] = dict(summary_view(runner), **depth_view(runner, log.history), replayed=True)
     # An alert that is still open has been revised since it was announced.
-    alerts = story.alerts | {alert.id: alert for alert in slot.monitor.memory.open_alerts.values()}
+    alerts = log.alerts | {alert.id: alert for alert in runner.monitor.memory.open_alerts.values()}
     view["alerts"] = [alert_view(alert) for alert in alerts.values() if alert.kind != "fault"]
     details = view["details"]
     if "labs" in details:
-        details["labs"] = _with_earlier(details["labs"], _lab_results(story.labels, view["target"]), "time")
+        details["labs"] = _with_earlier(details["labs"], _lab_results(log.labels, view["target"]), "time")
     if "episodes" in details:
         faults = (alert_view(alert) for alert in alerts.values() if alert.kind == "fault")
         details["episodes"] = _with_earlier(details["episodes"], map(_episode, faults), "id")
-        details["labelled"] = _labelled(story.labels, getattr(slot.monitor.settings, "fault_field", "fault"))
+        details["labelled"] = _labelled(log.labels, getattr(runner.monitor.settings, "fault_field", "fault"))
     for version in view["versions"]:
         del version["evidence"]
     if brief:
@@ -101,12 +103,12 @@ def _fewer(samples: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _source(name: str, replayed: Replayed, chronicle: ReplayLog) -> dict[str, Any]:
+def _source(name: str, replayed: Replayed, replay_log: ReplayLog) -> dict[str, Any]:
     engine = replayed.engine
     return {
         "source": name,
         "records": replayed.records[name],
         "rejected": {reason: count for (source, reason), count in replayed.rejects.items() if source == name},
-        "rejects": [orjson.loads(line) for line in encode_rejects(chronicle.rejects[name], engine.config.sources)],
-        **tags_view([engine.builder.describe(name)]),
+        "rejects": [orjson.loads(line) for line in encode_rejects(replay_log.rejects[name], engine.config.sources)],
+        **tags_view([engine.inputs.status(name)]),
     }

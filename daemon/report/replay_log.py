@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from plantwatch.connectors.records import Record
-from plantwatch.daemon.engine.output import Output, Reject
+from plantwatch.daemon.engine.output import Output
 from plantwatch.daemon.engine.prediction_history import PredictionHistory
 from plantwatch.daemon.engine.runner import MonitorKey
+from plantwatch.daemon.ingest.rejects import Reject
 from plantwatch.daemon.monitors.outputs import Alert
 from plantwatch.models.arrays import Floats, Ints
 
@@ -37,31 +38,31 @@ class FullHistory(PredictionHistory):
 class MonitorLog:
     """Of one monitor."""
 
-    trail: FullHistory = field(default_factory=FullHistory)
+    history: FullHistory = field(default_factory=FullHistory)
     alerts: dict[str, Alert] = field(default_factory=dict)  # the latest state of each, by id
     labels: deque[Record] = field(default_factory=lambda: deque(maxlen=MOST_EVENTS))
 
 
 class ReplayLog:
     def __init__(self) -> None:
-        self.stories: defaultdict[MonitorKey, MonitorLog] = defaultdict(MonitorLog)
+        self.monitors: defaultdict[MonitorKey, MonitorLog] = defaultdict(MonitorLog)
         self.rejects: defaultdict[str, list[Reject]] = defaultdict(list)  # by source
 
     def note(self, output: Output) -> None:
         for block in output.predictions:
-            trail = self.stories[block.monitor, block.asset].trail
-            trail.room = self._room()
-            trail.add(block.answers)
+            history = self.monitors[block.monitor, block.asset].history
+            history.room = self._room()
+            history.add(block.answers)
         for alert in output.alerts:
-            alerts = self.stories[alert.monitor, alert.asset].alerts
+            alerts = self.monitors[alert.monitor, alert.asset].alerts
             alerts[alert.id] = alert
             if len(alerts) > MOST_EVENTS:
                 del alerts[next(iter(alerts))]
         for monitor, asset, record in output.labels:
-            self.stories[monitor, asset].labels.append(record)
+            self.monitors[monitor, asset].labels.append(record)
         for reject in output.rejects:
             if len(self.rejects[reject.source]) < MOST_REJECTS:
                 self.rejects[reject.source].append(reject)
 
     def _room(self) -> int:
-        return max(LEAST_ROOM, ALL_ROOM // len(self.stories))
+        return max(LEAST_ROOM, ALL_ROOM // len(self.monitors))

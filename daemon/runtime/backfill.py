@@ -1,23 +1,30 @@
 """Learn from records without answering them: history files, and stretches of topics that were answered before."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 
 from plantwatch.connectors.kafka.cluster import Cluster
 from plantwatch.connectors.kafka.reader import Partition
-from plantwatch.connectors.records import Record
+from plantwatch.daemon.engine.commands import Mute
 from plantwatch.daemon.engine.engine import Engine
 from plantwatch.daemon.engine.fit_outcome import FitOutcome
-from plantwatch.daemon.engine.output import Output, Reject
-from plantwatch.daemon.engine.playback import learn_history, play
+from plantwatch.daemon.engine.monitor_registry import RegistryState
+from plantwatch.daemon.engine.output import Output
+from plantwatch.daemon.engine.playback import Fitter, fill_in, history_feeds, learn_history, make_fit, play
+from plantwatch.daemon.engine.runner import MOST_FITS_IN_A_ROW
+from plantwatch.daemon.ingest.feeds import Feed
+from plantwatch.daemon.ingest.ingest import RecordFilter
 from plantwatch.daemon.ingest.merge import PartitionKey
-from plantwatch.daemon.runtime.readers import lane_readers
+from plantwatch.daemon.runtime.readers import partition_readers
 from plantwatch.daemon.runtime.trainer import Trainer
 from plantwatch.daemon.settings.config import Config
 from plantwatch.models.online import Job
 
 MOST_HISTORY_REJECTS = 10_000
+
+Partitions = Mapping[PartitionKey, Partition]
+Offsets = Mapping[PartitionKey, int]
 
 
 class Interrupted(Exception):
@@ -25,66 +32,73 @@ class Interrupted(Exception):
 
 
 class Backfill:
+    """Passes through the past for one shard. `beat` is called while there is progress."""
+
     def __init__(self, config: Config, cluster: Cluster, stop: threading.Event, beat: Callable[[], None]) -> None:
         self._config, self._cluster, self._stop, self._beat = config, cluster, stop, beat
 
-    def history(self, engine: Engine) -> list[Reject]:
-        rejects: list[Reject] = []
-        with self._waiting_for_fits(engine):
-            for output in learn_history(engine):
+    def history(self, engine: Engine) -> Output:
+        """Returns the rejects, and the alerts that are still open at the end."""
+        kept = Output()
+        with self._fitter() as fitter:
+            for output in learn_history(engine, fitter):
                 self._go_on()
-                rejects += output.rejects[: MOST_HISTORY_REJECTS - len(rejects)]
-        return rejects
+                kept.rejects += output.rejects[: MOST_HISTORY_REJECTS - len(kept.rejects)]
+                kept.alerts += output.alerts
+        return kept
 
-    def topics(
-        self,
-        engine: Engine,
-        lanes: Mapping[PartitionKey, Partition],
-        starts: Mapping[PartitionKey, int],
-        ends: Mapping[PartitionKey, int],
-    ) -> None:
-        lanes = {lane: at for lane, at in lanes.items() if lane[0] in engine.config.used_sources}
-        announced = dict(engine.state.announced)
-        with lane_readers(self._config.kafka, lanes, starts) as readers, self._waiting_for_fits(engine):
-            for _ in play(engine, {lane: readers[lane].messages(at, ends[lane]) for lane, at in lanes.items()}):
+    def topics(self, engine: Engine, partitions: Partitions, starts: Offsets, ends: Offsets) -> None:
+        """The engine is left muted."""
+        engine.apply(Mute())
+        with self._feeds(engine.config.used_sources, partitions, starts, ends) as feeds, self._fitter() as fitter:
+            for _ in play(engine, feeds, fitter):
                 self._go_on()
-        engine.state.announced = announced
 
     def afresh(
-        self,
-        monitors: Iterable[str],
-        lanes: Mapping[PartitionKey, Partition],
-        ends: Mapping[PartitionKey, int],
-        keep: Callable[[str, Record], bool] | None = None,
-    ) -> Engine:
-        """A new engine for these monitors, which has seen the history files and all that the topics still hold."""
-        engine = Engine(self._config.with_monitors(set(monitors)), tolerant=True)
-        engine.intake.keep = keep
+        self, monitors: Collection[str], partitions: Partitions, ends: Offsets, keep: RecordFilter | None = None
+    ) -> RegistryState:
+        """These monitors as they are after the history files, and all that the topics still hold."""
+        engine = Engine(self._config.with_monitors(monitors), tolerant=True, keep=keep)
         self.history(engine)
-        starts = self._cluster.starts(set(lanes.values()))
-        self.topics(engine, lanes, {lane: starts[at] for lane, at in lanes.items()}, ends)
-        return engine
+        self.topics(engine, partitions, self._starts(partitions), ends)
+        return engine.state().monitors
+
+    def fill_in(self, engine: Engine, partitions: Partitions, ends: Offsets) -> None:
+        """Give the samples of the monitors whose tags have changed the past of their new tags."""
+        config = self._config.with_monitors(engine.retagged_monitors)
+        with self._feeds(config.row_sources, partitions, self._starts(partitions), ends) as topics:
+            for _ in fill_in(engine, history_feeds(config, config.row_sources), topics):
+                self._go_on()
 
     def replace_dropped_models(self, engine: Engine) -> None:
         """Better that rows wait for these fits than that they go unanswered."""
-        with self._waiting_for_fits(engine):
-            for slot in engine.slots.values():
-                if slot.monitor.model is None:
-                    slot.fit_now(engine.fitter, Output())
+        with self._fitter() as fitter:
+            for key, runner in engine.runners.items():
+                for _ in range(MOST_FITS_IN_A_ROW):
+                    if runner.wants_fit and runner.monitor.memory.versions.serving is None:
+                        make_fit(engine.apply, key, fitter)
+
+    def _starts(self, partitions: Partitions) -> Offsets:
+        starts = self._cluster.starts(set(partitions.values()))
+        return {key: starts[at] for key, at in partitions.items()}
 
     @contextmanager
-    def _waiting_for_fits(self, engine: Engine) -> Iterator[None]:
-        with Trainer(self._config.training.time_limit) as trainer:
+    def _feeds(
+        self, sources: Collection[str], partitions: Partitions, starts: Offsets, ends: Offsets
+    ) -> Iterator[dict[PartitionKey, Feed]]:
+        partitions = {key: at for key, at in partitions.items() if key[0] in sources}
+        with partition_readers(self._config.kafka, partitions, starts) as readers:
+            yield {key: readers[key].messages(at, ends[key]) for key, at in partitions.items()}
+
+    @contextmanager
+    def _fitter(self) -> Iterator[Fitter]:
+        with Trainer(self._config.training) as trainer:
 
             def fit(job: Job) -> FitOutcome:
                 self._go_on()
                 return trainer.fit(job)
 
-            engine.fitter = fit
-            try:
-                yield
-            finally:
-                engine.fitter = None
+            yield fit
 
     def _go_on(self) -> None:
         if self._stop.is_set():

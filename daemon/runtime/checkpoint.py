@@ -1,66 +1,94 @@
 """The one place where outputs, input offsets and state are committed, always together."""
 
 import time
+from collections import deque
+from collections.abc import Mapping
 
+from plantwatch.connectors.kafka.reader import Partition
 from plantwatch.connectors.kafka.writer import GroupOffsets, MessageBatch
 from plantwatch.daemon.engine.encoding import encode_alert, encode_predictions, encode_rejects, output_key
+from plantwatch.daemon.engine.engine import Engine
 from plantwatch.daemon.engine.output import Output
+from plantwatch.daemon.engine.runner import MonitorKey, RunnerState
+from plantwatch.daemon.ingest.merge import PartitionKey
 from plantwatch.daemon.runtime.asset_handover import AssetHandover
-from plantwatch.daemon.runtime.hub import Hub
+from plantwatch.daemon.runtime.journal import StraysSettled
 from plantwatch.daemon.runtime.memory import release_free_memory
 from plantwatch.daemon.runtime.shard_state import ShardState
 from plantwatch.daemon.runtime.shared_engine import SharedEngine
 from plantwatch.daemon.runtime.topics import TopicLayout
-from plantwatch.daemon.state.store import Store
+from plantwatch.daemon.state import records
+from plantwatch.daemon.state.store import TRANSACTION_BYTES, Store
 
 # A snapshot is due when the journal would take too long to repeat, or reaches too far back into the input topics.
 MOST_JOURNAL_CHUNKS = 5000
-MOST_JOURNAL_BYTES = 16 << 20  # or the snapshot's own size
+MOST_JOURNAL_BYTES = 16 << 20  # or what the last snapshot wrote
 MOST_JOURNAL_SECONDS = 900
 MOST_JOURNAL_CPU = 5  # seconds; or this many times what a snapshot costs:
-WORK_FOR_EACH_SNAPSHOT = 20
+WORK_FOR_EACH_SNAPSHOT = 40
+SAVING_SECONDS = 0.015  # spent on a snapshot before each commit
 
 
 class Checkpointer:
+    """Commits for one shard, on that shard's own thread.
+
+    A snapshot that falls due is of the state at one commit, but is written a little with each of the next ones.
+    """
+
     def __init__(
         self,
-        hub: Hub,
         shard: int,
         layout: TopicLayout,
         state: ShardState,
-        station: SharedEngine,
+        shared: SharedEngine,
         store: Store,
-        keeper: AssetHandover | None,
+        handover: AssetHandover | None,
     ) -> None:
-        self._hub, self._shard, self._layout, self._state = hub, shard, layout, state
-        self._station, self._store, self._keeper = station, store, keeper
-        self._kafka, self._lanes = hub.config.kafka, layout.lanes(shard)
-        self._committed: dict[tuple[str, int], int] = {}
+        self._shard, self._layout, self._state = shard, layout, state
+        self._shared, self._store, self._handover = shared, store, handover
+        self._config, self._partitions = layout.config, layout.partitions(shard)
+        self._committed: dict[Partition, int] = {}
+        self._saved: deque[tuple[MonitorKey, records.Item]] = deque()  # by any thread that changes the engine
+        self._names: list[MonitorKey | None] | None = None  # of the snapshot's items, until all have been saved
         self._snapshot_at = self._snapshot_cpu_at = self._snapshot_cost = 0.0
 
-    def commit(self, snapshot: bool = False) -> None:
-        """Call it only from the shard's own thread."""
-        station = self._station
-        if snapshot or self._snapshot_due():
-            if not snapshot:
-                self._committed.clear()  # Kafka forgets a quiet partition's offset after a week
-            with station.turn, station.drained() as (_, output):
-                self._sort_out(output)
-                parcels, started = self._parcels(output), time.thread_time()
-                self._store.snapshot(self._state.items(), parcels, self._progress())
-            self._snapshot_at, self._snapshot_cpu_at = time.monotonic(), time.thread_time()
-            self._snapshot_cost = self._snapshot_cpu_at - started
-            release_free_memory()
-            self._hub.health.set("state_folder", self._shard, self._store.disk_problem)
-        else:
-            with station.drained() as (steps, output):
-                if settled := self._sort_out(output):
-                    steps.insert(0, ("strays_settled", settled))
-                self._store.append((steps, output.alerts), self._parcels(output), self._progress())
-        self._hub.metrics.commits.inc()
-        self._hub.record(output)
+    def commit(self, unanswered: Mapping[PartitionKey, int], snapshot: bool = False) -> Output:
+        """Publish what has happened, and return it. With `snapshot`, the state has changed past the journal.
 
-    def _snapshot_due(self) -> bool:
+        Some monitor has yet to answer the rows from the `unanswered` offsets on.
+        """
+        if snapshot:
+            return self._commit_with_snapshot(unanswered)
+        store, settled = self._store, self._settle_strays()
+        self._continue_snapshot(SAVING_SECONDS)
+        was_saving = store.saving
+        with self._shared.committing() as (steps, output):
+            self._sort_out(output, settled)
+            entry = [StraysSettled(settled[0]), *steps] if settled[0] else steps
+            store.commit(entry, self._batches(output), self._offsets(unanswered))
+        if was_saving and not store.saving:
+            release_free_memory()
+        if not store.saving and self._snapshot_is_due():
+            self._committed.clear()  # Kafka forgets a quiet partition's offset after a week
+            with self._shared.unchanged() as engine:
+                if not self._shared.has_news:  # or else the state is already past the journal
+                    self._begin_snapshot(engine)
+        return output
+
+    def _commit_with_snapshot(self, unanswered: Mapping[PartitionKey, int]) -> Output:
+        with self._shared.unchanged() as engine:
+            settled, (_, output) = self._settle_strays(), self._shared.take_uncommitted()
+            self._sort_out(output, settled)
+            self._begin_snapshot(engine)
+        while self._names is not None or self._store.unwritten_bytes > TRANSACTION_BYTES:
+            self._continue_snapshot(SAVING_SECONDS)
+            if self._store.unwritten_bytes > TRANSACTION_BYTES:
+                self._store.write_ahead()
+        self._store.commit(None, self._batches(output), self._offsets(unanswered))
+        release_free_memory()
+        return output
+
+    def _snapshot_is_due(self) -> bool:
         store = self._store
         cpu_limit = max(MOST_JOURNAL_CPU, WORK_FOR_EACH_SNAPSHOT * self._snapshot_cost)
         return (
@@ -70,37 +98,62 @@ class Checkpointer:
             or time.thread_time() - self._snapshot_cpu_at >= cpu_limit
         )
 
-    def _sort_out(self, output: Output) -> int:
-        """Returns how many of the strays from earlier commits were settled."""
-        reported = Output()
-        settled = self._keeper.settle_strays(reported) if self._keeper else 0
-        self._state.sort_out_labels(output, self._hub.config, self._shard)
-        output.rejects += reported.rejects
-        return settled
+    def _begin_snapshot(self, engine: Engine) -> None:
+        self._put_saved()  # of one that was under way
+        self._snapshot_at, self._snapshot_cpu_at = time.monotonic(), time.thread_time()
+        rest = engine.begin_snapshot(self._save, everything=self._store.begin_snapshot())
+        self._store.put(None, records.split((self._state, rest)))
+        self._names, self._snapshot_cost = [None, *engine.runners], time.thread_time() - self._snapshot_cpu_at
 
-    def _parcels(self, output: Output) -> list[MessageBatch]:
-        predictions, alerts, rejected = map(self._kafka.topic, ("predictions", "alerts", "rejected"))
-        parcels = [
+    def _save(self, key: MonitorKey, state: RunnerState) -> None:
+        started = time.thread_time()
+        self._saved.append((key, records.split(state)))
+        self._snapshot_cost += time.thread_time() - started
+
+    def _continue_snapshot(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while self._names is not None and time.monotonic() < deadline:
+            if self._saved:
+                self._store.put(*self._saved.popleft())
+                continue
+            with self._shared.unchanged() as engine:
+                if not (self._saved or engine.continue_snapshot()):
+                    self._store.end_snapshot(self._names)
+                    self._names = None
+
+    def _put_saved(self) -> None:
+        while self._saved:
+            self._store.put(*self._saved.popleft())
+
+    def _settle_strays(self) -> tuple[int, Output]:
+        return self._handover.settle_strays() if self._handover else (0, Output())
+
+    def _sort_out(self, output: Output, settled: tuple[int, Output]) -> None:
+        self._state.sort_out_labels(output, self._config, self._shard)
+        output.add(settled[1])
+
+    def _batches(self, output: Output) -> list[MessageBatch]:
+        predictions, alerts, rejected = map(self._config.kafka.topic, ("predictions", "alerts", "rejected"))
+        batches = [
             MessageBatch(predictions, output_key(block.monitor, block.asset), encode_predictions(block))
             for block in output.predictions
         ]
-        parcels += [MessageBatch(alerts, output_key(a.monitor, a.asset), [encode_alert(a)]) for a in output.alerts]
-        lines = encode_rejects(output.rejects, self._hub.config.sources)
-        parcels += [
-            MessageBatch(rejected, reject.source.encode(), [line]) for reject, line in zip(output.rejects, lines)
-        ]
-        if self._keeper:
-            parcels += self._keeper.claims_due({block.asset for block in output.predictions})
-        return parcels
+        batches += [MessageBatch(alerts, output_key(a.monitor, a.asset), [encode_alert(a)]) for a in output.alerts]
+        lines = encode_rejects(output.rejects, self._config.sources)
+        batches += [MessageBatch(rejected, one.source.encode(), [line]) for one, line in zip(output.rejects, lines)]
+        if self._handover:
+            batches += self._handover.claims_due({block.asset for block in output.predictions})
+        return batches
 
-    def _progress(self) -> GroupOffsets:
+    def _offsets(self, unanswered: Mapping[PartitionKey, int]) -> GroupOffsets:
         """The first offsets that have not been answered. They show the lag, and stand in if all state is lost."""
-        intake = self._station.engine.intake
-        positions = self._state.positions | intake.first_offsets()
-        offsets: dict[tuple[str, int], int] = {}
-        for lane in self._lanes if self._shard == 0 else intake.row_lanes():
-            at = self._lanes[lane]
-            offsets[at] = min(positions[lane], offsets.get(at, positions[lane]))
+        with self._shared.view() as engine:
+            positions = self._state.positions | engine.inputs.first_offsets() | dict(unanswered)
+            keys = self._partitions if self._shard == 0 else engine.inputs.row_partitions
+        offsets: dict[Partition, int] = {}
+        for key in keys:
+            at = self._partitions[key]
+            offsets[at] = min(positions[key], offsets.get(at, positions[key]))
         # Only those that have moved: an offset of a topic that has just been deleted would fail the last snapshot.
         moved, self._committed = dict(offsets.items() - self._committed.items()), offsets
-        return GroupOffsets(self._kafka.group, moved, self._layout.own_id("predictions"))
+        return GroupOffsets(self._config.kafka.group, moved, self._layout.own_id("predictions"))

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from plantwatch.connectors.kafka.writer import MessageBatch
 from plantwatch.connectors.records import Message
@@ -11,38 +12,49 @@ OVERLAP = 3 * REFRESH  # two claims this recent mean that it is on two partition
 MOVED = 86_400  # one claim this much newer than another means that it has moved for good
 
 
-def claim(topic: str, shard: int, asset: str | None) -> MessageBatch:
-    """With no asset, it says that the shard has caught up, and so has claimed all of its own."""
-    key = str(shard) if asset is None else f"{shard}/{asset}"
-    return MessageBatch(topic, key.encode(), [str(int(time.time())).encode()], 0)
+class Claim(NamedTuple):
+    """One shard's word that it has an asset."""
+
+    made: int  # in seconds since 1970
+    latest_row: int = 0
+    alerts: tuple[str, ...] = ()  # the ids of those that are open there
+
+    def message(self, topic: str, shard: int, asset: str | None) -> MessageBatch:
+        """With no asset, it says that the shard has caught up, and so has claimed all of its own."""
+        key = str(shard) if asset is None else f"{shard}/{asset}"
+        value = " ".join((str(self.made), str(self.latest_row), *self.alerts))
+        return MessageBatch(topic, key.encode(), [value.encode()], 0)
 
 
 class Claims:
-    """One thread calls `hear`, and others ask."""
+    """What all shards have claimed. One thread calls `hear`, and others ask."""
 
     def __init__(self) -> None:
-        self._times: dict[str, dict[int, int]] = {}  # by asset, then shard
+        self._claims: dict[str, dict[int, Claim]] = {}  # by asset, then shard
+        self.contested: frozenset[str] = frozenset()  # the assets that several shards have claimed
         self.caught_up: frozenset[int] = frozenset()
 
     def hear(self, messages: Iterable[Message]) -> None:
         for message in messages:
             shard, slash, asset = (message.key or b"").decode(errors="replace").partition("/")
-            if not (shard.isdecimal() and message.value and message.value.isdigit()):
+            words = (message.value or b"").decode(errors="replace").split()
+            if not (words and all(number.isdecimal() for number in (shard, *words[:2]))):
                 continue
-            if slash:
-                self._times[asset] = self._times.get(asset, {}) | {int(shard): int(message.value)}
-            else:
+            if not slash:
                 self.caught_up |= {int(shard)}
+                continue
+            claim = Claim(int(words[0]), int(words[1]) if words[1:] else 0, tuple(words[2:]))
+            self._claims[asset] = self.holders(asset) | {int(shard): claim}
+            if len(self._claims[asset]) > 1 and asset not in self.contested:
+                self.contested |= {asset}
 
-    def holders(self, asset: str) -> dict[int, int]:
-        return self._times.get(asset, {})
-
-    def has_left(self, asset: str, shard: int) -> bool:
-        times = self.holders(asset)
-        return shard in times and max(times.values()) - times[shard] > MOVED
+    def holders(self, asset: str) -> dict[int, Claim]:
+        return self._claims.get(asset, {})
 
     def conflicts(self) -> dict[str, list[int]]:
         since = time.time() - OVERLAP
-        shared = ((asset, times) for asset, times in list(self._times.items()) if len(times) > 1)
-        recent = {asset: sorted(shard for shard in times if times[shard] > since) for asset, times in shared}
+        recent = {
+            asset: sorted(shard for shard, claim in self.holders(asset).items() if claim.made > since)
+            for asset in sorted(self.contested)
+        }
         return {asset: shards for asset, shards in recent.items() if len(shards) > 1}

@@ -5,10 +5,13 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Future
 from typing import Self, TypeAlias
 
+from plantwatch.daemon.engine.fit_outcome import FitOutcome
 from plantwatch.daemon.runtime.trainer import Trainer
 from plantwatch.daemon.settings.config import TrainingSettings
+from plantwatch.models.online import Job
 
 log = logging.getLogger(__name__)
 Work: TypeAlias = Callable[[Trainer], None]
@@ -26,7 +29,7 @@ class FitQueue:
         self._used: dict[str, float] = {}  # seconds, by monitor
         self._floor = 0.0  # what the monitor last served had used
         self._closed = False
-        self._trainers = [Trainer(settings.time_limit) for _ in range(settings.workers)]
+        self._trainers = [Trainer(settings) for _ in range(settings.workers)]
         for trainer in self._trainers:
             threading.Thread(target=self._serve, args=(trainer,), name="fits", daemon=True).start()
 
@@ -41,6 +44,19 @@ class FitQueue:
                 self._used[monitor] = max(self._used.get(monitor, 0), self._floor)
             self._waiting.setdefault(monitor, deque()).append(work)
             self._changed.notify()
+
+    def fit(self, job: Job) -> FitOutcome:
+        """Wait for a turn, and then for the fit."""
+        outcome: Future[FitOutcome] = Future()
+
+        def work(trainer: Trainer) -> None:
+            try:
+                outcome.set_result(trainer.fit(job))
+            except Exception as error:
+                outcome.set_exception(error)
+
+        self.request("", work)
+        return outcome.result()
 
     def _serve(self, trainer: Trainer) -> None:
         while True:

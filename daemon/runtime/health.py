@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 log = logging.getLogger(__name__)
@@ -19,12 +20,17 @@ KINDS = {
     "training": True,
     "state_folder": False,
     "silent_source": False,
+    "sender_clock": False,
+    "late_sender": False,
+    "silent_sender": False,
     "alertmanager": False,
 }
 
 
 @dataclass(frozen=True)
 class Problem:
+    """One thing that is wrong."""
+
     kind: str
     message: str
     since: float  # seconds since 1970
@@ -35,6 +41,8 @@ class Problem:
 
 
 class Health:
+    """The problems of one instance, and whether its loops still turn."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._problems = {("starting", ""): Problem("starting", "plantwatch is starting", time.time())}
@@ -53,6 +61,13 @@ class Health:
             log.log(logging.ERROR if KINDS[kind] else logging.WARNING, "%s", message)
         elif before and not message:
             log.info("No longer a problem: %s", before.message)
+
+    def set_all(self, kind: str, messages: Mapping[str, str]) -> None:
+        """Report these problems, by subject, and the end of all others of their kind."""
+        with self._lock:
+            ended = [subject for own, subject in self._problems if own == kind and subject not in messages]
+        for subject in *ended, *messages:
+            self.set(kind, subject, messages.get(subject))
 
     def problems(self) -> list[Problem]:
         with self._lock:

@@ -1,31 +1,27 @@
-"""Prometheus metrics. Tags are never labels, and only so many assets are, so no input can multiply the series."""
+"""The Prometheus gauges. Tags are never labels, and only so many assets are, so no input can multiply the series."""
 
 import hashlib
 from collections import Counter as Tally
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
+from prometheus_client import CollectorRegistry
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from plantwatch.connectors.records import SECOND
 from plantwatch.daemon.engine.encoding import STATUSES
-from plantwatch.daemon.engine.fit_outcome import OUTCOMES
-from plantwatch.daemon.engine.output import Output
 from plantwatch.daemon.engine.runner import MonitorRunner
-from plantwatch.daemon.runtime.health import KINDS
+from plantwatch.daemon.runtime.activity import Activity
+from plantwatch.daemon.runtime.engines import Engines
+from plantwatch.daemon.runtime.health import KINDS, Health
+from plantwatch.daemon.settings.config import Config
 from plantwatch.daemon.settings.types import format_duration
-from plantwatch.models.rows import Answers
-
-if TYPE_CHECKING:
-    from plantwatch.daemon.runtime.hub import Hub
 
 LONGEST_LABEL = 80
 MOST_HORIZONS = 6  # of one forecast, spread over all that it has
 
-_SLOT = ("monitor", "asset")
+_MONITOR = ("monitor", "asset")
 GAUGES: dict[str, tuple[str, tuple[str, ...]]] = {
     "ready": ("1 while /readyz answers 200.", ()),
     "problems": ("Problems now, as /readyz lists them.", ("kind",)),
@@ -40,78 +36,33 @@ GAUGES: dict[str, tuple[str, tuple[str, ...]]] = {
         ("monitor", "status"),
     ),
     "open_alerts": ("Alerts firing, over all assets.", ("monitor",)),
-    "status": ("Of the latest prediction: 0 good, 1 uncertain, 2 bad.", _SLOT),
-    "prediction_timestamp_seconds": ("The time of the latest row answered.", _SLOT),
-    "prediction": ("The latest estimate or forecast.", (*_SLOT, "horizon")),
-    "prediction_low": ("The lower end of its 90 % interval.", (*_SLOT, "horizon")),
-    "prediction_high": ("The upper end of its 90 % interval.", (*_SLOT, "horizon")),
-    "alarm": ("1 while a fault monitor is in alarm.", _SLOT),
-    "score": ("A fault monitor's latest score.", _SLOT),
-    "error": ("Recent error on real labels, predicted before they arrived.", _SLOT),
-    "naive_error": ("The same for the naive method.", _SLOT),
-    "labels": ("Labels learned.", _SLOT),
-    "buffer_samples": ("Real samples in the buffer.", _SLOT),
-    "virtual_samples": ("Virtual samples behind the serving version.", _SLOT),
-    "model_version": ("The serving version.", _SLOT),
-    "model_timestamp_seconds": ("The row time at which the serving version was made.", _SLOT),
+    "status": ("Of the latest prediction: 0 good, 1 uncertain, 2 bad.", _MONITOR),
+    "prediction_timestamp_seconds": ("The time of the latest row answered.", _MONITOR),
+    "prediction": ("The latest estimate or forecast.", (*_MONITOR, "horizon")),
+    "prediction_low": ("The lower end of its 90 % interval.", (*_MONITOR, "horizon")),
+    "prediction_high": ("The upper end of its 90 % interval.", (*_MONITOR, "horizon")),
+    "alarm": ("1 while a fault monitor is in alarm.", _MONITOR),
+    "score": ("A fault monitor's latest score.", _MONITOR),
+    "error": ("Recent error on real labels, predicted before they arrived.", _MONITOR),
+    "naive_error": ("The same for the naive method.", _MONITOR),
+    "labels": ("Labels learned.", _MONITOR),
+    "buffer_samples": ("Real samples in the buffer.", _MONITOR),
+    "virtual_samples": ("Virtual samples behind the serving version.", _MONITOR),
+    "model_version": ("The serving version.", _MONITOR),
+    "model_timestamp_seconds": ("The row time at which the serving version was made.", _MONITOR),
 }
 _BY_HORIZON = {"prediction": "value", "prediction_low": "low", "prediction_high": "high"}
 
 
-class Metrics(Collector):
-    def __init__(self, hub: "Hub") -> None:
-        self._hub = hub
+class Gauges(Collector):
+    """Reads the daemon's condition at each scrape."""
+
+    def __init__(self, config: Config, engines: Engines, health: Health, activity: Activity) -> None:
+        self._config, self._engines, self._health, self._activity = config, engines, health, activity
         self._assets: set[str] = set()  # those with series of their own
         self.registry = CollectorRegistry(auto_describe=False)
-        disable_created_metrics()
-        ProcessCollector(namespace="plantwatch", registry=self.registry)
+        self.registry.register(activity.counters.registry)
         self.registry.register(self)
-
-        def counter(name: str, text: str, *labels: str) -> Counter:
-            return Counter(name, text, labels, namespace="plantwatch", registry=self.registry)
-
-        self._records = counter("records", "Records read.", "source")
-        self._rejected = counter("rejected", "Records rejected.", "source", "reason")
-        self._predictions = counter("predictions", "Predictions published.", "monitor", "status")
-        self._alerts = counter("alerts", "Alerts raised.", "monitor")
-        self._fits = counter("fits", "Fits, by how they ended.", "monitor", "outcome")
-        self.commits = counter("commits", "Kafka transactions committed.")
-        self.recoveries = counter("recoveries", "Times that a shard was opened from stored state.")
-        self._durations = Histogram(
-            "plantwatch_fit_duration_seconds",
-            "CPU time of a fit.",
-            ["monitor"],
-            buckets=(0.1, 0.3, 1, 3, 10, 30, 100, 300),
-            registry=self.registry,
-        )
-        for source in hub.sources:
-            self._records.labels(source)
-            self._rejected.labels(source, "malformed")
-        for monitor in hub.config.monitors:
-            self._alerts.labels(monitor)
-            self._durations.labels(monitor)
-            for status in STATUSES:
-                self._predictions.labels(monitor, status)
-            for outcome in OUTCOMES:
-                self._fits.labels(monitor, outcome)
-
-    def count(self, output: Output) -> None:
-        for source, count in output.records.items():
-            self._records.labels(source).inc(count)
-        for labels, count in Tally((reject.source, reject.reason) for reject in output.rejects).items():
-            self._rejected.labels(*labels).inc(count)
-        predictions: Tally[tuple[str, str]] = Tally()
-        for block in output.predictions:
-            for status, count in zip(STATUSES, _status_counts(block.answers)):
-                predictions[block.monitor, status] += count
-        for labels, count in predictions.items():
-            self._predictions.labels(*labels).inc(count)
-        for alert in output.alerts:
-            if alert.state == "firing":
-                self._alerts.labels(alert.monitor).inc()
-        for monitor, outcome in output.fits:
-            self._fits.labels(monitor, outcome.outcome).inc()
-            self._durations.labels(monitor).observe(outcome.seconds)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         families = {
@@ -125,40 +76,39 @@ class Metrics(Collector):
         return iter(families.values())
 
     def _daemon_samples(self) -> Iterator[tuple[str, tuple[str, ...], float | None]]:
-        hub = self._hub
-        stations, problems = list(hub.stations.values()), Tally(problem.kind for problem in hub.health.problems())
-        yield "ready", (), hub.health.ready
-        yield "shards", (), sum(not station.closed for station in stations)
-        yield "catching_up", (), any(station.catching_up for station in stations)
-        yield "fits_waiting", (), len(hub.fits)
+        engines, problems = self._engines, Tally(problem.kind for problem in self._health.problems())
+        yield "ready", (), self._health.ready
+        yield "shards", (), sum(not shared.closed for shared in engines)
+        yield "catching_up", (), any(shared.catching_up for shared in engines)
+        yield "fits_waiting", (), len(engines.fits)
         for kind in KINDS:
             yield "problems", (kind,), problems[kind]
-        for name, activity in hub.sources.items():
-            yield "lag_records", (name,), sum(station.lag.get(name, 0) for station in stations)
+        for name, activity in self._activity.sources.items():
+            yield "lag_records", (name,), sum(shared.lag.get(name, 0) for shared in engines)
             yield "last_record_timestamp_seconds", (name,), activity.last_time and activity.last_time / SECOND
             yield "last_arrival_timestamp_seconds", (name,), activity.last_arrival
 
     def _monitor_samples(self) -> Iterator[tuple[str, tuple[str, ...], float | None]]:
-        monitors = self._hub.config.monitors
+        monitors = self._config.monitors
         statuses = {(monitor, status): 0 for monitor in monitors for status in STATUSES}
         alerts = dict.fromkeys(monitors, 0)
-        for _, slot in self._hub.slots():
-            monitor, latest = slot.monitor, slot.state.trail.latest()
+        for _, runner in self._engines.runners():
+            monitor, latest = runner.monitor, runner.state.history.latest()
             status = max((entry["status"] for entry in latest), key=STATUSES.index, default="bad")
             statuses[monitor.name, status] += 1
             alerts[monitor.name] += len(monitor.memory.open_alerts)
-            if monitor.asset is not None and len(self._assets) < self._hub.config.http.max_series_assets:
+            if monitor.asset is not None and len(self._assets) < self._config.http.max_series_assets:
                 self._assets.add(monitor.asset)
             if monitor.asset is None or monitor.asset in self._assets:
                 labels = monitor.name, _short(monitor.asset or "")
                 yield "status", labels, STATUSES.index(status)
-                yield from ((name, labels + more, value) for name, more, value in _slot_samples(slot, latest))
+                yield from ((name, labels + more, value) for name, more, value in _runner_samples(runner, latest))
         yield from (("assets", labels, count) for labels, count in statuses.items())
         yield from (("open_alerts", (monitor,), count) for monitor, count in alerts.items())
 
 
-def _slot_samples(slot: MonitorRunner, latest: list[dict]) -> Iterator[tuple[str, tuple[str, ...], float | None]]:
-    readout, memory = slot.monitor.readout(), slot.monitor.memory
+def _runner_samples(runner: MonitorRunner, latest: list[dict]) -> Iterator[tuple[str, tuple[str, ...], float | None]]:
+    readout, memory = runner.monitor.readout(), runner.monitor.memory
     yield "error", (), readout.error
     yield "naive_error", (), readout.naive_error
     yield "labels", (), readout.labels
@@ -174,14 +124,6 @@ def _slot_samples(slot: MonitorRunner, latest: list[dict]) -> Iterator[tuple[str
         horizon = format_duration(entry["target_time"] - entry["time"]) if "target_time" in entry else ""
         yield from ((name, (horizon,), entry.get(column)) for name, column in _BY_HORIZON.items())
         yield from ((name, (), entry.get(name)) for name in ("alarm", "score"))
-
-
-def _status_counts(answers: Answers) -> tuple[int, int, int]:
-    good = answers.answered
-    for doubted in answers.doubts.values():
-        good = good & ~doubted
-    answered, sure = int(np.count_nonzero(answers.answered)), int(np.count_nonzero(good))
-    return sure, answered - sure, len(good) - answered
 
 
 def _short(name: str) -> str:

@@ -1,4 +1,4 @@
-"""Read an engine's lanes from Kafka."""
+"""Read an engine's partitions from Kafka."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -10,18 +10,18 @@ from plantwatch.daemon.ingest.merge import PartitionKey
 
 
 @contextmanager
-def lane_readers(
-    connection: Connection, lanes: Mapping[PartitionKey, Partition], offsets: Mapping[PartitionKey, int]
+def partition_readers(
+    connection: Connection, partitions: Mapping[PartitionKey, Partition], offsets: Mapping[PartitionKey, int]
 ) -> Iterator[dict[PartitionKey, Reader]]:
-    """A reader for each lane. Lanes share one, unless several sources pick from the same partition."""
+    """A reader for each. They share one, unless several sources pick from the same partition of a topic."""
     groups: list[dict[Partition, PartitionKey]] = []
-    for lane, partition in lanes.items():
+    for key, partition in partitions.items():
         if all(partition in group for group in groups):
             groups.append({})
-        next(group for group in groups if partition not in group)[partition] = lane
+        next(group for group in groups if partition not in group)[partition] = key
     with ExitStack() as stack:
         readers: dict[PartitionKey, Reader] = {}
         for group in groups:
-            reader = stack.enter_context(open_reader(connection, {at: offsets[lane] for at, lane in group.items()}))
+            reader = stack.enter_context(open_reader(connection, {at: offsets[key] for at, key in group.items()}))
             readers |= dict.fromkeys(group.values(), reader)
         yield readers

@@ -4,23 +4,30 @@ import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 
 from plantwatch.connectors.kafka.clients import open_writer
 from plantwatch.connectors.kafka.cluster import Cluster
-from plantwatch.connectors.kafka.reader import FETCH_WAIT, Partition
+from plantwatch.connectors.kafka.reader import FETCH_WAIT
 from plantwatch.connectors.kafka.trouble import KafkaTrouble
 from plantwatch.connectors.records import SECOND
+from plantwatch.daemon.engine.commands import Advance, Receive, Tick
 from plantwatch.daemon.ingest.merge import PartitionKey
+from plantwatch.daemon.runtime.activity import Activity
 from plantwatch.daemon.runtime.asset_handover import AssetHandover
 from plantwatch.daemon.runtime.backfill import Backfill
 from plantwatch.daemon.runtime.checkpoint import Checkpointer
 from plantwatch.daemon.runtime.claims import Claims
-from plantwatch.daemon.runtime.hub import Hub
+from plantwatch.daemon.runtime.engines import Engines
+from plantwatch.daemon.runtime.health import Health
+from plantwatch.daemon.runtime.journal import Read
 from plantwatch.daemon.runtime.memory import release_free_memory
-from plantwatch.daemon.runtime.readers import lane_readers
+from plantwatch.daemon.runtime.new_monitors import NewMonitors
+from plantwatch.daemon.runtime.progress import Ends, ReadProgress, now
+from plantwatch.daemon.runtime.readers import partition_readers
 from plantwatch.daemon.runtime.recovery import Recovery
 from plantwatch.daemon.runtime.shared_engine import SharedEngine
 from plantwatch.daemon.runtime.topics import TopicLayout
@@ -33,7 +40,7 @@ FEWEST_LIVE_RECORDS = 1000  # with no fits to wait for, smaller steps would only
 STEP_SECONDS = 1.0  # steps are made smaller until they fit in this
 LINGER = 0.06  # seconds between commits when there is no backlog; a transaction costs as much as 100 rows
 GATHER = 0.02  # seconds spent on collecting what has already arrived
-TICK = 1.0
+DECODER_WAIT = 1.0  # seconds between tries of a message that cannot be decoded yet
 
 
 @dataclass
@@ -43,20 +50,27 @@ class Session:
     cluster: Cluster
     layout: TopicLayout
     claims: Claims = field(default_factory=Claims)
-    ends: Mapping[Partition, int] = field(default_factory=dict)  # about a second old
+    ends: Ends = field(default_factory=lambda: Ends(0, {}))  # renewed about once a second
 
 
 class Shard:
-    def __init__(self, hub: Hub, session: Session, number: int, stop: threading.Event) -> None:
-        self._hub, self._session, self._number, self._stop = hub, session, number, stop
-        self._lanes = session.layout.lanes(number)
+    """An engine, its input and its transactions."""
+
+    def __init__(
+        self, number: int, session: Session, engines: Engines, health: Health, activity: Activity, stop: threading.Event
+    ) -> None:
+        self._number, self._session, self._stop = number, session, stop
+        self._engines, self._health, self._activity = engines, health, activity
+        self._config, self._partitions = session.layout.config, session.layout.partitions(number)
+        self._progress, self._session_ends = ReadProgress(self._partitions), session.ends
+        self._caught_up: set[PartitionKey] = set()
         self._limit, self._behind = 100, False
-        self._last_row = self._last_tick = time.monotonic()
+        self._last_row = self._last_tick = now()
 
     def run(self) -> None:
         """Whatever it raises, nothing is half done: the next `Shard` starts from the last commit."""
         with ExitStack() as stack:
-            stack.callback(self._hub.health.beat, f"shard {self._number}", None)
+            stack.callback(self._health.beat, f"shard {self._number}", None)
             self._open(stack)
             while not self._stop.is_set():
                 self._beat()
@@ -70,130 +84,153 @@ class Shard:
             self._close()
 
     def _close(self) -> None:
-        self._station.close()
-        self._checkpointer.commit(snapshot=True)
+        self._shared.close()
+        self._commit(snapshot=True)
 
     def _beat(self) -> None:
-        longest_fit = 2 * self._hub.config.training.time_limit / SECOND  # a fit is tried twice
-        self._hub.health.beat(f"shard {self._number}", longest_fit + 300)
+        longest_fit = 2 * self._config.training.time_limit / SECOND  # a fit is tried twice
+        self._health.beat(f"shard {self._number}", longest_fit + 300)
 
     def _open(self, stack: ExitStack) -> None:
-        hub, number, layout, cluster = self._hub, self._number, self._session.layout, self._session.cluster
+        config, number, layout, cluster = self._config, self._number, self._session.layout, self._session.cluster
         self._beat()
-        writer = stack.enter_context(open_writer(hub.config.kafka, f"{hub.config.kafka.prefix}.{number}"))
-        store = stack.enter_context(Store(hub.config, number, layout.own_id("state"), writer))
-        learner = Backfill(hub.config, cluster, self._stop, self._beat)
-        hub.stations.pop(number, None)  # a stale one is kept for the page, but two might not fit in memory
-        recovery = Recovery(number, layout, cluster, store, learner)
-        state = self._state = recovery.state
-        station = self._station = SharedEngine(recovery.engine, hub.fits)
-        stack.callback(station.close)
-        station.catching_up = state.marks is not None
-        self._keeper = (
-            AssetHandover(number, layout, state, station, self._session.claims, learner) if state.keyed else None
+        writer = stack.enter_context(open_writer(config.kafka, f"{config.kafka.prefix}.{number}"))
+        store = self._store = stack.enter_context(Store(config, number, layout.own_id("state"), writer))
+        backfill = Backfill(config, cluster, self._stop, self._beat)
+        self._engines.by_shard.pop(number, None)  # a stale one is kept for the page, but two might not fit in memory
+        recovery = Recovery(number, layout, cluster, store, backfill)
+        state, engine = self._state, self._engine = recovery.state, recovery.engine
+        shared = self._shared = SharedEngine(engine, self._engines.fits)
+        stack.callback(shared.close)
+        shared.catching_up = state.marks is not None
+        shared.report(recovery.output)
+        self._handover = AssetHandover(number, layout, state, shared, self._session.claims) if state.keyed else None
+        self._backfill, self._checkpointer = (
+            backfill,
+            Checkpointer(number, layout, state, shared, store, self._handover),
         )
-        self._checkpointer = Checkpointer(hub, number, layout, state, station, store, self._keeper)
-        self._checkpointer.commit(snapshot=True)
-        self._readers = stack.enter_context(lane_readers(hub.config.kafka, self._lanes, state.positions))
-        self._ends = cluster.ends(set(self._lanes.values()))
-        hub.stations[number] = station
-        hub.metrics.recoveries.inc()
-        hub.health.set("shard", number, None)
-        log.info("Shard %d is %s.", number, "reading the topics' history" if station.catching_up else "serving")
+        # Only up to the rows that are still queued here, which the new monitors are to answer like the others.
+        ends, assets = state.positions | engine.inputs.first_offsets(), engine.inputs.assets() if state.keyed else None
+        self._new = stack.enter_context(
+            NewMonitors(recovery.new_monitors, config, cluster, self._partitions, ends, assets)
+        )
+        self._commit(snapshot=True)
+        self._readers = stack.enter_context(partition_readers(config.kafka, self._partitions, state.positions))
+        self._ask_for_ends(self._partitions)
+        self._engines.by_shard[number] = shared
+        self._activity.counters.recoveries.inc()
+        self._health.set("shard", number, None)
+        log.info("Shard %d is %s.", number, "reading the topics' history" if shared.catching_up else "serving")
 
     def _cycle(self, began: float) -> None:
-        station = self._station
-        with station.turn:
-            got_labels = self._receive()
-            ended = self._ended()
-            snapshot = self._keeper is not None and self._keeper.welcome(self._session.cluster)
-            moved = self._advance(ended)
-            drained = len(ended) == len(self._lanes) and station.engine.intake.drained(ended)
-            if station.catching_up and drained:
-                station.catching_up, self._state.marks, snapshot = False, None, True
-                log.info("Shard %d has caught up.", self._number)
-            elif drained and (got_labels or began - self._last_tick >= TICK):
-                self._last_tick = began
-                station.tick(int((time.monotonic() - self._last_row) * SECOND))
-                if self._keeper:
-                    self._keeper.review()
-            if not station.catching_up:
-                station.request_fits()
-            if snapshot:
-                self._checkpointer.commit(snapshot=True)
-        if station.has_steps or (self._keeper and self._keeper.can_settle_strays):
-            self._checkpointer.commit()
+        shared, inputs = self._shared, self._engine.inputs
+        self._receive()
+        snapshot = self._new.hand_over(shared)
+        if self._handover:
+            monitors = self._config.monitors.keys() - self._new.names
+            snapshot |= self._handover.welcome(monitors, self._session.cluster, self._backfill)
+        moved = self._advance()
+        drained = len(self._caught_up) == len(self._partitions) and not inputs.queued
+        if not shared.catching_up:
+            self._tick()
+        elif drained:
+            self._commit()  # the alerts of history are none of Alertmanager's business
+            shared.catching_up, self._state.marks, snapshot = False, None, True
+            log.info("Shard %d has caught up.", self._number)
+        if not shared.catching_up:
+            shared.request_fits()
+        if snapshot or shared.has_news or self._store.has_work or (self._handover and self._handover.has_news):
+            self._commit(snapshot)
         self._report()
-        if drained and self._behind:
+        behind = len(self._caught_up) < len(self._partitions) or moved >= self._limit
+        if self._behind and not behind:
             release_free_memory()
-        self._behind = not drained
-        if drained or not moved:
-            self._stop.wait(TICK if station.engine.intake.waiting_for else LINGER - (time.monotonic() - began))
+        self._behind = behind
+        if not (behind and moved):
+            self._stop.wait(DECODER_WAIT if inputs.waiting_for and not moved else LINGER - (time.monotonic() - began))
+
+    def _commit(self, snapshot: bool = False) -> None:
+        output = self._checkpointer.commit(self._new.ends, snapshot)
+        self._activity.counters.commits.inc()
+        self._activity.record(output)
+        self._health.set("state_folder", self._number, self._store.disk_problem)
+
+    def _wanted(self) -> set[PartitionKey]:
+        with self._shared.unchanged() as engine:
+            return engine.wanted(self._caught_up, live=not self._shared.catching_up)
 
     def _fetch(self) -> None:
-        wanted = self._station.engine.wanted(self._ended())
         readers = set(self._readers.values())
-        starved = not any(self._readers[lane].buffered(self._lanes[lane]) for lane in wanted)
-        idle = starved and not any(lane.queue for lane in self._station.engine.intake.row_lanes().values())
+        starved = not any(self._readers[key].buffered(self._partitions[key]) for key in self._wanted())
+        idle = starved and not self._engine.inputs.queued and not self._store.saving
         for reader in readers:
             # The client asks for more only when it is polled, so the first answer is seldom all that is there.
             got, until = reader.fetch(FETCH_WAIT / len(readers) if idle else 0), time.monotonic() + GATHER
             while got and time.monotonic() < until:
                 got = reader.fetch(GATHER / 4)
 
-    def _receive(self) -> bool:
-        """Hand the engine what it wants of the fetched messages. Returns whether there were labels."""
-        station, state, intake = self._station, self._state, self._station.engine.intake
-        got_rows = got_labels = False
-        for lane in sorted(station.engine.wanted(self._ended())):
-            reader, at, end = self._readers[lane], self._lanes[lane], self._end(lane)
-            messages = reader.peek(at, MOST_RECORDS, end if station.catching_up else None)
-            count = station.receive(lane, messages) if messages else 0
-            reader.drop(at, count)
-            position = reader.position(at, end)
-            if position > state.positions[lane]:
-                state.positions[lane] = position
-                station.note("receive", lane, count, position)
-            got_rows |= bool(count) and lane not in intake.label_lanes()
-            got_labels |= bool(count) and station.engine.roster.takes_labels(lane[0])
-        rows = intake.row_lanes()
-        if got_rows:
-            self._last_row = time.monotonic()
-        if got_rows and len(rows) > 1 and not station.catching_up:
-            # The merge may pass a partition only if it had nothing unread after the others' records were fetched.
-            self._ends = {**self._ends, **self._session.cluster.ends({self._lanes[lane] for lane in rows})}
-        return got_labels
+    def _receive(self) -> None:
+        """Hand the engine what it wants of the fetched messages, and work out which partitions have caught up."""
+        marks, inputs = self._state.marks, self._engine.inputs
+        if self._session_ends is not self._session.ends:
+            self._session_ends = self._session.ends
+            self._progress.note(self._session_ends)
+        received, got = now() if marks is None else None, set()
+        for key in sorted(self._wanted()):
+            end = self._progress.ends[key] if marks is None else marks.get(key, 0)
+            messages = self._readers[key].peek(self._partitions[key], MOST_RECORDS, None if marks is None else end)
+            if self._shared.receive(Receive(key, messages, received), partial(self._move_on, key, end, received)):
+                got.add(key)
+        if marks is not None:
+            self._caught_up = {key for key, position in self._state.positions.items() if position >= marks.get(key, 0)}
+            return
+        if not got.isdisjoint(inputs.row_partitions):
+            self._last_row = now()
+        if got.difference(inputs.row_partitions):  # so that a tick applies these labels at once
+            self._ask_for_ends(self._partitions)
+        elif got and (merging := inputs.merging):
+            self._ask_for_ends(merging)
+        current = self._progress.caught_up(self._state.positions)
+        self._caught_up = {key for key in current if not self._readers[key].buffered(self._partitions[key])}
 
-    def _end(self, lane: PartitionKey) -> int:
-        if self._state.marks is not None:
-            return self._state.marks.get(lane, 0)
-        at = self._lanes[lane]
-        return max(self._ends[at], self._session.ends.get(at, 0))
+    def _move_on(self, key: PartitionKey, end: int, received: int | None, count: int) -> Read | None:
+        reader, at = self._readers[key], self._partitions[key]
+        reader.drop(at, count)
+        if (position := reader.position(at, end)) <= self._state.positions[key]:
+            return None
+        self._state.positions[key] = position
+        return Read(key, count, position, received)
 
-    def _ended(self) -> set[PartitionKey]:
-        """The lanes with nothing unread."""
-        positions, live = self._state.positions, not self._station.catching_up
-        return {
-            lane
-            for lane, at in self._lanes.items()
-            if positions[lane] >= self._end(lane) and not (live and self._readers[lane].buffered(at))
-        }
+    def _ask_for_ends(self, keys: Collection[PartitionKey]) -> None:
+        self._progress.note(Ends.of(self._session.cluster, {self._partitions[key] for key in keys}))
 
-    def _advance(self, ended: set[PartitionKey]) -> int:
-        started = time.monotonic()
-        self._limit = self._limit if self._station.catching_up else max(self._limit, FEWEST_LIVE_RECORDS)
-        count = self._station.advance(ended, self._limit)
+    def _read_until(self, keys: Collection[PartitionKey]) -> int:
+        return min((self._progress.read_until[key] for key in self._caught_up if key in keys), default=now())
+
+    def _advance(self) -> int:
+        started, live = time.monotonic(), not self._shared.catching_up
+        self._limit = max(self._limit, FEWEST_LIVE_RECORDS) if live else self._limit
+        read_until = self._read_until(self._engine.inputs.merging) if live else None
+        count = self._shared.advance(Advance(sorted(self._caught_up), self._limit, read_until, wait_for_fits=not live))
         if time.monotonic() - started > STEP_SECONDS:
             self._limit = max(1, min(self._limit, count) // 2)
-        elif count == self._limit:
+        elif count >= self._limit // 2 and self._engine.inputs.queued:
             self._limit = min(2 * self._limit, MOST_RECORDS)
         return count
 
+    def _tick(self) -> None:
+        """Once for each time that the partitions with no backlog are known to have been read further."""
+        read_until = self._read_until(self._partitions)
+        if self._caught_up and read_until != self._last_tick:
+            self._last_tick = read_until
+            self._shared.apply(Tick(sorted(self._caught_up), read_until, max(read_until - self._last_row, 0)))
+            if self._handover and len(self._caught_up) == len(self._partitions):
+                self._handover.review()
+
     def _report(self) -> None:
-        intake, lag = self._station.engine.intake, Counter[str]()
-        for lane, position in (self._state.positions | intake.first_offsets()).items():
-            at = self._lanes[lane]
-            lag[lane[0]] += max(0, max(self._ends[at], self._session.ends.get(at, 0)) - position)
-        self._station.lag = lag
-        waiting = [f"The source {lane[0]!r} has to wait: {why}" for lane, why in intake.waiting_for.items()]
-        self._hub.health.set("decoder", self._number, waiting[0] if waiting else None)
+        inputs, lag = self._engine.inputs, Counter[str]()
+        for key, position in (self._state.positions | inputs.first_offsets() | dict(self._new.ends)).items():
+            lag[key[0]] += max(0, self._progress.ends[key] - position)
+        self._shared.lag = lag
+        waiting = [f"The source {key[0]!r} has to wait: {why}" for key, why in inputs.waiting_for.items()]
+        self._health.set("decoder", self._number, waiting[0] if waiting else None)

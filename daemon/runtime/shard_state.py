@@ -1,8 +1,7 @@
 """All that a shard stores."""
 
 import hashlib
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,9 @@ import plantwatch.connectors
 import plantwatch.daemon
 import plantwatch.models
 from plantwatch.daemon.engine.engine import EngineState
-from plantwatch.daemon.engine.output import Output, Reject
+from plantwatch.daemon.engine.output import Output
 from plantwatch.daemon.ingest.merge import PartitionKey
+from plantwatch.daemon.ingest.rejects import Reject
 from plantwatch.daemon.settings.config import Config
 from plantwatch.models.stored import stored
 
@@ -22,7 +22,8 @@ MOST_STRAYS = 20_000
 @stored("shard")
 @dataclass
 class ShardState:
-    engine: EngineState = field(default_factory=EngineState)
+    """What a shard keeps besides its engine's state."""
+
     positions: dict[PartitionKey, int] = field(default_factory=dict)  # the next offset to read
     topic_ids: dict[str, str] = field(default_factory=dict)  # by source: what those offsets belong to
     marks: dict[PartitionKey, int] | None = None  # the ends at the very first start, until they are reached
@@ -30,21 +31,9 @@ class ShardState:
     behaviour: str = ""  # see `behaviour`
     strays: list[Reject] = field(default_factory=list)  # labels of assets that another shard may yet claim
 
-    def items(self) -> Iterator[Any]:
-        """For a snapshot: the rest, then the monitors one by one."""
-        roster = self.engine.roster
-        yield replace(self, engine=replace(self.engine, roster=replace(roster, slots={})))
-        yield from roster.slots.items()
-
-    @staticmethod
-    def from_items(items: list[Any]) -> "ShardState":
-        state: ShardState = items[0]
-        state.engine.roster.slots = dict(items[1:])
-        return state
-
     def sort_out_labels(self, output: Output, config: Config, shard: int) -> None:
         """Every shard reads every label, so only the first reports those that are unreadable or nobody's."""
-        if not self.keyed:
+        if not (self.keyed and output.rejects):
             return
         labels_only = config.used_sources.keys() - config.row_sources
         rejects, output.rejects = output.rejects, []
@@ -54,6 +43,13 @@ class ShardState:
                     self.strays.append(reject)
             elif shard == 0 or reject.monitor is not None or reject.source not in labels_only:
                 output.rejects.append(reject)
+
+
+def from_items(items: dict[Any, Any]) -> tuple[ShardState, EngineState]:
+    """A snapshot has an item for each monitor, by its key, and one with no name for all the rest."""
+    shard, engine = items[None]
+    engine.monitors.runners = {key: saved for key, saved in items.items() if key is not None}
+    return shard, engine
 
 
 def behaviour(config: Config) -> str:

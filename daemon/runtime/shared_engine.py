@@ -2,31 +2,38 @@
 
 import logging
 import threading
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
-from itertools import groupby, islice
-from typing import Any, TypeAlias
+from queue import SimpleQueue
+from typing import Any
 
 from plantwatch.connectors.errors import UserError
-from plantwatch.connectors.records import Message
 from plantwatch.daemon.engine.actions import Action
+from plantwatch.daemon.engine.commands import (
+    Act,
+    Advance,
+    BeginFit,
+    Command,
+    Delivered,
+    FinishFit,
+    Published,
+    Receive,
+    Tick,
+)
 from plantwatch.daemon.engine.engine import Engine
-from plantwatch.daemon.engine.fit_outcome import FitOutcome
 from plantwatch.daemon.engine.output import Output
-from plantwatch.daemon.engine.runner import MonitorKey, MonitorRunner
-from plantwatch.daemon.ingest.merge import PartitionKey
+from plantwatch.daemon.engine.runner import MonitorKey
 from plantwatch.daemon.runtime.fit_queue import FitQueue
 from plantwatch.daemon.runtime.trainer import Trainer
-from plantwatch.models.online import Job
+from plantwatch.models.stored import NAMES
 
 log = logging.getLogger(__name__)
 
-# One call of the engine: its name, then all that it depended on besides the input topics. See `recovery`.
-Step: TypeAlias = tuple[Any, ...]
-AT_A_TIME = 100  # monitors read in one hold of their engine
 ACTION_PATIENCE = 30  # seconds
+_NOT_STORED = "the action could not be stored in Kafka, and has not been carried out; try again later"
+_PERHAPS_STORED = "Kafka did not confirm the action, so it is not in force; look again once Kafka is back"
 
 
 class NotNow(UserError):
@@ -34,133 +41,141 @@ class NotNow(UserError):
 
 
 class SharedEngine:
-    """Every change to the engine goes through here, and is noted as a step so that it can be repeated."""
+    """Applies one command at a time, and keeps the commands and their output for the next commit."""
 
     def __init__(self, engine: Engine, fits: FitQueue) -> None:
-        self.engine, self._fits = engine, fits
-        self.turn = threading.RLock()  # held by whoever changes the engine, or needs it not to change
+        self._engine, self._fits = engine, fits
+        self._turn = threading.RLock()  # held by whoever needs no other command to come between theirs
+        self._view = threading.RLock()  # held during each command, and never while waiting for Kafka or a fit
         self.catching_up = False  # still on its first pass through history, waiting for each fit
         self.closed = False  # it can still be looked at, but is going stale
         self.lag: dict[str, int] = {}  # unread offsets, by source
-        self._view = threading.Lock()  # held during changes too, but not while waiting for a fit
-        self._steps: list[Step] = []
+        self.handed_over: tuple[str, ...] = ()  # the latest alerts that have moved to another shard with their asset
+        self._steps: list[Any] = []
+        self._output = Output()
         self._queued: set[MonitorKey] = set()
-        self._unconfirmed: list[Future[None]] = []
+        self._asked: SimpleQueue[tuple[Act | Delivered, Future[None]]] = SimpleQueue()
 
     @contextmanager
     def view(self) -> Iterator[Engine]:
-        """For reading only, and briefly: rows wait meanwhile."""
+        """The engine, which stands still meanwhile. So be brief."""
         with self._view:
-            yield self.engine
+            yield self._engine
 
-    @contextmanager
-    def changing(self) -> Iterator[Engine]:
-        with self.turn, self._view:
-            yield self.engine
+    def apply(self, command: Command) -> Output:
+        """A command that cannot be stored is not journalled, so a snapshot must follow it."""
+        with self._turn, self._view:
+            output = self._engine.apply(command)
+            self._output.add(output)
+            if type(command) in NAMES and (output.taken or not isinstance(command, Advance | Tick)):
+                self._steps.append(command)
+            return output
 
-    @property
-    def has_steps(self) -> bool:
-        return bool(self._steps)
-
-    def note(self, *step: Any) -> None:
-        self._steps.append(step)
-
-    def receive(self, lane: PartitionKey, messages: Sequence[Message]) -> int:
-        """The caller notes the step, as only it knows the offsets. It holds `turn` until then."""
-        with self.changing() as engine:
-            return engine.receive(lane, messages)
-
-    def advance(self, ended: Collection[PartitionKey], limit: int) -> int:
-        outcomes: list[FitOutcome] | None = [] if self.catching_up else None
-        with self.changing() as engine:
-            held = engine.intake.held()
-            engine.fitter = None if outcomes is None else partial(self._wait_for_fit, outcomes)
-            count = engine.advance(ended, limit)
-            engine.fitter = None
-            if count or held != engine.intake.held():
-                self.note("advance", sorted(ended), limit, outcomes)
+    def receive(self, command: Receive, step: Callable[[int], Any]) -> int:
+        """Returns how many messages were taken. The journal gets the `step` for that count in their place."""
+        with self._turn:
+            count = self.apply(command).taken if command.items else 0
+            if (noted := step(count)) is not None:
+                self._steps.append(noted)
             return count
 
-    def tick(self, idle: int) -> None:
-        with self.changing() as engine:
-            if engine.tick(idle):
-                self.note("tick", idle)
+    def report(self, output: Output) -> None:
+        """Add output that was made before the engine was shared."""
+        with self._turn:
+            self._output.add(output)
+
+    def advance(self, command: Advance) -> int:
+        """Returns how many records were taken. Others may look at the engine while it waits for a fit."""
+        taken = self.apply(command).taken
+        while key := self._engine.waiting_for_fit:
+            if job := self.apply(BeginFit(key)).job:
+                self.apply(FinishFit(key, self._fits.fit(job)))
+        return taken
 
     def request_fits(self) -> None:
-        with self.turn:
-            for key, slot in self.engine.slots.items():
-                if slot.wants_fit and key not in self._queued:
+        with self._turn:
+            for key in self._engine.fits_due():
+                if key not in self._queued:
                     self._queued.add(key)
                     self._fits.request(key[0], partial(self._fit, key))
 
     def act(self, action: Action) -> None:
-        """Returns once the action is stored. Raises `UserError` if it is wrong, and `NotNow` for bad timing."""
+        """Returns once the action is stored and in force. Raises `UserError` if it is wrong, or `NotNow`."""
         if self.catching_up:
             raise NotNow("plantwatch is still learning from history; try again when it has caught up")
-        stored: Future[None] = Future()
-        with self.changing() as engine:
-            if self.closed:
-                raise NotNow("this monitor is being recovered or moved; try again shortly")
-            engine.act(action)
-            self.note("act", action)
-            self._unconfirmed.append(stored)
+        if self.closed:
+            raise NotNow("this monitor is being recovered or moved; try again shortly")
+        self._asked.put((Act(action), done := Future[None]()))
         try:
-            stored.result(ACTION_PATIENCE)
+            done.result(ACTION_PATIENCE)
         except TimeoutError:
-            raise NotNow("the action could not be stored in time, and may or may not last") from None
+            raise NotNow(_NOT_STORED if done.cancel() else _PERHAPS_STORED) from None
         log.info("Action by %r on %r, asset %r: %r", action.by, action.monitor, action.asset, action.summary)
 
+    def mark_delivered(self, ids: list[str]) -> None:
+        self._asked.put((Delivered(ids), Future()))
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self._steps or self._output.alerts or self._output.rejects or not self._asked.empty())
+
     @contextmanager
-    def drained(self) -> Iterator[tuple[list[Step], Output]]:
-        """All that has happened since the last time. It counts as stored when the block ends without an error."""
-        with self.changing() as engine:
-            steps, output, waiting = self._steps, engine.take_output(), self._unconfirmed
-            self._steps, self._unconfirmed = [], []
-        yield steps, output
-        for stored in waiting:
-            stored.set_result(None)
+    def committing(self) -> Iterator[tuple[list[Any], Output]]:
+        """The steps and output since the last commit. They count as stored when the block ends without an error.
+
+        An operator's action is among the steps first, and is carried out only then. So one that was not stored, such
+        as a shelf while Kafka is down, has no effect meanwhile.
+        """
+        with ExitStack() as stack:
+            waiting = [self._asked.get() for _ in range(self._asked.qsize())]
+            if asked := [(command, done) for command, done in waiting if done.set_running_or_notify_cancel()]:
+                stack.enter_context(self._turn)
+            steps, output = self.take_uncommitted()
+            try:
+                yield [*steps, *(command for command, _ in asked)], output
+            except BaseException:
+                for _, done in asked:
+                    done.set_exception(NotNow(_PERHAPS_STORED))
+                raise
+            for command, done in asked:
+                try:
+                    with self._view:
+                        self._output.add(self._engine.apply(command))
+                except UserError as error:
+                    done.set_exception(error)
+                else:
+                    done.set_result(None)
+
+    @contextmanager
+    def unchanged(self) -> Iterator[Engine]:
+        """The engine, which takes no command from another thread meanwhile, though it can be looked at."""
+        with self._turn:
+            yield self._engine
+
+    def take_uncommitted(self) -> tuple[list[Any], Output]:
+        with self._turn:
+            if alerts := self._output.alerts:
+                self.apply(
+                    Published(list(alerts), bool(self._engine.config.alertmanager.urls) and not self.catching_up)
+                )
+            taken, self._steps, self._output = (self._steps, self._output), [], Output()
+            return taken
 
     def close(self) -> None:
-        with self.turn:
+        with self._turn:
             self.closed = True
-
-    def _wait_for_fit(self, outcomes: list[FitOutcome], job: Job) -> FitOutcome:
-        outcome: Future[FitOutcome] = Future()
-
-        def work(trainer: Trainer) -> None:
-            try:
-                outcome.set_result(trainer.fit(job))
-            except Exception as error:
-                outcome.set_exception(error)
-
-        self._fits.request("", work)
-        self._view.release()
-        try:
-            outcomes.append(outcome.result())
-        finally:
-            self._view.acquire()
-        return outcomes[-1]
+        while not self._asked.empty():
+            if (done := self._asked.get()[1]).set_running_or_notify_cancel():
+                done.set_exception(NotNow(_NOT_STORED))
 
     def _fit(self, key: MonitorKey, trainer: Trainer) -> None:
-        with self.changing() as engine:
+        with self._turn:
             self._queued.discard(key)
-            slot = engine.slots.get(key)
-            if self.closed or slot is None or not slot.wants_fit:
-                return
-            self.note("begin_fit", key)
-            if (job := engine.begin_fit(key)) is None:
+            runner = self._engine.runners.get(key)
+            if self.closed or runner is None or not runner.wants_fit or not (job := self.apply(BeginFit(key)).job):
                 return
             running = trainer.submit(job)
         outcome = running.result()
-        with self.changing() as engine:
-            if not self.closed and engine.slots.get(key) is slot:
-                engine.finish_fit(key, outcome)
-                self.note("finish_fit", key, outcome)
-
-
-def briefly(places: list[tuple[SharedEngine, MonitorRunner]]) -> Iterator[tuple[SharedEngine, MonitorRunner]]:
-    """Each while its station stands still. A busy engine is slow to let go, so one hold serves several monitors."""
-    for station, together in groupby(places, key=lambda place: place[0]):
-        while some := list(islice(together, AT_A_TIME)):
-            with station.view():
-                yield from some
+        with self._turn:
+            if not self.closed and self._engine.runners.get(key) is runner:
+                self.apply(FinishFit(key, outcome))

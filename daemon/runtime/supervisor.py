@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.kafka.clients import load_client, open_reader
@@ -16,11 +17,15 @@ from plantwatch.connectors.kafka.cluster import Cluster
 from plantwatch.connectors.kafka.lease import Lease
 from plantwatch.connectors.kafka.trouble import KafkaTrouble
 from plantwatch.connectors.records import SECOND
+from plantwatch.daemon.runtime.activity import Activity
 from plantwatch.daemon.runtime.alerting import Alerting
 from plantwatch.daemon.runtime.backfill import Interrupted
-from plantwatch.daemon.runtime.hub import Hub
+from plantwatch.daemon.runtime.engines import Engines
+from plantwatch.daemon.runtime.health import Health
+from plantwatch.daemon.runtime.progress import Ends
 from plantwatch.daemon.runtime.shard import Session, Shard
 from plantwatch.daemon.runtime.topics import TopicLayout
+from plantwatch.daemon.settings.config import Config
 from plantwatch.daemon.state.codec import CorruptState
 
 log = logging.getLogger(__name__)
@@ -34,9 +39,9 @@ LONGEST_BACKOFF = 30.0
 class ShardThread(threading.Thread):
     """Runs a shard, and again whenever it fails."""
 
-    def __init__(self, hub: Hub, session: Session, number: int) -> None:
+    def __init__(self, number: int, new_shard: Callable[[threading.Event], Shard], health: Health) -> None:
         super().__init__(name=f"shard-{number}", daemon=True)
-        self._hub, self._session, self._number = hub, session, number
+        self._number, self._new_shard, self._health = number, new_shard, health
         self.stop = threading.Event()
         self.fatal: UserError | None = None
 
@@ -48,13 +53,13 @@ class ShardThread(threading.Thread):
                 # Being fenced is how a handover looks from this side, so the group gets time to say so first.
                 if self.stop.wait(HANDOVER):
                     return
-                self._hub.health.set("shard", self._number, f"Shard {self._number} has stopped: {problem}")
+                self._health.set("shard", self._number, f"Shard {self._number} has stopped: {problem}")
                 backoff = 0 if time.monotonic() - began > 60 else min(2 * backoff + 1, LONGEST_BACKOFF)
                 self.stop.wait(backoff - HANDOVER)
 
     def _attempt(self) -> str | None:
         try:
-            Shard(self._hub, self._session, self._number, self.stop).run()
+            self._new_shard(self.stop).run()
         except Interrupted:
             pass
         except KafkaTrouble as error:
@@ -71,15 +76,20 @@ class ShardThread(threading.Thread):
 
 
 class Supervisor:
-    def __init__(self, hub: Hub, stop: threading.Event) -> None:
-        self._hub, self._stop, self._kafka = hub, stop, hub.config.kafka
+    """The daemon's main loop."""
+
+    def __init__(
+        self, config: Config, engines: Engines, health: Health, activity: Activity, stop: threading.Event
+    ) -> None:
+        self._config, self._kafka, self._stop = config, config.kafka, stop
+        self._engines, self._health, self._activity = engines, health, activity
         self._threads: dict[int, ShardThread] = {}
         self._connected_once = False
         load_client(self._kafka)
 
     def run(self) -> None:
         """Until `stop`. Kafka out of reach is an error at the start, and only a problem to wait out later."""
-        with Alerting(self._hub):
+        with Alerting(self._config, self._engines, self._health, self._activity):
             while not self._stop.is_set():
                 try:
                     self._session()
@@ -90,15 +100,15 @@ class Supervisor:
                     self._stop.wait(1)
 
     def _report(self, error: KafkaTrouble) -> None:
-        self._hub.health.set("kafka", "", f"Kafka is in trouble: {error}. Trying again until it is back.")
+        self._health.set("kafka", "", f"Kafka is in trouble: {error}. Trying again until it is back.")
 
     def _session(self) -> None:
         """Until the topics change."""
-        health = self._hub.health
+        health = self._health
         health.beat("supervisor", 600)
         with ExitStack() as stack:
             cluster = stack.enter_context(Cluster(self._kafka))
-            session = Session(cluster, layout := TopicLayout.prepare(self._hub.config, cluster))
+            session = Session(cluster, layout := TopicLayout.prepare(self._config, cluster))
             self._connected_once = True
             missing = ", ".join(layout.missing)
             health.set("missing_topic", "", missing and f"Kafka has no topic {missing}. Waiting for it.")
@@ -107,17 +117,17 @@ class Supervisor:
                 Lease(self._kafka, self._kafka.topic("state"), self._kafka.session_timeout / SECOND)
             )
             stack.callback(self._stop_shards)
-            inputs = {at for shard in range(layout.shards) for at in layout.lanes(shard).values()}
+            inputs = {at for shard in range(layout.shards) for at in layout.partitions(shard).values()}
             surveyed = 0.0
             while not self._stop.wait(ROUND):
                 health.beat("supervisor", 600)
                 if time.monotonic() - surveyed >= SURVEY:
                     surveyed = time.monotonic()
                     try:
-                        if TopicLayout.survey(self._hub.config, cluster).topics != layout.topics:
+                        if TopicLayout.survey(self._config, cluster).topics != layout.topics:
                             log.info("The topics have changed. Opening them again.")
                             return
-                        session.ends = cluster.ends(inputs)
+                        session.ends = Ends.of(cluster, inputs)
                     except KafkaTrouble as error:
                         self._report(error)  # now, as stopping the shards can take a while
                         raise
@@ -126,7 +136,7 @@ class Supervisor:
                 self._follow(lease, session)
 
     def _follow(self, lease: Lease, session: Session) -> None:
-        hub, held = self._hub, lease.held
+        engines, held = self._engines.by_shard, lease.held
         for number, thread in list(self._threads.items()):
             if thread.fatal:
                 raise thread.fatal
@@ -136,17 +146,18 @@ class Supervisor:
             return
         wanted = {number for number in held if number < session.layout.shards}
         for number in wanted - self._threads.keys():
-            self._threads[number] = ShardThread(hub, session, number)
+            new_shard = partial(Shard, number, session, self._engines, self._health, self._activity)
+            self._threads[number] = ShardThread(number, new_shard, self._health)
             self._threads[number].start()
         for number in self._threads.keys() - wanted:
             self._threads[number].stop.set()
-        for number in set(range(session.layout.shards)).union(hub.stations) - wanted - self._threads.keys():
-            if hub.stations.pop(number, None):
+        for number in set(range(session.layout.shards)).union(engines) - wanted - self._threads.keys():
+            if engines.pop(number, None):
                 log.info("Shard %d has moved to another instance.", number)
             for kind in "shard", "decoder", "state_folder":
-                hub.health.set(kind, number, None)
-        opening = [n for n in wanted if n not in hub.stations or hub.stations[n].closed]
-        hub.health.set("starting", "", f"Opening shard {opening[0]}." if opening else None)
+                self._health.set(kind, number, None)
+        opening = [n for n in wanted if n not in engines or engines[n].closed]
+        self._health.set("starting", "", f"Opening shard {opening[0]}." if opening else None)
 
     def _stop_shards(self) -> None:
         for thread in self._threads.values():
@@ -156,7 +167,7 @@ class Supervisor:
         self._threads.clear()
 
     def _listen_to_claims(self, session: Session, stack: ExitStack) -> Callable[[], None]:
-        if not self._hub.config.keyed_by_asset:
+        if not self._config.keyed_by_asset:
             return lambda: None
         at = self._kafka.topic("assets"), 0
         reader = stack.enter_context(open_reader(self._kafka, session.cluster.starts([at])))
@@ -168,7 +179,7 @@ class Supervisor:
                 "Key the topic by asset, or turn keyed_by_asset off. After adding partitions, this passes."
                 for asset, shards in session.claims.conflicts().items()
             ]
-            self._hub.health.set("asset_on_two_partitions", "", conflicts[0] if conflicts else None)
+            self._health.set("asset_on_two_partitions", "", conflicts[0] if conflicts else None)
 
         hear()
         return hear

@@ -25,6 +25,8 @@ def check_runnable(config: Config) -> None:
 
 @dataclass(frozen=True)
 class TopicLayout:
+    """The topics as they were at one moment."""
+
     config: Config
     topics: dict[str, Topic]  # those that exist, ours included
 
@@ -48,7 +50,7 @@ class TopicLayout:
 
     @property
     def shards(self) -> int:
-        return max(1, *map(self._partitions, self.config.row_sources)) if self.config.keyed_by_asset else 1
+        return max(1, *map(self._count, self.config.row_sources)) if self.config.keyed_by_asset else 1
 
     @property
     def missing(self) -> list[str]:
@@ -58,15 +60,15 @@ class TopicLayout:
     def own_id(self, name: str) -> str:
         return self.topics[self.config.kafka.topic(name)].id
 
-    def lanes(self, shard: int) -> dict[PartitionKey, Partition]:
+    def partitions(self, shard: int) -> dict[PartitionKey, Partition]:
         split = self.config.row_sources if self.config.keyed_by_asset else ()
         return {
             (name, partition): (str(source.topic), partition)
             for name, source in self.config.used_sources.items()
-            for partition in range(self._partitions(name))
+            for partition in range(self._count(name))
             if name not in split or partition == shard
         }
 
-    def _partitions(self, source: str) -> int:
+    def _count(self, source: str) -> int:
         topic = self.topics.get(self.config.sources[source].topic or "")
         return topic.partitions if topic else 0

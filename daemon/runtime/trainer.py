@@ -11,7 +11,9 @@ from multiprocessing.connection import Connection, Pipe
 from typing import Self
 
 from plantwatch.connectors.records import SECOND
-from plantwatch.daemon.engine.fit_outcome import FitOutcome
+from plantwatch.daemon.engine.fit_outcome import OVER_MEMORY_LIMIT, FitOutcome
+from plantwatch.daemon.runtime.memory import spare_memory
+from plantwatch.daemon.settings.config import TrainingSettings
 from plantwatch.models.online import Job
 
 # With more threads, sums are added in another order each time, and a fit would not repeat exactly.
@@ -19,10 +21,10 @@ ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_
 
 
 class Trainer:
-    """Runs jobs one at a time. Pickle carries them over a private pipe, and never to disk."""
+    """A worker process, which runs jobs one at a time. Pickle carries them over a private pipe, and never to disk."""
 
-    def __init__(self, time_limit: int) -> None:
-        self._seconds = time_limit / SECOND
+    def __init__(self, settings: TrainingSettings) -> None:
+        self._settings, self._seconds = settings, settings.time_limit / SECOND
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="trainer")
         self._worker: tuple[subprocess.Popen[bytes], Connection] | None = None
         self._closed = False
@@ -42,9 +44,13 @@ class Trainer:
     def _attempt(self, job: bytes) -> FitOutcome:
         if self._closed:
             return FitOutcome("failed", 0, error="plantwatch is stopping")
-        started = time.monotonic()
+        started, memory_limit = (
+            time.monotonic(),
+            self._settings.memory_limit or spare_memory() // self._settings.workers,
+        )
         try:
             _, pipe = self._worker or self._start()
+            pipe.send(int(memory_limit))
             pipe.send_bytes(job)
             if pipe.poll(self._seconds):
                 return pipe.recv()
@@ -52,6 +58,9 @@ class Trainer:
             return FitOutcome("timed_out", self._seconds, error=f"the fit took over {self._seconds:g} s")
         except (EOFError, OSError):
             code, waited = self._stop(patience=2), time.monotonic() - started
+            if code == OVER_MEMORY_LIMIT:
+                error = f"the fit needs over {memory_limit >> 20:,} MiB; see training.memory_limit"
+                return FitOutcome("out_of_memory", waited, error=error)
             if code == -signal.SIGKILL:
                 return FitOutcome("out_of_memory", waited, error="the trainer was killed, most likely for its memory")
             return FitOutcome("crashed", waited, error=f"the trainer ended with code {code}")

@@ -11,7 +11,9 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from plantwatch.daemon.engine.fit_outcome import FitOutcome
+import psutil
+
+from plantwatch.daemon.engine.fit_outcome import OVER_MEMORY_LIMIT, FitOutcome
 from plantwatch.daemon.state import codec
 
 
@@ -34,6 +36,18 @@ def _end_with(parent: int) -> None:
     os._exit(0)
 
 
+def _end_past(limit: int, done: threading.Event) -> None:
+    """A container that passes its own limit is killed whole, so the trainer has to go first.
+
+    The memory in use is watched, as a limit on the address space would also count what libraries merely reserve.
+    """
+    process = psutil.Process()
+    while not done.wait(0.02):
+        memory = process.memory_info()
+        if memory.rss - getattr(memory, "shared", 0) > limit:  # the libraries' own files can be paged out
+            os._exit(OVER_MEMORY_LIMIT)
+
+
 def main(descriptor: int) -> None:
     threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
     # When memory runs short, Linux should end this process and spare the one that serves.
@@ -42,7 +56,10 @@ def main(descriptor: int) -> None:
     with Connection(descriptor) as parent, contextlib.suppress(EOFError, ConnectionError):
         sys.path[:] = parent.recv()
         while True:
-            parent.send(run_job(parent.recv()))
+            threading.Thread(target=_end_past, args=(parent.recv(), done := threading.Event()), daemon=True).start()
+            outcome = run_job(parent.recv())
+            done.set()
+            parent.send(outcome)
 
 
 if __name__ == "__main__":

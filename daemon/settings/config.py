@@ -1,9 +1,10 @@
 """The tables of the config file."""
 
 from collections.abc import Collection
-from typing import Annotated, ClassVar, Self
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
+from pydantic import AfterValidator, ByteSize, Field, SecretStr, field_validator, model_validator
 
 from plantwatch.connectors.kafka.settings import TOPIC_NAME, Connection
 from plantwatch.connectors.parsing.names import suggest
@@ -17,11 +18,19 @@ from plantwatch.daemon.settings.types import ConfigPath, PositiveDuration, Setti
 
 
 class KafkaSettings(Connection):
+    """The `[kafka]` table."""
+
     prefix: Annotated[str, Field(pattern=TOPIC_NAME)] = "plantwatch"
     session_timeout: PositiveDuration = 10 * SECOND
     ca_file: ConfigPath | None = None
     cert_file: ConfigPath | None = None
     key_file: ConfigPath | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _group_by_prefix(cls, table: Any) -> Any:
+        """Two installations in one group would take each other's shards and offsets."""
+        return {"group": table["prefix"], **table} if isinstance(table, dict) and "prefix" in table else table
 
     def topic(self, name: str) -> str:
         """One of our own topics: predictions, alerts, rejected or state."""
@@ -29,6 +38,8 @@ class KafkaSettings(Connection):
 
 
 class HttpSettings(Settings):
+    """The `[http]` table."""
+
     listen: str = "127.0.0.1:8460"
     token: Annotated[SecretStr, Field(min_length=16)] | None = None  # unset: made once, in the state folder
     hosts: tuple[str, ...] = ()  # names by which the page may be reached, besides addresses and localhost
@@ -44,12 +55,19 @@ class HttpSettings(Settings):
 
 
 class StateSettings(Settings):
+    """The `[state]` table."""
+
     dir: ConfigPath = Field("state", validate_default=True)
 
 
 class TrainingSettings(Settings):
+    """The `[training]` table."""
+
     workers: Annotated[int, Field(ge=1, le=64)] = 1
     time_limit: PositiveDuration = 15 * MINUTE
+    memory_limit: Annotated[ByteSize, Field(ge=64 << 20)] | None = (
+        None  # of each trainer; unset: what the container leaves
+    )
 
 
 def _web_address(url: SecretStr) -> SecretStr:
@@ -59,7 +77,10 @@ def _web_address(url: SecretStr) -> SecretStr:
 
 
 class AlertmanagerSettings(Settings):
+    """The `[alertmanager]` table."""
+
     urls: tuple[Annotated[SecretStr, AfterValidator(_web_address)], ...] = ()  # they may hold a password
+    ca_file: ConfigPath | None = None
 
     @field_validator("urls", mode="before")
     @classmethod
@@ -102,6 +123,11 @@ class Config(Settings):
     def used_sources(self) -> dict[str, SourceSettings]:
         used = {source for monitor in self.monitors.values() for source in (*monitor.inputs, *monitor.label_sources)}
         return {name: source for name, source in self.sources.items() if name in used}
+
+    @property
+    def alertmanager_ca_file(self) -> Path | None:
+        """A plant seldom has more than one authority of its own."""
+        return self.alertmanager.ca_file or self.kafka.ca_file
 
     @property
     def keyed_by_asset(self) -> bool:

@@ -1,16 +1,28 @@
 """A `[sources.NAME]` table of the config."""
 
 import hashlib
+from functools import cached_property
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from plantwatch.connectors.files.grids import GRID_OPENERS
 from plantwatch.connectors.layout import Layout
-from plantwatch.daemon.settings.types import ConfigPath, Duration, PositiveDuration
+from plantwatch.connectors.parsing.names import NameSet
+from plantwatch.daemon.settings.types import ConfigPath, Duration, Names, PositiveDuration
 
 # With another value in one of these, a stored name, held value or open row would mean something else.
 _ROW_IDENTITY = {"tag", "value", "asset", "where", "pattern", "tags", "exclude", "rename", "period", "changes"}
+
+
+def _formula(text: str) -> str:
+    from plantwatch.daemon.settings.formula import Formula  # few configs have one
+
+    Formula(text)
+    return text
+
+
+FormulaText = Annotated[str, AfterValidator(_formula)]
 
 
 class SourceSettings(Layout):
@@ -25,8 +37,14 @@ class SourceSettings(Layout):
     aggregate: Literal["mean", "last"] = "mean"
     max_age: PositiveDuration | None = None
     grace: Duration | None = None
+    calculated: Annotated[dict[Annotated[str, Field(min_length=1)], FormulaText], Field(max_length=200)] = {}  # noqa: RUF012
+    angles: Names = ()
     keyed_by_asset: bool = False
     max_assets: Annotated[int, Field(ge=1)] = 5_000
+
+    @cached_property
+    def angle_tags(self) -> NameSet:
+        return NameSet(self.angles)
 
     @property
     def has_tables(self) -> bool:

@@ -6,9 +6,12 @@ else is a map whose only key names its type. State of an earlier format goes thr
 """
 
 from collections import deque
-from dataclasses import MISSING, fields
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import MISSING, Field, fields
+from functools import cache
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeAlias
 
 import msgspec
 import numpy as np
@@ -19,9 +22,14 @@ from plantwatch.connectors.records import Record
 from plantwatch.models.stored import CLASSES, MIGRATIONS, NAMES, stored
 
 FORMAT = 2
+LARGE_ARRAY = 4096  # bytes
 _MAGIC = b"PWS"
 _PLAIN = {type(None), bool, float, str, bytes}
 _NUMERIC_KINDS = "biuf"
+_SMALLEST, _LARGEST = -(2**63), 2**64 - 1
+
+# Puts a large array's bytes elsewhere and returns a reference to them, or the reverse.
+Aside: TypeAlias = Callable[[bytes], bytes]
 
 stored("record")(Record)
 
@@ -35,11 +43,16 @@ class NewerState(UserError):
 
 
 def dumps(value: Any) -> bytes:
-    body = msgspec.msgpack.encode(_pack(value))
-    return _MAGIC + bytes([FORMAT]) + zstandard.ZstdCompressor(level=1, write_checksum=True).compress(body)
+    return _MAGIC + bytes([FORMAT]) + compress(encode(value))
 
 
 def loads(data: bytes) -> Any:
+    version = format_of(data)
+    return decode(decompress(data[4:]), version)
+
+
+def format_of(data: bytes) -> int:
+    """The format that `dumps` wrote these bytes in, if this plantwatch can read it."""
     if len(data) < 4 or data[:3] != _MAGIC:
         raise CorruptState("it does not start as plantwatch state does")
     if data[3] > FORMAT:
@@ -47,68 +60,105 @@ def loads(data: bytes) -> Any:
             f"the stored state has format {data[3]}, and this plantwatch reads up to format {FORMAT}; "
             "run the newer plantwatch that wrote it. The state has not been changed."
         )
+    return data[3]
+
+
+def encode(value: Any, aside: Aside | None = None) -> bytes:
+    return msgspec.msgpack.encode(_pack(value, aside))
+
+
+def decode(body: bytes, version: int, aside: Aside | None = None) -> Any:
+    with _as_corruption():
+        return _unpack(msgspec.msgpack.decode(body), version, aside)
+
+
+def compress(data: bytes) -> bytes:
+    return zstandard.ZstdCompressor(level=1, write_checksum=True).compress(data)
+
+
+def decompress(frame: bytes) -> bytes:
+    with _as_corruption():
+        return zstandard.ZstdDecompressor().decompress(frame)
+
+
+@contextmanager
+def _as_corruption() -> Iterator[None]:
     try:
-        return _unpack(msgspec.msgpack.decode(zstandard.ZstdDecompressor().decompress(data[4:])), data[3])
+        yield
     except (zstandard.ZstdError, msgspec.DecodeError, ValueError, TypeError, KeyError, RecursionError) as error:
         raise CorruptState(f"{type(error).__name__}: {error}") from error
 
 
-def _pack(value: Any) -> Any:
-    kind = type(value)
+@cache
+def _fields(kind: type) -> dict[str, Field[Any]]:
+    return {field.name: field for field in fields(kind)}
+
+
+def _pack(value: Any, aside: Aside | None) -> Any:
+    kind: type = type(value)
+    if kind in NAMES:
+        names = _fields(kind)
+        return {"object": [NAMES[kind], dict(zip(names, _pack_all([getattr(value, name) for name in names], aside)))]}
+    if kind is list:
+        return _pack_all(value, aside)
+    if kind is np.ndarray and value.dtype.kind in _NUMERIC_KINDS:
+        if aside and value.nbytes >= LARGE_ARRAY:
+            return {"large_array": [value.dtype.str, value.shape, aside(value.tobytes())]}
+        return {"array": [value.dtype.str, value.shape, value.tobytes()]}
+    if kind is dict:
+        return {"dict": [_pack_all(value, aside), _pack_all(value.values(), aside)]}
+    if kind in (tuple, set, frozenset):
+        return {kind.__name__: _pack_all(value, aside)}
+    if kind is deque:
+        return {"deque": [_pack_all(value, aside), value.maxlen]}
     if kind in _PLAIN:
         return value
     if kind is int:
-        return value if -(2**63) <= value < 2**64 else {"int": str(value)}  # a random generator's state is larger
-    if kind is list:
-        return _pack_all(value)
-    if kind is np.ndarray and value.dtype.kind in _NUMERIC_KINDS:
-        return {"array": [value.dtype.str, value.shape, value.tobytes()]}
-    if kind in NAMES:
-        return {"object": [NAMES[kind], {field.name: _pack(getattr(value, field.name)) for field in fields(kind)}]}
-    if kind is dict:
-        return {"dict": [_pack_all(value), _pack_all(value.values())]}
-    if kind in (tuple, set, frozenset):
-        return {kind.__name__: _pack_all(value)}
-    if kind is deque:
-        return {"deque": [_pack_all(value), value.maxlen]}
+        return value if _SMALLEST <= value <= _LARGEST else {"int": str(value)}  # a random generator's state is larger
     if isinstance(value, np.generic):
-        return _pack(value.item())
+        return _pack(value.item(), aside)
     raise TypeError(f"{kind.__name__} cannot be stored: {value!r:.80}")
 
 
-def _pack_all(values: Any) -> list[Any]:
-    return [value if type(value) in _PLAIN else _pack(value) for value in values]
+def _pack_all(values: Any, aside: Aside | None) -> list[Any]:
+    return [
+        value
+        if (kind := type(value)) in _PLAIN or (kind is int and _SMALLEST <= value <= _LARGEST)
+        else _pack(value, aside)
+        for value in values
+    ]
 
 
-def _unpack(value: Any, version: int) -> Any:
+def _unpack(value: Any, version: int, aside: Aside | None) -> Any:
     if type(value) is list:
-        return [_unpack(item, version) if type(item) in (list, dict) else item for item in value]
+        return [_unpack(item, version, aside) if type(item) in (list, dict) else item for item in value]
     if type(value) is not dict:
         return value
     ((kind, content),) = value.items()
     match kind:
-        case "array":
+        case "object":
+            return _unpack_object(content[0], content[1], version, aside)
+        case "array" | "large_array":
             dtype = np.dtype(content[0])
             if dtype.kind not in _NUMERIC_KINDS:
                 raise TypeError(f"an array of {dtype}")
-            return np.frombuffer(content[2], dtype).reshape(content[1]).copy()
-        case "object":
-            return _unpack_object(content[0], content[1], version)
+            data = aside(content[2]) if aside and kind == "large_array" else content[2]
+            return np.frombuffer(data, dtype).reshape(content[1]).copy()
         case "dict":
-            return dict(zip(_unpack(content[0], version), _unpack(content[1], version), strict=True))
+            return dict(zip(*_unpack(content, version, aside), strict=True))
         case "deque":
-            return deque(_unpack(content[0], version), content[1])
-    return {"int": int, "tuple": tuple, "set": set, "frozenset": frozenset}[kind](_unpack(content, version))
+            return deque(_unpack(content[0], version, aside), content[1])
+    return {"int": int, "tuple": tuple, "set": set, "frozenset": frozenset}[kind](_unpack(content, version, aside))
 
 
-def _unpack_object(name: str, saved: dict[str, Any], version: int) -> Any:
+def _unpack_object(name: str, saved: dict[str, Any], version: int, aside: Aside | None) -> Any:
     if migration := MIGRATIONS.get((version, name)):
-        return migration(SimpleNamespace(**{field: _unpack(value, version) for field, value in saved.items()}))
+        return migration(SimpleNamespace(**{field: _unpack(value, version, aside) for field, value in saved.items()}))
     cls = CLASSES[name]
     made: Any = object.__new__(cls)
-    for field in fields(cls):
+    for field in _fields(cls).values():
         if field.name in saved or (field.default is MISSING and field.default_factory is MISSING):
-            value = _unpack(saved[field.name], version)
+            value = _unpack(saved[field.name], version, aside)
         else:
             value = field.default if field.default_factory is MISSING else field.default_factory()
         object.__setattr__(made, field.name, value)

@@ -4,14 +4,17 @@ import sqlite3
 from collections.abc import Iterable
 from pathlib import Path
 
+# With a log, no write waits for the disk. A power cut may then lose the last ones, which Kafka still has.
 _SCHEMA = """
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS records (key BLOB PRIMARY KEY, value BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS position (only INTEGER PRIMARY KEY CHECK (only = 0), topic_id TEXT, next_offset INTEGER);
 """
 
 
 class Mirror:
-    """It holds at least all that the partition held before `position`. Any method may raise `sqlite3.Error`."""
+    """The local copy, with at least all that the partition held before `position`. It may raise `sqlite3.Error`."""
 
     def __init__(self, path: Path | None) -> None:
         """With no path, it lives in memory."""
@@ -30,6 +33,9 @@ class Mirror:
     def get(self, key: bytes) -> bytes | None:
         row = self._db.execute("SELECT value FROM records WHERE key = ?", (key,)).fetchone()
         return row[0] if row else None
+
+    def keys(self) -> set[bytes]:
+        return {key for (key,) in self._db.execute("SELECT key FROM records")}
 
     def put(self, records: Iterable[tuple[bytes | None, bytes | None]], position: tuple[str, int] | None) -> None:
         """All or nothing. A value of None deletes its key, as it does in Kafka."""

@@ -5,49 +5,72 @@ import logging
 import secrets
 import sqlite3
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from itertools import islice
+from typing import Any, Self, TypeAlias
 
 from plantwatch.connectors.kafka.clients import open_reader
 from plantwatch.connectors.kafka.cluster import Cluster
 from plantwatch.connectors.kafka.writer import GroupOffsets, MessageBatch, Writer
 from plantwatch.daemon.settings.config import Config
-from plantwatch.daemon.state import chunks, codec
-from plantwatch.daemon.state.chunks import MANIFEST, Manifest
+from plantwatch.daemon.state import codec, records
 from plantwatch.daemon.state.mirror import Mirror
+from plantwatch.daemon.state.records import MANIFEST, Item, Loaded, Manifest
 
 log = logging.getLogger(__name__)
 
 TOPIC_CONFIG = {"cleanup.policy": "compact", "segment.bytes": str(64 << 20), "segment.ms": str(3_600_000)}
-TRANSACTION_BYTES = 8 << 20  # of a snapshot, so that a large one is never in memory twice over
+TRANSACTION_BYTES = 8 << 20  # of a snapshot that nothing waits behind
+SHARE_BYTES, SHARE_RECORDS = 512 << 10, 64  # of a snapshot or its clearing up, in a transaction that has answers too
+
+Records: TypeAlias = list[tuple[bytes, bytes | None]]
 
 
 class Store:
-    """The writer must exist before `load`: making it is what stops an earlier owner from adding anything."""
+    """Writes journal entries, and between them a snapshot in as many steps as it takes.
+
+    A snapshot is `begin_snapshot`, a `put` for each item that has changed, `end_snapshot`, and then commits until it
+    is no longer `saving`. The writer must exist before `load`: making it is what stops an earlier owner from adding
+    anything.
+    """
 
     def __init__(self, config: Config, shard: int, topic_id: str, writer: Writer) -> None:
         self._kafka, self._topic_id, self._writer = config.kafka, topic_id, writer
         self._partition = config.kafka.topic("state"), shard
         self._path = config.state.dir / f"{self._partition[0]}-{shard}.sqlite"
         self._mirror: Mirror | None = None
-        self._manifest = Manifest(0, "B", 0)
-        self.journal_chunks = self.journal_bytes = self.snapshot_bytes = 0
+        self._generation, self._next_chunk = secrets.randbits(63), 0
+        self._journal_start = self._next_journal_start = 0
+        self._items: dict[Any, tuple[bytes, tuple[bytes, ...]]] = {}  # by name: its digests, and its pieces' keys
+        self._pieces: set[bytes] = set()  # that the topic and the mirror have, or that wait in `_unwritten`
+        self._unwritten: dict[bytes, bytes] = {}
+        self._obsolete: set[bytes] = set()  # keys to delete
+        self._manifest: Manifest | None = None  # that follows the unwritten pieces
+        self._needed: set[bytes] = set()  # by that manifest
+        self.saving = False
+        self.journal_bytes = self.snapshot_bytes = self.unwritten_bytes = 0  # the second: as written last time
         self.disk_problem: str | None = None
 
-    def load(self, cluster: Cluster) -> tuple[list[Any], list[Any]]:
-        """The snapshot's items and the journal's; none of either on a first start."""
+    @property
+    def journal_chunks(self) -> int:
+        return self._next_chunk - self._journal_start
+
+    def load(self, cluster: Cluster) -> Loaded:
+        """A snapshot must be put in force before the next journal entry."""
         try:
             return self._load(cluster, self._open_mirror())
         except (sqlite3.Error, codec.CorruptState) as error:
             log.warning("%s cannot be used (%s). Reading the state from Kafka instead.", self._path, error)
         self._discard_mirror()
         with contextlib.closing(Mirror(None)) as mirror:
-            return self._load(cluster, mirror)
+            loaded = self._load(cluster, mirror)
+        self._forget_pieces()
+        return loaded
 
-    def _load(self, cluster: Cluster, mirror: Mirror) -> tuple[list[Any], list[Any]]:
+    def _load(self, cluster: Cluster, mirror: Mirror) -> Loaded:
         partition = self._partition
         start, end = cluster.starts([partition])[partition], cluster.ends([partition], committed=False)[partition]
         topic_id, offset = mirror.position
-        if topic_id and (topic_id != self._topic_id or offset > end):
+        if replaced := bool(topic_id and (topic_id != self._topic_id or offset > end)):
             log.warning(
                 "The state topic is not the one that %s copied. If it is empty, that copy is used; "
                 "to start afresh instead, delete the topic and the state folder.",
@@ -56,52 +79,100 @@ class Store:
             offset = start
         if max(start, offset) < end:
             with open_reader(self._kafka, {partition: max(start, offset)}) as reader:
-                records = ((message.key, message.value) for message in reader.messages(partition, end))
-                mirror.put(records, (self._topic_id, end))
-        if (manifest := mirror.get(MANIFEST)) is None:
-            return [], []
-        self._manifest = codec.loads(manifest)
-        return chunks.read(mirror.get, self._manifest)
+                mirror.put(((one.key, one.value) for one in reader.messages(partition, end)), (self._topic_id, end))
+        loaded = records.read(mirror.get)
+        in_topic = not replaced and loaded.manifest is not None and loaded.manifest.topic_id == self._topic_id
+        self._pieces = set(loaded.pieces if in_topic else ())
+        self._obsolete = mirror.keys() - self._pieces - {MANIFEST}
+        return loaded
 
-    def append(self, item: Any, outputs: Sequence[MessageBatch], progress: GroupOffsets) -> None:
-        """Commit outputs together with the journal item that explains them."""
-        values = chunks.cut(item, self._manifest.generation)
-        records = [(chunks.journal_key(index), value) for index, value in enumerate(values, self.journal_chunks)]
-        self._writer.commit([*outputs, *self._parcels(records)], progress)
-        self.journal_chunks += len(values)
-        self.journal_bytes += sum(map(len, values))
+    def begin_snapshot(self) -> bool:
+        """Start one of the state after the last journal entry. Returns whether unchanged items must be put too."""
+        if everything := self.disk_problem is not None:  # the mirror is made anew
+            self._forget_pieces()
+        self.saving, self._manifest, self.snapshot_bytes, self.disk_problem = True, None, 0, None
+        self._next_journal_start, self.journal_bytes = self._next_chunk, 0
+        return everything
 
-    def snapshot(self, items: Iterable[Any], outputs: Sequence[MessageBatch], progress: GroupOffsets) -> None:
-        """Replace the snapshot and empty the journal. The outputs commit at the moment that it takes force."""
-        old = self._manifest
-        generation, side = secrets.randbits(63), "A" if old.side == "B" else "B"
-        records: list[tuple[bytes, bytes | None]] = []
-        written = size = pending = 0
-        self.disk_problem = None
-        for value in (value for item in items for value in chunks.cut(item, generation)):
-            records.append((chunks.snapshot_key(side, written), value))
-            written, size, pending = written + 1, size + len(value), pending + len(value)
-            if pending >= TRANSACTION_BYTES:
-                self._writer.commit(self._parcels(records))
-                self._copy(records, None)
-                records, pending = [], 0
-        manifest = Manifest(generation, side, written)
-        records += [(chunks.snapshot_key(old.side, index), None) for index in range(old.chunks)]
-        records.append((MANIFEST, codec.dumps(manifest)))
-        offset = self._writer.commit([*outputs, *self._parcels(records)], progress)
-        self._copy(records, (self._topic_id, offset + 1))
-        self._manifest, self.snapshot_bytes, self.journal_chunks, self.journal_bytes = manifest, size, 0, 0
+    def put(self, name: Any, item: Item) -> None:
+        self._items[name] = item.digests, tuple(item.pieces)
+        self._queue(item)
 
-    def _parcels(self, records: Sequence[tuple[bytes, bytes | None]]) -> list[MessageBatch]:
+    def end_snapshot(self, names: Iterable[Any]) -> None:
+        """It consists of the items with these names."""
+        self._items = {name: self._items[name] for name in names}
+        self._queue(index := records.split([(name, digests) for name, (digests, _) in self._items.items()]))
+        self._needed = set(index.pieces).union(*(keys for _, keys in self._items.values()))
+        self._manifest = Manifest(self._topic_id, self._generation, self._next_journal_start, index.digests)
+
+    def write_ahead(self) -> None:
+        """Write pieces with no outputs, which changes nothing until a manifest names them."""
+        written = self._take_pieces(TRANSACTION_BYTES)
+        self._writer.commit(self._batches(written))
+        self._copy(written, None)
+
+    def commit(self, entry: Any, outputs: Sequence[MessageBatch], offsets: GroupOffsets) -> None:
+        """Commit outputs together with what explains them: a journal entry or, with none, the whole snapshot."""
+        written: Records = []
+        if entry is not None:
+            chunks = records.cut(entry, self._generation)
+            written += [(records.journal_key(index), chunk) for index, chunk in enumerate(chunks, self._next_chunk)]
+            self._obsolete.difference_update(key for key, _ in written)
+            self._next_chunk += len(chunks)
+            self.journal_bytes += sum(map(len, chunks))
+        if not self.saving:
+            deleted = [(key, None) for key in islice(self._obsolete, SHARE_RECORDS)]
+            self._writer.commit([*outputs, *self._batches([*written, *deleted])], offsets)
+            self._obsolete.difference_update(key for key, _ in deleted)
+            self._copy(deleted, None)
+            return
+        written += self._take_pieces(SHARE_BYTES if entry is not None else self.unwritten_bytes)
+        if self._unwritten or self._manifest is None:
+            self._writer.commit([*outputs, *self._batches(written)], offsets)
+            self._copy(written, None)
+            return
+        written.append((MANIFEST, codec.dumps(self._manifest)))
+        offset = self._writer.commit([*outputs, *self._batches(written)], offsets)
+        self._copy(written, (self._topic_id, offset + 1))
+        self._obsolete |= self._pieces - self._needed
+        self._obsolete.update(map(records.journal_key, range(self._journal_start, self._next_journal_start)))
+        self._pieces, self._journal_start, self.saving = self._needed, self._next_journal_start, False
+
+    @property
+    def has_work(self) -> bool:
+        """Whether a commit would be of use even with nothing new in it."""
+        return self.saving or bool(self._obsolete)
+
+    def _queue(self, item: Item) -> None:
+        for key in item.pieces.keys() - self._pieces:
+            frame = self._unwritten[key] = codec.compress(item.pieces[key])
+            self.unwritten_bytes += len(frame)
+            self.snapshot_bytes += len(frame)
+            self._pieces.add(key)
+            self._obsolete.discard(key)
+
+    def _take_pieces(self, size: int) -> Records:
+        taken: Records = []
+        until = self.unwritten_bytes - size
+        while self._unwritten and self.unwritten_bytes > until:
+            taken.append(piece := self._unwritten.popitem())
+            self.unwritten_bytes -= len(piece[1])
+        return taken
+
+    def _forget_pieces(self) -> None:
+        self._obsolete |= self._pieces
+        self._pieces, self._unwritten, self.unwritten_bytes = set(), {}, 0
+
+    def _batches(self, written: Records) -> list[MessageBatch]:
         topic, partition = self._partition
-        return [MessageBatch(topic, key, [value], partition) for key, value in records]
+        return [MessageBatch(topic, key, [value], partition) for key, value in written]
 
-    def _copy(self, records: Sequence[tuple[bytes, bytes | None]], position: tuple[str, int] | None) -> None:
+    def _copy(self, written: Sequence[tuple[bytes, bytes | None]], position: tuple[str, int] | None) -> None:
         """Kafka already has these, so a failing disk only makes the next start slower."""
-        if self.disk_problem:
+        if self.disk_problem or not written:
             return
         try:
-            (self._mirror or self._open_mirror()).put(records, position)
+            (self._mirror or self._open_mirror()).put(written, position)
         except (sqlite3.Error, OSError) as error:
             self.disk_problem = f"Cannot write {self._path} ({error}). The state is safe in Kafka."
             self._discard_mirror()
@@ -114,9 +185,9 @@ class Store:
 
     def _discard_mirror(self) -> None:
         self.__exit__()
-        for path in self._path, self._path.with_name(self._path.name + "-journal"):
+        for suffix in "", "-journal", "-wal", "-shm":
             with contextlib.suppress(OSError):
-                path.unlink()
+                self._path.with_name(self._path.name + suffix).unlink()
 
     def __enter__(self) -> Self:
         return self

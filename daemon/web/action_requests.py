@@ -59,15 +59,15 @@ class ActionRequest(Settings, ABC):
     asset: str | None = None
     by: Name | None = None
 
-    def to_action(self, slot: MonitorRunner, config: Config, address: str) -> Action:
-        """The caller holds the slot still. Raises `UserError`."""
-        zone = ZoneInfo(config.sources[slot.monitor.settings.inputs[0]].timezone)
-        name, summary, fields = self.plan(slot, zone)
+    def to_action(self, runner: MonitorRunner, config: Config, address: str) -> Action:
+        """The caller holds the runner still. Raises `UserError`."""
+        zone = ZoneInfo(config.sources[runner.monitor.settings.inputs[0]].timezone)
+        name, summary, fields = self.plan(runner, zone)
         by = f"{self.by} at {address}" if self.by else address
         return Action(name, self.monitor, self.asset, _now(), summary, by, **fields)
 
     @abstractmethod
-    def plan(self, slot: MonitorRunner, zone: ZoneInfo) -> Plan: ...
+    def plan(self, runner: MonitorRunner, zone: ZoneInfo) -> Plan: ...
 
 
 class LabelRequest(ActionRequest):
@@ -83,9 +83,9 @@ class LabelRequest(ActionRequest):
             raise ValueError("give either an episode, or a start and perhaps an end")
         return self
 
-    def plan(self, slot: MonitorRunner, zone: ZoneInfo) -> Plan:
-        episodes = _listed(slot, "episodes", "only a fault monitor has episodes to name")
-        latest = slot.monitor.memory.clock or 0
+    def plan(self, runner: MonitorRunner, zone: ZoneInfo) -> Plan:
+        episodes = _listed(runner, "episodes", "only a fault monitor has episodes to name")
+        latest = runner.monitor.memory.clock or 0
         if self.start:
             start, end = _micros(self.start, zone), _micros(self.end, zone) if self.end else latest
         elif episode := next((one for one in episodes if one["id"] == self.episode), None):
@@ -106,11 +106,11 @@ class ExcludeRequest(ActionRequest):
     action: Literal["exclude"]
     time: Time
 
-    def plan(self, slot: MonitorRunner, zone: ZoneInfo) -> Plan:
+    def plan(self, runner: MonitorRunner, zone: ZoneInfo) -> Plan:
         sampled = _micros(self.time, zone)
-        results = _listed(slot, "labs", "only a soft sensor has lab results to exclude")
+        results = _listed(runner, "labs", "only a soft sensor has lab results to exclude")
         key = next((result.get("key") for result in results if result["time"] == sampled), None)
-        record = Record(sampled, {slot.monitor.settings.target: None}, self.asset, key=key, withdrawn=True)
+        record = Record(sampled, {runner.monitor.settings.target: None}, self.asset, key=key, withdrawn=True)
         return "label", f"Excluded the lab result sampled at {format_time(sampled)}.", {"record": record}
 
 
@@ -120,10 +120,10 @@ class ShelveRequest(ActionRequest):
     duration: PositiveDuration
     reason: Annotated[Words, Field(max_length=200)]
 
-    def plan(self, slot: MonitorRunner, zone: ZoneInfo) -> Plan:
+    def plan(self, runner: MonitorRunner, zone: ZoneInfo) -> Plan:
         if self.duration > LONGEST_SHELF:
             raise UserError(f"an alert can be shelved for at most {format_duration(LONGEST_SHELF)}")
-        kind = _only_kind(self.kind, list(slot.monitor.memory.open_alerts), "open")
+        kind = _only_kind(self.kind, list(runner.monitor.memory.open_alerts), "open")
         summary = f"Shelved {kind} alerts for {format_duration(self.duration)}: {self.reason}"
         return "shelve", summary, {"alert_kind": kind, "shelf": Shelf(_now() + self.duration, self.reason)}
 
@@ -132,8 +132,8 @@ class UnshelveRequest(ActionRequest):
     action: Literal["unshelve"]
     kind: str | None = None
 
-    def plan(self, slot: MonitorRunner, zone: ZoneInfo) -> Plan:
-        shelved = [kind for kind, shelf in slot.state.shelves.items() if shelf.until > _now()]
+    def plan(self, runner: MonitorRunner, zone: ZoneInfo) -> Plan:
+        shelved = [kind for kind, shelf in runner.state.shelves.items() if shelf.until > _now()]
         kind = _only_kind(self.kind, shelved, "shelved")
         return "unshelve", f"Took {kind} alerts off the shelf.", {"alert_kind": kind}
 
@@ -141,7 +141,7 @@ class UnshelveRequest(ActionRequest):
 class RetrainRequest(ActionRequest):
     action: Literal["retrain"]
 
-    def plan(self, slot: MonitorRunner, zone: ZoneInfo) -> Plan:
+    def plan(self, runner: MonitorRunner, zone: ZoneInfo) -> Plan:
         return "retrain", "Asked for a retrain.", {}
 
 
@@ -150,8 +150,8 @@ class RollbackRequest(ActionRequest):
     version: StrictInt | None = None
     pin: StrictBool = True
 
-    def plan(self, slot: MonitorRunner, zone: ZoneInfo) -> Plan:
-        versions = slot.monitor.memory.versions
+    def plan(self, runner: MonitorRunner, zone: ZoneInfo) -> Plan:
+        versions = runner.monitor.memory.versions
         number, serving = earlier_version(versions) if self.version is None else self.version, versions.serving_number
         if number == serving and self.pin:
             summary = f"Pinned version {number}."
@@ -163,8 +163,8 @@ class RollbackRequest(ActionRequest):
 class UnpinRequest(ActionRequest):
     action: Literal["unpin"]
 
-    def plan(self, slot: MonitorRunner, zone: ZoneInfo) -> Plan:
-        versions = slot.monitor.memory.versions
+    def plan(self, runner: MonitorRunner, zone: ZoneInfo) -> Plan:
+        versions = runner.monitor.memory.versions
         if not versions.pinned:
             raise UserError("no version is pinned")
         return "unpin", f"Unpinned version {versions.serving_number}, so the next fit takes over.", {}
@@ -201,8 +201,8 @@ def _micros(moment: datetime, zone: ZoneInfo) -> int:
     return (moment.replace(tzinfo=moment.tzinfo or zone) - _EPOCH) // timedelta(microseconds=1)
 
 
-def _listed(slot: MonitorRunner, name: str, otherwise: str) -> list[dict[str, Any]]:
-    if (entries := slot.monitor.details().get(name)) is None:
+def _listed(runner: MonitorRunner, name: str, otherwise: str) -> list[dict[str, Any]]:
+    if (entries := runner.monitor.details().get(name)) is None:
         raise UserError(otherwise)
     return list(entries)
 

@@ -9,8 +9,11 @@ from werkzeug.exceptions import HTTPException, NotFound
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.parsing.names import suggest
 from plantwatch.daemon.engine.runner import MonitorRunner
-from plantwatch.daemon.runtime.hub import Hub
+from plantwatch.daemon.runtime.activity import Activity
+from plantwatch.daemon.runtime.engines import Engines
+from plantwatch.daemon.runtime.health import Health
 from plantwatch.daemon.runtime.shared_engine import NotNow, SharedEngine
+from plantwatch.daemon.settings.config import Config
 from plantwatch.daemon.web.access import require_right_to_act
 from plantwatch.daemon.web.action_requests import read_request
 from plantwatch.daemon.web.rates import Rates
@@ -22,7 +25,7 @@ MOST_AT_ONCE = 8  # requests; each may have to wait for an engine
 USUAL_LIMIT = 100  # monitors in one answer
 
 
-def api(hub: Hub, rates: Rates) -> Blueprint:
+def api(config: Config, engines: Engines, health: Health, activity: Activity, rates: Rates) -> Blueprint:
     routes = Blueprint("api", __name__, url_prefix="/api")
     seats = threading.BoundedSemaphore(MOST_AT_ONCE)
 
@@ -39,7 +42,7 @@ def api(hub: Hub, rates: Rates) -> Blueprint:
 
     @routes.get("/status")
     def status() -> Response:
-        return _json(live.daemon_view(hub))
+        return _json(live.daemon_view(config, engines, health, activity.started))
 
     @routes.get("/monitors")
     def monitors() -> Response:
@@ -47,32 +50,36 @@ def api(hub: Hub, rates: Rates) -> Blueprint:
         limit = asked.get("limit", str(USUAL_LIMIT))
         if not limit.isdecimal() or len(limit) > 9:
             raise UserError("limit must be a whole number")
-        return _json(live.overview(hub, asked.get("monitor"), asked.get("state"), asked.get("search", ""), int(limit)))
+        return _json(
+            live.overview(
+                config, engines, asked.get("monitor"), asked.get("state"), asked.get("search", ""), int(limit)
+            )
+        )
 
     @routes.get("/monitor")
     def monitor() -> Response:
-        station, slot = _find(hub, request.args.get("monitor", ""), request.args.get("asset"))
-        with station.view():
-            return _json(live.monitor_view(hub, station, slot))
+        shared, runner = _find(config, engines, request.args.get("monitor", ""), request.args.get("asset"))
+        with shared.view() as engine:
+            return _json(live.monitor_view(engine, runner))
 
     @routes.get("/sources")
     def sources() -> Response:
-        return _json({"sources": sources_view(hub, rates)})
+        return _json({"sources": sources_view(config, engines, activity, rates)})
 
     @routes.get("/actions")
     def actions() -> Response:
-        return _json({"actions": live.action_log(hub)})
+        return _json({"actions": live.action_log(engines)})
 
     @routes.post("/actions")
     def act() -> Response:
-        require_right_to_act(hub.config)
+        require_right_to_act(config)
         if not request.is_json:
             abort(415, "send the action with `Content-Type: application/json`")
         order = read_request(request.get_data())
-        station, slot = _find(hub, order.monitor, order.asset)
-        with station.view():
-            action = order.to_action(slot, hub.config, request.remote_addr or "")
-        station.act(action)
+        shared, runner = _find(config, engines, order.monitor, order.asset)
+        with shared.view():
+            action = order.to_action(runner, config, request.remote_addr or "")
+        shared.act(action)
         return _json({"done": action.summary})
 
     @routes.app_errorhandler(UserError)
@@ -89,16 +96,17 @@ def api(hub: Hub, rates: Rates) -> Blueprint:
     return routes
 
 
-def _find(hub: Hub, monitor: str, asset: str | None) -> tuple[SharedEngine, MonitorRunner]:
-    stations = list(hub.stations.values())
-    for station in stations:
-        if slot := station.engine.slots.get((monitor, asset)):
-            return station, slot
-    if monitor not in hub.config.monitors:
-        raise NotFound(f"there is no monitor {monitor!r}.{suggest(monitor, hub.config.monitors)}")
-    assets = [own for station in stations for name, own in list(station.engine.slots) if name == monitor]
+def _find(config: Config, engines: Engines, monitor: str, asset: str | None) -> tuple[SharedEngine, MonitorRunner]:
+    assets: list[str | None] = []
+    for shared in engines:
+        with shared.view() as engine:
+            if runner := engine.runners.get((monitor, asset)):
+                return shared, runner
+            assets += [own for name, own in engine.runners if name == monitor]
+    if monitor not in config.monitors:
+        raise NotFound(f"there is no monitor {monitor!r}.{suggest(monitor, config.monitors)}")
     if not assets:
-        why = "no row has reached it yet" if stations else "this instance is standing by"
+        why = "no row has reached it yet" if engines else "this instance is standing by"
         raise NotFound(f"{monitor!r} is not running here: {why}")
     if asset is None:
         raise NotFound(f"{monitor!r} runs once for each asset, so name one, such as {assets[0]!r}")

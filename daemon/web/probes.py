@@ -1,31 +1,31 @@
 """What machines ask: /metrics, /healthz and /readyz."""
 
 from flask import Blueprint, Response
-from prometheus_client import generate_latest
+from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
-from plantwatch.daemon.runtime.hub import Hub
+from plantwatch.daemon.runtime.engines import Engines
+from plantwatch.daemon.runtime.health import Health
 
 
-def probes(hub: Hub) -> Blueprint:
+def probes(engines: Engines, health: Health, metrics: CollectorRegistry) -> Blueprint:
     routes = Blueprint("probes", __name__)
 
     @routes.get("/metrics")
-    def metrics() -> Response:
-        return Response(generate_latest(hub.metrics.registry), content_type=CONTENT_TYPE_PLAIN_0_0_4)
+    def scrape() -> Response:
+        return Response(generate_latest(metrics), content_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @routes.get("/healthz")
     def healthz() -> Response:
         """Fails only for what a restart would cure. An outage of Kafka is not that."""
-        stalled = hub.health.stalled()
+        stalled = health.stalled()
         return _text([f"stalled: {', '.join(stalled)}" if stalled else "ok"], not stalled)
 
     @routes.get("/readyz")
     def readyz() -> Response:
-        problems, stations = hub.health.problems(), list(hub.stations.values())
+        problems = health.problems()
         ready = not any(problem.blocking for problem in problems)
-        role = "standby" if not stations else "catching up" if any(s.catching_up for s in stations) else "serving"
-        first = f"ready: {role}" if ready else "not ready"
+        first = f"ready: {engines.role.replace('_', ' ')}" if ready else "not ready"
         return _text([first, *(f"{problem.kind}: {problem.message}" for problem in problems)], ready)
 
     return routes

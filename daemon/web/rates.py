@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
-from plantwatch.daemon.runtime.hub import SourceActivity
+from plantwatch.daemon.runtime.activity import SourceActivity
 
 STEP = 15  # seconds
 STEPS = 120  # half an hour

@@ -11,7 +11,11 @@ from waitress import wasyncore
 from waitress.server import create_server
 
 from plantwatch.connectors.errors import UserError
-from plantwatch.daemon.runtime.hub import Hub
+from plantwatch.daemon.runtime.activity import Activity
+from plantwatch.daemon.runtime.engines import Engines
+from plantwatch.daemon.runtime.health import Health
+from plantwatch.daemon.runtime.metrics import Gauges
+from plantwatch.daemon.settings.config import Config
 from plantwatch.daemon.web.access import announce_token, guard
 from plantwatch.daemon.web.api import MOST_AT_ONCE, api
 from plantwatch.daemon.web.page import page
@@ -22,24 +26,28 @@ LARGEST_REQUEST = 1 << 16  # bytes
 SPARE_THREADS = 3  # that the API can never take from the probes
 
 
-def create_app(hub: Hub, rates: Rates) -> Flask:
+def create_app(config: Config, engines: Engines, health: Health, activity: Activity, rates: Rates) -> Flask:
     app = Flask(__name__, static_folder=None)
-    guard(app, hub.config.http)
-    for routes in (probes(hub), page(), api(hub, rates)):
+    guard(app, config.http)
+    for routes in (
+        probes(engines, health, Gauges(config, engines, health, activity).registry),
+        page(),
+        api(config, engines, health, activity, rates),
+    ):
         app.register_blueprint(routes)
     return app
 
 
 @contextmanager
-def serving(hub: Hub) -> Iterator[str]:
+def serving(config: Config, engines: Engines, health: Health, activity: Activity) -> Iterator[str]:
     """Yields the address, as a URL."""
-    host, _, port = hub.config.http.listen.rpartition(":")
+    host, _, port = config.http.listen.rpartition(":")
     listener = _listen(host, int(port))
-    announce_token(hub.config)
-    rates, stop = Rates(hub.sources), threading.Event()
+    announce_token(config)
+    rates, stop = Rates(activity.sources), threading.Event()
     channels: dict[int, Any] = {}
     server = create_server(
-        create_app(hub, rates),
+        create_app(config, engines, health, activity, rates),
         map=channels,
         sockets=[listener],
         threads=MOST_AT_ONCE + SPARE_THREADS,

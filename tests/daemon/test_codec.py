@@ -9,7 +9,7 @@ import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from plantwatch.daemon.state import chunks, codec
+from plantwatch.daemon.state import codec, records
 from plantwatch.models.stored import stored
 
 plain = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text() | st.binary()
@@ -77,7 +77,7 @@ def test_anything_else_is_refused(data):
 
 def test_a_newer_format_is_refused_by_name():
     with pytest.raises(codec.NewerState, match=f"format {codec.FORMAT + 1}"):
-        codec.loads(b"PWS\2" + codec.dumps(1)[4:])
+        codec.loads(b"PWS" + bytes([codec.FORMAT + 1]) + codec.dumps(1)[4:])
 
 
 def test_an_object_that_is_not_listed_cannot_be_stored():
@@ -85,13 +85,17 @@ def test_an_object_that_is_not_listed_cannot_be_stored():
         codec.dumps([object()])
 
 
-def test_a_large_item_spans_chunks_and_an_older_journal_is_ignored():
-    large = np.random.default_rng(0).bytes(2 * chunks.CHUNK_BYTES)
-    parts = chunks.cut(large, 7) + chunks.cut("next", 7)
-    topic = {chunks.snapshot_key("A", i): part for i, part in enumerate(parts)}
-    topic |= {chunks.journal_key(i): chunks.cut(i, generation)[0] for i, generation in enumerate([7, 7, 6, 6])}
-    assert len(parts) == 4
-    assert chunks.read(topic.get, chunks.Manifest(7, "A", 4)) == ([large, "next"], [0, 1])
-    del topic[chunks.snapshot_key("A", 1)]
+def test_a_large_item_spans_pieces_and_an_older_journal_is_ignored():
+    large = np.random.default_rng(0).bytes(2 * records.CHUNK_BYTES)
+    item = records.split([large, np.arange(50_000)])
+    index = records.split([("name", item.digests)])
+    topic = {key: codec.compress(piece) for key, piece in (item.pieces | index.pieces).items()}
+    assert max(map(len, topic.values())) < records.PIECE_BYTES + 100
+    topic[records.MANIFEST] = codec.dumps(records.Manifest("id", 7, 1, index.digests))
+    chunks = [*records.cut("before", 7), *records.cut(large, 7), *records.cut("next", 7), *records.cut("older", 6)]
+    topic |= {records.journal_key(number): chunk for number, chunk in enumerate(chunks)}
+    items, journal, *_ = records.read(topic.get)
+    assert (items["name"][0], items["name"][1].tolist(), journal) == (large, list(range(50_000)), [large, "next"])
+    del topic[next(iter(item.pieces))]
     with pytest.raises(codec.CorruptState):
-        chunks.read(topic.get, chunks.Manifest(7, "A", 4))
+        records.read(topic.get)

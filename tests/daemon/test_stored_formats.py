@@ -8,13 +8,16 @@ import orjson
 import pytest
 
 from plantwatch.connectors.records import MINUTE, Message
+from plantwatch.daemon.engine.commands import Reconcile
 from plantwatch.daemon.engine.engine import Engine
+from plantwatch.daemon.engine.playback import make_fit
+from plantwatch.daemon.runtime import format_1
 from plantwatch.daemon.runtime.journal import Repeater
-from plantwatch.daemon.runtime.shard_state import ShardState
+from plantwatch.daemon.runtime.shard_state import from_items
 from plantwatch.daemon.settings.loading import load_config
 from plantwatch.daemon.simulation.export import START
 from plantwatch.daemon.simulation.plant import simulate
-from plantwatch.daemon.state import chunks, codec
+from plantwatch.daemon.state import codec, records
 from plantwatch.daemon.state.mirror import Mirror
 from tests.support.driving import Driven, fit_here
 from tools.stored_sample import METER_LEAD, MINUTES, SAMPLES
@@ -25,13 +28,17 @@ def test_the_plant_carries_on_from_a_sample(number, tmp_path):
     sample = SAMPLES / f"format-{number}.sqlite"
     config = load_config(sample.with_suffix(".toml"), {})
     with closing(Mirror(shutil.copy(sample, tmp_path))) as mirror:
-        items, journal = chunks.read(mirror.get, codec.loads(mirror.get(chunks.MANIFEST)))
-    state = ShardState.from_items(items)
-    engine = Engine(config, state.engine)
+        items, journal, *_ = records.read(mirror.get)
+    state, saved = from_items(items)
+    journal = format_1.migrate_journal(journal, state, saved, {}) if number == 1 else journal
+    engine = Engine(config, saved)
     Repeater(state, engine, {}, exact=False).repeat(journal, 0)
-    monitors = {name: slot.monitor for (name, _), slot in engine.slots.items()}
-    assert not engine.roster.newcomers
-    assert all(monitors[name].model is not None for name in ("impurity", "column", "site_load"))
+    engine.apply(Reconcile())
+    for key in engine.fits_due():
+        make_fit(engine.apply, key, fit_here)
+    monitors = {name: runner.monitor for (name, _), runner in engine.runners.items()}
+    assert not engine.new_monitors
+    assert all(monitors[name].memory.versions.serving.model is not None for name in ("impurity", "column", "site_load"))
     assert monitors["impurity"].readout().real_samples >= 30
     assert monitors["impurity"].memory.versions.pinned
     (alert,) = monitors["column"].memory.open_alerts.values()
@@ -43,7 +50,7 @@ def test_the_plant_carries_on_from_a_sample(number, tmp_path):
         (name, 0): [Message(orjson.dumps(one.fields)) for one in later if one.source == name]
         for name in engine.config.sources
     }
-    driven, engine.fitter = Driven(engine), fit_here
+    driven = Driven(engine)
     driven.read(feeds)
     assert {prediction["status"] for prediction in driven.predictions} <= {"good", "uncertain"}
     assert (driven.alerts[0]["id"], driven.alerts[0]["state"]) == (alert.id, "resolved")

@@ -4,10 +4,10 @@ import threading
 import time
 from functools import partial
 
+import psutil
 import pytest
 
-from plantwatch.connectors.records import MINUTE, SECOND
-from plantwatch.daemon.runtime import fit_queue
+from plantwatch.daemon.runtime import fit_queue, memory
 from plantwatch.daemon.runtime.trainer import Trainer
 from plantwatch.daemon.settings.config import TrainingSettings
 from plantwatch.daemon.state import codec
@@ -16,7 +16,7 @@ from tests.support.programs import wait_for
 
 @pytest.fixture(scope="module")
 def trainer():
-    with Trainer(MINUTE) as running:
+    with Trainer(TrainingSettings()) as running:
         yield running
 
 
@@ -45,9 +45,23 @@ def test_a_fit_that_goes_wrong_is_named_and_the_next_one_works(trainer, job, out
 
 
 def test_a_hung_fit_is_ended():
-    with Trainer(SECOND // 2) as impatient:
+    with Trainer(TrainingSettings(time_limit="500ms")) as impatient:
         assert impatient.fit(partial(time.sleep, 3600)).outcome == "timed_out"
         wait_for(lambda: impatient.fit(int).outcome == "ok")
+
+
+def test_a_fit_that_passes_its_memory_limit_ends_only_its_trainer():
+    greedy = partial(exec, "import time; held = b'x' * (400 << 20); time.sleep(100)")
+    with Trainer(TrainingSettings(memory_limit="200MiB")) as limited:
+        outcome = limited.fit(greedy)
+        assert (outcome.outcome, "over 200 MiB" in outcome.error) == ("out_of_memory", True)
+        assert limited.fit(int).outcome == "ok"
+
+
+def test_by_default_a_trainer_gets_what_the_container_leaves(monkeypatch):
+    monkeypatch.setattr(memory, "_memory_limit", lambda: 8 << 30)
+    own = psutil.Process().memory_info().rss
+    assert memory.spare_memory() + own == pytest.approx(0.9 * (8 << 30), rel=0.01)
 
 
 def test_a_heavy_monitor_starves_no_other(monkeypatch):

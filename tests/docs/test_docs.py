@@ -12,9 +12,10 @@ import pytest
 
 from plantwatch.daemon.cli import cli
 from plantwatch.daemon.monitors.kinds import MONITORS
-from plantwatch.daemon.runtime.health import KINDS
-from plantwatch.daemon.runtime.hub import Hub
-from plantwatch.daemon.runtime.metrics import GAUGES
+from plantwatch.daemon.runtime.activity import Activity
+from plantwatch.daemon.runtime.engines import Engines
+from plantwatch.daemon.runtime.health import KINDS, Health
+from plantwatch.daemon.runtime.metrics import GAUGES, Gauges
 from plantwatch.daemon.settings.config import Config
 from plantwatch.daemon.settings.loading import make_config
 from plantwatch.daemon.settings.source import SourceSettings
@@ -92,8 +93,9 @@ def test_every_setting_command_and_problem_is_documented():
 
 
 def test_every_metric_is_documented():
-    hub = Hub(make_config({"sources": {"dcs": {}}, "fault_monitors": {"m": {"inputs": "dcs"}}}), fits=[])
-    families = [family for family in hub.metrics.registry.collect() if not family.name.startswith("plantwatch_process")]
+    config = make_config({"sources": {"dcs": {}}, "fault_monitors": {"m": {"inputs": "dcs"}}})
+    gauges = Gauges(config, Engines([]), Health(), Activity(config, Health()))
+    families = [family for family in gauges.registry.collect() if not family.name.startswith("plantwatch_process")]
     names = {f.name.removeprefix("plantwatch_") + ("_total" if f.type == "counter" else "") for f in families}
     assert names > GAUGES.keys()
     assert [name for name in sorted(names) if f"`{name}`" not in (ROOT / "docs" / "outputs.md").read_text()] == []

@@ -16,6 +16,7 @@ from plantwatch.daemon.settings.config import Config
 from plantwatch.daemon.settings.monitor import MonitorSettings
 from plantwatch.models.rows import Answers
 from plantwatch.models.stored import stored
+from plantwatch.models.versions import FitResult
 
 
 class ProbeSettings(MonitorSettings):
@@ -26,7 +27,7 @@ class ProbeSettings(MonitorSettings):
 
     section, kind = "probes", "probe"
     identity_fields = ("inputs", "target")
-    recipe_fields = ("scale",)
+    recipe_fields = ("scale", "tags")
 
     @property
     def label_sources(self):
@@ -40,6 +41,7 @@ class ProbeSettings(MonitorSettings):
 @dataclass
 class ProbeState:
     labels: list = field(default_factory=list)
+    rows: dict = field(default_factory=dict)  # the readings that it has had, by time
 
 
 class Probe(Monitor):
@@ -49,6 +51,7 @@ class Probe(Monitor):
         return ProbeState()
 
     def observe(self, rows):
+        self.amend(rows)
         for time, reading in zip(rows.times, rows.values[:, 0]):
             if reading == 666:
                 raise ZeroDivisionError
@@ -56,21 +59,25 @@ class Probe(Monitor):
                 self.fire("negative", time, time, "Below zero.")
             else:
                 self.resolve("negative", time)
-        value = np.full(len(rows), float(self.model or 0))
-        self.answer(Answers(rows.times, np.ones(len(rows), bool), {"value": value}))
+        value = np.full(len(rows), float(version.model if (version := self.memory.versions.serving) else 0))
+        self.outbox.answers.append(Answers(rows.times, np.ones(len(rows), bool), {"value": value}))
         return len(rows)
+
+    def amend(self, rows):
+        for time, row in zip(rows.times.tolist(), rows.values.tolist()):
+            self.state.rows.setdefault(time, {}).update((tag, x) for tag, x in zip(rows.tags, row) if x == x)
 
     def learn(self, source, record):
         if record.values["y"] is None:
             raise Rejected("no_value", "it is empty")
         self.state.labels.append(record.values["y"])
-        self.memory.fit_due = True
+        self.memory.retrain.request("for a label")
 
     def begin_fit(self):
         return partial(sum, [self.settings.scale * label for label in self.state.labels])
 
     def finish_fit(self, result):
-        self.propose(result, "sum", "It is the latest.", len(self.state.labels), 0, {})
+        self.memory.versions.propose(FitResult(result, "It is the latest."), self.memory.clock)
 
     def readout(self):
         return Readout(labels=len(self.state.labels))

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from plantwatch.connectors.records import DAY, HOUR, MINUTE, Record
-from plantwatch.daemon.ingest.clock_guard import YEAR, ClockGuard
+from plantwatch.daemon.ingest.clocks import YEAR, PartitionClocks, Verdicts
 from plantwatch.daemon.ingest.merge import PartitionQueue, take
 from tests.support.driving import START, drive, table_records
 
@@ -36,10 +36,10 @@ def test_a_real_gap_is_accepted(tables, gap):
 def test_a_run_of_records_from_a_wrong_clock_is_rejected_by_kafkas_time():
     times = [START, *(START + 90 * DAY + i * MINUTE for i in range(5)), START + 6 * MINUTE]
     passed, refused = [], []
-    guard = ClockGuard()
+    clocks = PartitionClocks()
     for i, time in enumerate(times):
-        guard.admit([Record(time, {}, stamp=START + i * MINUTE)], passed, refused)
-        guard.release(passed, refused, for_good=False)
+        clocks.admit([Record(time, {}, stamp=START + i * MINUTE)], Verdicts(passed, refused))
+        clocks.release(None, False, Verdicts(passed, refused))
     assert [record.time for record in passed] == [START, START + 6 * MINUTE]
 
 
@@ -47,10 +47,10 @@ def test_a_run_of_records_from_a_wrong_clock_is_rejected_by_kafkas_time():
 def test_one_record_without_a_time_does_not_bring_old_data_up_to_the_present(age):
     times = [START, START + MINUTE, START + age, *(START + i * MINUTE for i in (2, 3, 4))]
     passed, refused = [], []
-    guard = ClockGuard()
+    clocks = PartitionClocks()
     for time in times:
-        guard.admit([Record(time, {}, stamp=START + age)], passed, refused)
-        guard.release(passed, refused, for_good=False)
+        clocks.admit([Record(time, {}, stamp=START + age)], Verdicts(passed, refused))
+        clocks.release(None, False, Verdicts(passed, refused))
     assert [record.time for record, _ in refused] == [START + age]
     assert len(passed) == 5
 
@@ -59,14 +59,16 @@ def test_one_record_without_a_time_does_not_bring_old_data_up_to_the_present(age
 def test_single_tags_may_overtake_each_other_however_slow_the_scans(scan):
     order = [0, 0, 1, 1, 2, 4, 2, 2, 3, 3, 4, 5]
     passed, refused = [], []
-    ClockGuard().admit([Record(START + number * scan, {}, whole=False) for number in order], passed, refused)
+    clocks = PartitionClocks()
+    clocks.admit([Record(START + number * scan, {}, whole=False) for number in order], Verdicts(passed, refused))
+    clocks.release(None, False, Verdicts(passed, refused))
     assert (len(passed), refused) == (len(order), [])
 
 
 def test_assets_may_have_clocks_of_their_own():
     records = [Record(START + i * MINUTE + a * 30 * DAY, {}, str(a)) for i in range(5) for a in (1, 0, 2)]
     passed, refused = [], []
-    ClockGuard().admit(records, passed, refused)
+    PartitionClocks().admit(records, Verdicts(passed, refused))
     assert (len(passed), refused) == (15, [])
 
 
@@ -75,11 +77,11 @@ def test_assets_may_have_clocks_of_their_own():
 def test_the_merge_does_not_depend_on_when_records_are_fetched(partitions, random, limit):
     unread = {("s", p): [Record(time, {}, partition=p) for time in sorted(times)] for p, times in enumerate(partitions)}
     expected = sorted((record.time, record.partition) for records in unread.values() for record in records)
-    lanes, merged = {key: PartitionQueue() for key in unread}, []
+    queues, merged = {key: PartitionQueue() for key in unread}, []
     for turn in range(500):
         key = random.choice(list(unread)) if turn < 100 else list(unread)[turn % len(unread)]
-        lanes[key].queue += unread[key][:2]
+        queues[key].records += unread[key][:2]
         del unread[key][:2]
-        runs = take(lanes, {key for key in unread if not unread[key]}, limit)
+        runs = take(queues, {key for key in unread if not unread[key]}, limit)
         merged += [(record.time, record.partition) for _, records in runs for record in records]
     assert merged == expected

@@ -46,9 +46,9 @@ def test_an_undated_result_is_known_when_the_next_is_drawn(tables, batch):
 def test_live_a_result_does_not_wait_for_the_next(tables):
     tables["probes"]["p"]["until_next"] = True
     driven = start(tables).feed(dcs=ROWS, lab=[label(1), label(20)])
-    assert driven.engine.tick(SECOND)
+    assert driven.tick(SECOND)
     assert driven.monitor.state.labels == [1]
-    assert not driven.engine.tick(SECOND)
+    assert not driven.tick(SECOND)
 
 
 def test_a_label_from_years_ahead_holds_no_other_back(tables):

@@ -41,34 +41,34 @@ def test_another_recipe_keeps_the_samples_and_refits(halfway, tables):
 def test_another_target_starts_afresh_and_clears_the_alert(halfway, tables):
     tables["probes"]["p"]["target"] = "z"
     assert states(halfway.restart(tables)) == ["firing", "resolved"]
-    assert halfway.engine.roster.newcomers == {"p"}
+    assert halfway.engine.new_monitors == {"p"}
     assert last_value(halfway.feed(dcs=ROWS[5:])) == 0
 
 
 def test_a_source_that_picks_other_records_starts_its_monitors_afresh(halfway, tables):
     tables["sources"]["dcs"]["where"] = {"line": "2"}
-    assert halfway.restart(tables).engine.roster.newcomers == {"p"}
-    assert halfway.restart(tables).engine.roster.newcomers == set()
+    assert halfway.restart(tables).engine.new_monitors == {"p"}
+    assert halfway.restart(tables).engine.new_monitors == set()
 
 
 def test_a_failed_fit_leaves_the_model_serving(halfway):
-    halfway.engine.fitter = lambda job: FitOutcome("crashed", 1, error="it ended")
+    halfway.fitter = lambda job: FitOutcome("crashed", 1, error="it ended")
     halfway.feed(dcs=ROWS[5:], lab=[Record(START, {"y": 5.0})])
     assert last_value(halfway) == 11
     assert "it ended" in halfway.monitor.memory.versions.history[-1].why
 
 
 def test_a_rollback_holds_over_new_fits_and_a_restart_until_it_is_unpinned(halfway):
-    halfway.engine.act(Action("rollback", "p", None, 0, ""))
+    halfway.act(Action("rollback", "p", None, 0, ""))
     halfway.restart().feed(dcs=ROWS[5:8], lab=[Record(START, {"y": 5.0})])
     assert last_value(halfway) == 1
-    halfway.engine.act(Action("unpin", "p", None, 0, ""))
+    halfway.act(Action("unpin", "p", None, 0, ""))
     assert last_value(halfway.feed(dcs=ROWS[8:])) == 16
 
 
 def test_a_rollback_to_a_missing_version_names_those_that_exist(halfway):
     with pytest.raises(UserError, match="1, 2"):
-        halfway.engine.act(Action("rollback", "p", None, 0, "", version=9))
+        halfway.act(Action("rollback", "p", None, 0, "", version=9))
 
 
 def test_in_the_daemon_a_monitors_own_error_costs_only_its_rows(tables):
@@ -84,7 +84,7 @@ def test_history_teaches_but_puts_out_only_the_alert_that_is_still_open(tables, 
     (tmp_path / "lab.csv").write_text("time,y\n2023-12-31T10:00:00Z,3\n")
     tables["sources"] = {name: {"history": tmp_path / f"{name}.csv"} for name in ("dcs", "lab")}
     driven = start(tables, fit_here)
-    for output in learn_history(driven.engine):
+    for output in learn_history(driven.engine, fit_here):
         driven.keep(output)
     driven.feed(dcs=ROWS[:2])
     assert [p["value"] for p in driven.predictions] == [3, 3]

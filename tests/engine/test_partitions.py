@@ -3,10 +3,13 @@
 import pytest
 
 from plantwatch.connectors.records import MINUTE
+from plantwatch.daemon.engine.commands import Advance, Assign, Receive
+from plantwatch.daemon.engine.engine import Engine
 from plantwatch.daemon.ingest import merge
+from plantwatch.daemon.settings.loading import make_config
 from tests.feeds.plant import iso
 from tests.feeds.senders import message, sparkplug_message
-from tests.support.driving import START, start
+from tests.support.driving import START, Driven, start
 
 MINUTES = 30
 SPREADS = pytest.mark.parametrize("apart", [False, True], ids=["together", "apart"])
@@ -128,10 +131,8 @@ def test_sparkplug_labels_with_no_birth_are_reported(tables):
 def test_labels_that_wait_for_another_partition_outlast_a_restart(tables):
     tables["sources"]["lab"] = {"format": "sparkplug"}
     driven, feeds = start(tables), spread("lab", True, *analyser("y"))
-    for lane in feeds:
-        driven.engine.intake.open_lane(lane)
-    driven.engine.receive(("lab", 0), feeds["lab", 0])
-    driven.engine.advance({("lab", 0)}, 1000)
+    for command in Assign(list(feeds)), Receive(("lab", 0), feeds["lab", 0]), Advance([("lab", 0)], 1000):
+        driven.apply(command)
     driven.restart().read(plain_rows() | feeds | {("lab", 0): []}).finish()
     assert driven.monitor.state.labels == list(range(MINUTES - 1))
 
@@ -140,17 +141,15 @@ def test_labels_are_not_read_far_ahead_of_a_slower_partition(tables, monkeypatch
     monkeypatch.setattr(merge, "ENOUGH_QUEUED", 3)
     tables["sources"]["lab"] = {"format": "sparkplug"}
     engine, feeds = start(tables).engine, spread("lab", True, *analyser("y"))
-    for lane in feeds:
-        engine.intake.open_lane(lane)
-    engine.receive(("lab", 0), feeds["lab", 0])
+    engine.apply(Assign(list(feeds)))
+    engine.apply(Receive(("lab", 0), feeds["lab", 0]))
     assert engine.wanted(()) == {("lab", 1)}
 
 
 def test_learning_one_asset_keeps_the_birth_that_it_shares_with_another(tables):
     tables["sources"]["dcs"] = {"format": "sparkplug", "period": "1m", "pattern": "plant/edge1/{asset}/{tag}"}
     tables["probes"]["p"]["labels"] = "dcs"
-    driven = start(tables)
-    driven.engine.intake.keep = lambda _, record: record.asset == "B"
+    driven = Driven(Engine(make_config(tables), keep=lambda _, record: record.asset == "B"))
     driven.read(spread("dcs", True, *analyser("A/y", "B/y"))).finish()
     assert (driven.monitor.asset, driven.monitor.state.labels) == ("B", list(range(MINUTES - 1)))
 
@@ -160,5 +159,5 @@ def test_a_second_devices_other_tags_are_kept_unless_its_message_is_a_whole_row(
     tables["sources"]["dcs"] = {"format": "influx", "period": "1m", "changes": changes}
     first, second = series(influx, "A", "x", 1.0, range(5)), series(influx, "B", "own=2,x", -9.0, [1.5, 2.5])
     driven = start(tables).read(spread("dcs", True, first, second)).finish()
-    assert driven.engine.builder.state.sources["dcs"].streams[None].tags == tags
+    assert tuple(tag.tag for tag in driven.engine.inputs.status("dcs").tags) == tags
     assert (len(driven.rejects), driven.alerts) == (2, [])

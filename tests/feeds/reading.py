@@ -38,8 +38,8 @@ def as_table(*builts, asset=None):
     return [
         (time, rows.period, {tag: value for tag, value in zip(rows.tags, row) if not np.isnan(value)})
         for built in builts
-        for _, own, rows in built.rows
-        if own == asset
+        for _, own, rows, late, _ in built.rows
+        if own == asset and not late
         for time, row in zip(rows.times.tolist(), rows.values.tolist())
     ]
 

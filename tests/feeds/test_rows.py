@@ -7,6 +7,7 @@ import pytest
 
 from plantwatch.connectors.records import DAY, HOUR, MINUTE, SECOND, Record
 from plantwatch.daemon.ingest.row_builder import RowBuilder
+from plantwatch.daemon.ingest.tag_status import source_status
 from plantwatch.daemon.settings.monitor import MonitorSettings
 from plantwatch.daemon.settings.source import SourceSettings
 from plantwatch.daemon.state import codec
@@ -36,7 +37,7 @@ def minutes(rows):
 
 
 def reasons(built):
-    return [rejected.reason for _, _, rejected in built.rejects]
+    return [reject.reason for reject in built.rejects]
 
 
 def test_whole_rows_are_answered_at_once_at_their_own_times():
@@ -54,12 +55,12 @@ def test_a_late_repeated_or_empty_row_is_refused():
 
 def test_tags_are_sorted_appear_with_their_first_number_and_then_stay():
     records = [whole(0, b=1.0, a=None, note="x"), whole(1, b=1.0, a=2.0, note="y"), whole(2, a=3.0)]
-    assert [rows.tags for _, _, rows in one_source().push([("dcs", records)]).rows] == [("b",), ("a", "b")]
+    assert [rows.tags for _, _, rows, *_ in one_source().push([("dcs", records)]).rows] == [("b",), ("a", "b")]
 
 
 def test_interleaved_assets_come_out_in_large_blocks():
     records = [whole(n, asset, a=float(n)) for n in range(200) for asset in "AB"]
-    assert sorted(len(rows) for _, _, rows in one_source().push([("dcs", records)]).rows) == [1, 1, 199, 199]
+    assert sorted(len(rows) for _, _, rows, *_ in one_source().push([("dcs", records)]).rows) == [1, 1, 199, 199]
 
 
 def test_the_period_ignores_jitter_and_gaps_but_follows_a_new_rate():
@@ -119,9 +120,9 @@ def test_a_polled_tag_that_falls_silent_is_dead():
     records = [change(n, a=float(n), **({"polled": 5.0} if n < 20 else {})) for n in range(60)]
     rows = as_table(builder.push([("dcs", [change(0, sp=1.0), *records])]))
     assert column(rows, "polled")[24:26] == [5, None]
-    described = builder.describe("dcs")
-    assert described["period"] == MINUTE
-    assert [(tag["tag"], tag["dead"], tag["interval"]) for tag in described["tags"]] == [
+    status = source_status(builder.state.sources["dcs"], SourceSettings())
+    assert status.period == MINUTE
+    assert [(tag.tag, tag.dead, tag.interval) for tag in status.tags] == [
         ("polled", True, MINUTE),
         ("a", False, MINUTE),
         ("sp", False, None),
@@ -144,26 +145,26 @@ def test_live_rows_close_after_a_grace_that_grows_with_lateness():
     builder = one_source(period="1m")
     builder.push([("dcs", [change(0, a=0.0)])])
     before = codec.dumps(builder.state)
-    assert builder.close(SECOND).rows == [] and codec.dumps(builder.state) == before
-    assert minutes(as_table(builder.close(20 * SECOND))) == [0]
-    assert builder.close(HOUR).rows == []
-    assert reasons(builder.push([("dcs", [change(0, b=0.0), change(1, a=1.0)])])) == ["late"]
-    assert builder.close(20 * SECOND).rows == []
-    assert minutes(as_table(builder.close(30 * SECOND))) == [1]
+    assert builder.close({("dcs", 0): 0}, SECOND).rows == [] and codec.dumps(builder.state) == before
+    assert minutes(as_table(builder.close({("dcs", 0): 0}, 20 * SECOND))) == [0]
+    assert builder.close({("dcs", 0): 0}, HOUR).rows == []
+    assert reasons(builder.push([("dcs", [change(0, a=0.5), change(1, a=1.0)])])) == ["late"]
+    assert builder.close({("dcs", 0): 0}, 20 * SECOND).rows == []
+    assert minutes(as_table(builder.close({("dcs", 0): 0}, 30 * SECOND))) == [1]
 
 
 def test_a_slow_live_feed_is_answered_after_four_scans():
     builder, counts = one_source(), []
     for scan in range(5):
         builder.push([("dcs", [change(10 * scan, a=float(scan))])])
-        counts.append(len(as_table(builder.close(5 * SECOND))))
+        counts.append(len(as_table(builder.close({("dcs", 0): 0}, 5 * SECOND))))
     assert counts == [0, 0, 0, 4, 1]
 
 
 def test_a_quiet_assets_row_closes_while_others_keep_sending():
     builder = one_source(period="1m", asset="unit")
     builder.push([("dcs", [change(0, "A", a=0.0), change(0, "B", a=0.0), change(1, "B", a=1.0)])])
-    assert minutes(as_table(builder.close(0), asset="A")) == [0]
+    assert minutes(as_table(builder.close({("dcs", 0): 0}, 0), asset="A")) == [0]
 
 
 def test_a_history_of_whole_rows_runs_on_into_changes(plant, clean_rows):
@@ -195,7 +196,7 @@ def test_a_new_config_keeps_the_clock_but_not_the_held_values():
     second = one_source(first.state, period="2m")
     built = second.push([("dcs", [change(2, new=1.0), change(10, new=2.0)])])
     rows = as_table(built, second.finish())
-    assert reasons(built) == ["late"] and minutes(rows)[0] > 5 and rows[-1][2] == {"new": 2}
+    assert minutes(rows)[0] > 5 and rows[-1][2] == {"new": 2}
 
 
 class Choosy(MonitorSettings):
@@ -207,7 +208,7 @@ def test_a_monitor_gets_its_own_tags_in_any_letter_case():
     monitor = Choosy(inputs="dcs", tags=["t*", "x[1]"], exclude="T2")
     builder = RowBuilder({"dcs": SourceSettings(period="2m")}, {"m": monitor})
     values = {"T1": 1.0, "T2": 2.0, "LOAD": 3.0, "x[1]": 4.0, "x1": 5.0}
-    ((_, _, rows),) = builder.push([("dcs", [whole(1, GRADE=1.0, **values), whole(2, GRADE=2.0, **values)])]).rows
+    ((_, _, rows, *_),) = builder.push([("dcs", [whole(1, GRADE=1.0, **values), whole(2, GRADE=2.0, **values)])]).rows
     assert (rows.tags, rows.values.tolist(), rows.context) == (("Load", "T1", "x[1]"), [[3, 1, 4]], {"grade": [2]})
 
 

@@ -8,11 +8,12 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from plantwatch.connectors.records import MINUTE, Record
+from plantwatch.daemon.engine.commands import Act, BeginFit, Finish, FinishFit, Flush, Reconcile, Tick
 from plantwatch.daemon.engine.encoding import encode_alert, encode_predictions, encode_rejects
 from plantwatch.daemon.engine.engine import Engine
 from plantwatch.daemon.engine.fit_outcome import FitOutcome
-from plantwatch.daemon.engine.output import FILE
-from plantwatch.daemon.engine.playback import play
+from plantwatch.daemon.engine.playback import apply_with_fits, fill_in, play
+from plantwatch.daemon.ingest.rejects import FILE
 from plantwatch.daemon.monitors.report import as_json
 from plantwatch.daemon.settings.loading import make_config
 from plantwatch.daemon.state import codec
@@ -36,43 +37,47 @@ def fit_here(job):
 
 @dataclass
 class Driven:
-    """An engine and all that it has put out, as JSON objects."""
+    """An engine and all that it has put out, as JSON objects.
+
+    `fitter` makes each fit as it falls due. With None, fits are left to the test, as they are to the daemon.
+    """
 
     engine: Engine
+    fitter: object = fit_here
     predictions: list = field(default_factory=list)
     alerts: list = field(default_factory=list)
     rejects: list = field(default_factory=list)
+    notices: list = field(default_factory=list)
 
     @property
     def monitors(self):
         """By name and asset."""
-        return {key: slot.monitor for key, slot in self.engine.slots.items()}
+        return {key: runner.monitor for key, runner in self.engine.runners.items()}
 
     @property
     def monitor(self):
         (monitor,) = self.monitors.values()
         return monitor
 
-    @property
-    def fitter(self):
-        """What makes each fit as it falls due. With None, fits are left to the test, as they are to the daemon."""
-        return self.engine.fitter
-
-    @fitter.setter
-    def fitter(self, fitter):
-        self.engine.fitter = fitter
+    def apply(self, command):
+        self.keep(output := apply_with_fits(self.engine, command, self.fitter))
+        return output
 
     def begin_fit(self):
         """The only monitor's job, or None."""
         (key,) = self.monitors
-        return self.engine.begin_fit(key)
+        return self.apply(BeginFit(key)).job
 
     def finish_fit(self, job):
         (key,) = self.monitors
-        self.engine.finish_fit(key, fit_here(job))
+        self.apply(FinishFit(key, fit_here(job)))
 
     def act(self, action):
-        self.engine.act(action)
+        self.apply(Act(action))
+
+    def tick(self, idle):
+        """As if nothing had come for `idle` microseconds. Returns whether anything changed."""
+        return bool(self.apply(Tick(list(self.engine.inputs.row_partitions), 1 << 60, idle)).taken)
 
     def feed(self, batch=1000, **records):
         """More records, by source. A label that is not yet known waits for a later call's rows."""
@@ -81,34 +86,39 @@ class Driven:
 
     def read(self, feeds, batch=1000):
         """More messages or records, by source and partition."""
-        for output in play(self.engine, feeds, batch):
+        for output in play(self.engine, feeds, self.fitter, batch):
             self.keep(output)
         return self
 
     def finish(self):
-        self.engine.finish()
-        return self.keep(self.engine.take_output())
+        self.apply(Flush(wait_for_fits=bool(self.fitter)))
+        self.apply(Finish())
+        return self
 
-    def restart(self, tables=None):
-        """Through the stored format, and with another config if one is given."""
-        config, fitter = make_config(tables) if tables else self.engine.config, self.engine.fitter
-        self.engine = Engine(config, codec.loads(codec.dumps(self.engine.state)))
-        self.engine.fitter = fitter
-        self.engine.reconcile_alerts()
-        return self.keep(self.engine.take_output())
+    def restart(self, tables=None, **past):
+        """Through the stored format, and with another config if one is given.
+
+        `past` has, by source, the records that a history file or topic still holds, for a change of tags.
+        """
+        config = make_config(tables) if tables else self.engine.config
+        self.engine = Engine(config, codec.loads(codec.dumps(self.engine.state())))
+        if past and self.engine.retagged_monitors:
+            for output in fill_in(self.engine, {(source, FILE): records for source, records in past.items()}):
+                self.keep(output)
+        self.apply(Reconcile())
+        return self
 
     def keep(self, output):
         self.predictions += [orjson.loads(line) for block in output.predictions for line in encode_predictions(block)]
         self.alerts += [orjson.loads(encode_alert(alert)) for alert in output.alerts]
         self.rejects += map(orjson.loads, encode_rejects(output.rejects, self.engine.config.sources))
+        self.notices += [text for _, _, text in output.notices]
         return self
 
 
 def start(tables, fitter=fit_here):
     """`tables` is a config as a dict. With `fitter=None`, fits are left to the test, as they are to the daemon."""
-    engine = Engine(make_config(tables))
-    engine.fitter = fitter
-    return Driven(engine)
+    return Driven(Engine(make_config(tables)), fitter)
 
 
 def drive(tables, batch=1000, **records):

@@ -9,12 +9,15 @@ import numpy as np
 import orjson
 
 from plantwatch.connectors.parsing.times import format_time
-from plantwatch.connectors.records import MINUTE, Record
+from plantwatch.connectors.records import MINUTE, SECOND, Record
+from plantwatch.daemon.engine.commands import Reconcile
 from plantwatch.daemon.engine.engine import Engine
-from plantwatch.daemon.engine.output import FILE
-from plantwatch.daemon.engine.playback import play
+from plantwatch.daemon.engine.playback import make_fit, play
+from plantwatch.daemon.ingest.rejects import FILE
+from plantwatch.daemon.runtime.activity import Activity
+from plantwatch.daemon.runtime.engines import Engines
 from plantwatch.daemon.runtime.fit_queue import FitQueue
-from plantwatch.daemon.runtime.hub import Hub
+from plantwatch.daemon.runtime.health import Health
 from plantwatch.daemon.runtime.shared_engine import SharedEngine
 from plantwatch.daemon.settings.loading import load_config
 from plantwatch.daemon.state import codec
@@ -87,55 +90,64 @@ def write_config(folder, http=""):
 
 def learned_state(folder):
     engine = Engine(load_config(write_config(folder), {}))
-    engine.fitter = fit_here
-    for _ in play(engine, {(name, FILE): records for name, records in plant_records().items()}):
+    for _ in play(engine, {(name, FILE): records for name, records in plant_records().items()}, fit_here):
         pass
-    return codec.dumps(engine.state)
+    return codec.dumps(engine.state())
 
 
 class Site:
-    def __init__(self, path, hub, url):
-        self.path, self.hub, self.url = path, hub, url
+    def __init__(self, path, config, engines, health, activity, url):
+        self.path, self.config, self.url = path, config, url
+        self.engines, self.health, self.activity = engines, health, activity
         self.http = httpx.Client(base_url=url, trust_env=False, timeout=60)
 
     @property
-    def station(self):
-        return self.hub.stations[0]
+    def shared(self):
+        return self.engines.by_shard[0]
+
+    @property
+    def engine(self):
+        with self.shared.view() as engine:
+            return engine
 
     @property
     def token(self):
-        return read_token(self.hub.config)
+        return read_token(self.config)
 
     def start(self, state):
-        self.hub.stations[0] = SharedEngine(Engine(self.hub.config, codec.loads(state)), self.hub.fits)
+        self.engines.by_shard[0] = SharedEngine(Engine(self.config, codec.loads(state)), self.engines.fits)
         self.arrive()
 
     def restart(self):
-        with self.station.view() as engine:
-            self.start(codec.dumps(engine.state))
+        with self.shared.view() as engine:
+            self.start(codec.dumps(engine.state()))
 
     def arrive(self, seconds_ago=0):
         """As if each monitor's latest row had been read then."""
-        self.hub.answered_at.update(dict.fromkeys(self.station.engine.slots, self.hub.started - seconds_ago))
-        self.hub.sources["dcs"].last_arrival = self.hub.started - seconds_ago
+        self.activity.sources["dcs"].last_arrival = then = self.activity.started - seconds_ago
+        for runner in self.engine.runners.values():
+            runner.state.received = int(then * SECOND)
 
     def copy_asset(self, names, alarmed=()):
-        with self.station.changing() as engine:
-            for (monitor, _), slot in list(engine.slots.items()):
-                stored = codec.dumps(slot.state)
+        with self.shared.view() as engine:
+            for (monitor, _), runner in list(engine.runners.items()):
+                stored = codec.dumps(runner.state)
                 for name in names:
-                    copy = engine.state.roster.slots[monitor, name] = codec.loads(stored)
+                    copy = engine.state().monitors.runners[monitor, name] = codec.loads(stored)
                     alerts = copy.memory.open_alerts if name in alarmed else {}
-                    copy.memory.open_alerts = {kind: replace(one, asset=name) for kind, one in alerts.items()}
-                    if name not in alarmed and "alarm" in copy.trail.last.columns:
-                        copy.trail.last.columns |= {"alarm": [False], "score": [0.4]}
-            self.hub.stations[0] = SharedEngine(Engine(self.hub.config, engine.state), self.hub.fits)
+                    copy.memory.open_alerts = {
+                        kind: replace(one, asset=name, id=f"{one.id} {name}") for kind, one in alerts.items()
+                    }
+                    if name not in alarmed and "alarm" in copy.history.last.columns:
+                        copy.history.last.columns |= {"alarm": [False], "score": [0.4]}
+            copied = Engine(self.config, engine.state())
+            copied.apply(Reconcile())
+            self.engines.by_shard[0] = SharedEngine(copied, self.engines.fits)
         self.arrive()
 
     def fit(self):
-        with self.station.changing() as engine:
-            for slot in engine.slots.values():
-                slot.fit_now(fit_here, engine.take_output())
+        for key in self.engine.fits_due():
+            make_fit(self.shared.apply, key, fit_here)
 
     def view(self, monitor):
         return self.http.get("/api/monitor", params={"monitor": monitor, "asset": ASSET}).raise_for_status().json()
@@ -154,16 +166,17 @@ class Site:
 @contextmanager
 def running_site(path, state):
     config, stop = load_config(path, {}), threading.Event()
-    with FitQueue(config.training) as fits, serving(hub := Hub(config, fits)) as url:
-        site = Site(path, hub, url)
+    activity = Activity(config, health := Health())
+    with FitQueue(config.training) as fits, serving(config, engines := Engines(fits), health, activity) as url:
+        site = Site(path, config, engines, health, activity, url)
         site.start(state)
-        hub.health.set("starting", "", None)
+        health.set("starting", "", None)
 
         def commit():
             while not stop.wait(0.02):
-                for station in list(hub.stations.values()):
-                    with station.drained() as (_, output):
-                        hub.record(output)
+                for shared in engines:
+                    with shared.committing() as (_, output):
+                        activity.record(output)
 
         committer = threading.Thread(target=commit)
         committer.start()

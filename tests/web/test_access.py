@@ -8,7 +8,9 @@ import threading
 import pytest
 
 from plantwatch.connectors.errors import UserError
-from plantwatch.daemon.runtime.hub import Hub
+from plantwatch.daemon.runtime.activity import Activity
+from plantwatch.daemon.runtime.engines import Engines
+from plantwatch.daemon.runtime.health import Health
 from plantwatch.daemon.settings.loading import load_config
 from plantwatch.daemon.web.server import serving
 from tests.web.plant import running_site, write_config
@@ -109,9 +111,12 @@ def test_an_unusable_state_folder_only_turns_actions_off(new_site, tmp_path):
 
 def test_it_leaves_no_thread_or_port_behind(tmp_path):
     config, before = load_config(write_config(tmp_path), {}), set(threading.enumerate())
-    with serving(Hub(config, None)) as url:
+    with serving(config, Engines(None), Health(), Activity(config, Health())) as url:
         started = set(threading.enumerate()) - before
-        with pytest.raises(UserError, match="cannot listen on"), serving(Hub(config, None)):
+        with (
+            pytest.raises(UserError, match="cannot listen on"),
+            serving(config, Engines(None), Health(), Activity(config, Health())),
+        ):
             pass
     for thread in started:
         thread.join(60)

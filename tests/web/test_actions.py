@@ -44,17 +44,17 @@ def test_a_false_alarm_clears_the_alert(site):
 
 
 def test_a_shelf_silences_teaches_nothing_and_expires(site):
-    slot = site.station.engine.slots["pump", ASSET]
-    before = codec.dumps(slot.monitor.memory)
+    runner = site.engine.runners["pump", ASSET]
+    before = codec.dumps(runner.monitor.memory)
     site.act("shelve", "pump", duration="8h", reason="Work order 17")
-    assert codec.dumps(slot.monitor.memory) == before
+    assert codec.dumps(runner.monitor.memory) == before
     site.restart()
     view = site.view("pump")
     assert view["state"] == "shelved"
     assert [shelf["reason"] for shelf in view["shelves"]] == ["Work order 17"]
-    assert site.hub.unshelved_alerts() == []
+    assert site.engines.unshelved_alerts() == []
 
-    shelves = site.station.engine.slots["pump", ASSET].state.shelves
+    shelves = site.engine.runners["pump", ASSET].state.shelves
     shelves["fault"] = replace(shelves["fault"], until=shelves["fault"].until - 8 * 3600 * 10**6)
     assert (site.view("pump")["state"], site.view("pump")["shelves"]) == ("alarm", [])
 
@@ -117,11 +117,11 @@ def test_a_rollback_holds_against_new_fits_until_it_is_unpinned(site):
     ],
 )
 def test_a_mistake_is_named_and_changes_nothing(site, action, monitor, fields, status, cause):
-    before = codec.dumps(site.station.engine.state)
+    before = codec.dumps(site.engine.state())
     response = site.post(action, monitor, **fields)
     assert response.status_code == status
     assert cause in response.json()["error"]
-    assert codec.dumps(site.station.engine.state) == before
+    assert codec.dumps(site.engine.state()) == before
 
 
 def test_a_body_that_is_no_order_is_refused(site):
@@ -131,5 +131,5 @@ def test_a_body_that_is_no_order_is_refused(site):
 
 
 def test_actions_wait_while_it_catches_up(site):
-    site.station.catching_up = True
+    site.shared.catching_up = True
     assert site.post("retrain", "pump").status_code == 503

@@ -6,7 +6,8 @@ import orjson
 import pytest
 from playwright.sync_api import expect
 
-from plantwatch.daemon.engine.output import Output, Reject
+from plantwatch.daemon.engine.output import Output
+from plantwatch.daemon.ingest.rejects import Reject
 from tests.web.plant import ASSET, FAULT, LAB_ROWS, ROWS, TAG, TARGET, write_config, write_files
 from tools.process import PLANTWATCH
 
@@ -20,7 +21,7 @@ def open_monitor(tab, site, monitor):
 
 
 def test_names_show_as_text_in_every_view(site, tab):
-    site.hub.record(Output(rejects=[Reject("dcs", 0, 1, "malformed", TAG, message=ASSET.encode())]))
+    site.activity.record(Output(rejects=[Reject("dcs", 0, 1, "malformed", TAG, message=ASSET.encode())]))
     page = open_monitor(tab, site, "pump")
     alert = tab.card("Alert")
     expect(alert).to_contain_text(TAG)

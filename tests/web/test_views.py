@@ -3,7 +3,8 @@
 import subprocess
 import sys
 
-from plantwatch.daemon.engine.output import Output, Reject
+from plantwatch.daemon.engine.output import Output
+from plantwatch.daemon.ingest.rejects import Reject
 from tests.web.plant import ASSET, ROWS, SECOND_FAULT, TAG, row_time
 
 
@@ -32,7 +33,8 @@ def test_staleness_goes_by_arrival_and_not_by_the_plants_clock(site):
 
 
 def test_an_old_prediction_is_not_fresh_after_a_restart(site):
-    site.hub.answered_at.clear()
+    for runner in site.engine.runners.values():
+        runner.state.received = None
     assert site.view("quality")["state"] == "stale"
 
 
@@ -46,7 +48,7 @@ def test_a_monitors_series_is_what_it_predicted(site):
 
 
 def test_each_reason_is_put_into_words(site):
-    for monitor in site.station.engine.slots.values():
+    for monitor in site.engine.runners.values():
         reasons = site.view(monitor.monitor.name)["reasons"]
         assert [one["meaning"] for one in reasons] == [monitor.monitor.reasons[one["reason"]] for one in reasons]
     assert site.view("pump")["reasons"]
@@ -55,7 +57,7 @@ def test_each_reason_is_put_into_words(site):
 def test_a_source_shows_its_rate_dead_tags_and_rejects(site):
     output = Output(rejects=[Reject("dcs", 0, offset, "malformed", "no JSON", message=b"\xff{") for offset in (7, 8)])
     output.records["dcs"] = 60
-    site.hub.record(output)
+    site.activity.record(output)
     dcs = site.http.get("/api/sources").json()["sources"][0]
     assert (dcs["period"], dcs["records"], dcs["rejected"]) == (60, 60, {"malformed": 2})
     assert dcs["per_minute"] > 0
@@ -65,7 +67,7 @@ def test_a_source_shows_its_rate_dead_tags_and_rejects(site):
 
 
 def test_a_standby_says_so(site):
-    site.hub.stations.clear()
+    site.engines.by_shard.clear()
     assert site.http.get("/api/status").json()["role"] == "standby"
     assert listed(site)[1] == []
     assert not any(source["silent"] for source in site.http.get("/api/sources").json()["sources"])

@@ -10,8 +10,10 @@ import click
 from plantwatch.connectors.records import SECOND
 from plantwatch.daemon.cli.arguments import DurationType
 from plantwatch.daemon.cli.stopping import stop_event
+from plantwatch.daemon.runtime.activity import Activity
+from plantwatch.daemon.runtime.engines import Engines
 from plantwatch.daemon.runtime.fit_queue import FitQueue
-from plantwatch.daemon.runtime.hub import Hub
+from plantwatch.daemon.runtime.health import Health
 from plantwatch.daemon.settings.loading import load_config
 from plantwatch.daemon.simulation.demo import SPEED, run_demo
 from plantwatch.daemon.simulation.plant import CONFIG
@@ -30,7 +32,8 @@ def command(duration: int | None, speed: float) -> None:
         config_path.write_text(CONFIG)
         # Two trainers, so that the forecast's long first fit keeps nobody waiting for the other monitors.
         config = load_config(config_path, environment | {"PLANTWATCH_TRAINING__WORKERS": "2"})
-        with FitQueue(config.training) as fits, serving(hub := Hub(config, fits)) as url:
+        activity = Activity(config, health := Health())
+        with FitQueue(config.training) as fits, serving(config, engines := Engines(fits), health, activity) as url:
             click.echo(f"A simulated distillation column at {speed:g} times real time. Ctrl-C stops it.", err=True)
             click.echo(f"Status page: {url}/   Metrics: {url}/metrics", err=True)
             click.echo(f"Commands take its config, as in: plantwatch models {config_path}", err=True)
@@ -38,4 +41,5 @@ def command(duration: int | None, speed: float) -> None:
                 timer = threading.Timer(duration / SECOND, stop.set)
                 timer.daemon = True
                 timer.start()
-            run_demo(hub, stop, click.echo, speed)
+            health.set("starting", "", None)
+            run_demo(config, engines, activity, stop, click.echo, speed)

@@ -24,18 +24,18 @@ from plantwatch.daemon.settings.loading import load_config
 @click.option("--out", type=click.Path(path_type=Path), default="out", show_default=True, help="Folder for the output.")
 def command(config_path: Path, out: Path) -> None:
     """Run the monitors over history, as the plant would have seen them."""
-    config, chronicle, report = load_config(config_path), ReplayLog(), out / "report.html"
+    config, replay_log, report = load_config(config_path), ReplayLog(), out / "report.html"
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=2) as progress:
         bar = progress.add_task("Replaying", total=_expected_records(config))
 
         def watch(output: Output) -> None:
-            progress.advance(bar, output.records.total())
-            chronicle.note(output)
+            progress.advance(bar, sum(output.records.values()))
+            replay_log.note(output)
             report.unlink(missing_ok=True)  # an earlier one must not stand beside this output if the replay stops
 
         replayed = replay(config, out, watch)
-    write_report(report_content(replayed, chronicle), config_path.name, report)
+    write_report(report_content(replayed, replay_log), config_path.name, report)
     console = Console()
     for part in summary(replayed):
         console.print(part)

@@ -17,8 +17,10 @@ def command(config_path: Path) -> None:
     stop = stop_event()  # before the slow imports, so that a signal during them also ends in good order
     share_heaps()
 
+    from plantwatch.daemon.runtime.activity import Activity
+    from plantwatch.daemon.runtime.engines import Engines
     from plantwatch.daemon.runtime.fit_queue import FitQueue
-    from plantwatch.daemon.runtime.hub import Hub
+    from plantwatch.daemon.runtime.health import Health
     from plantwatch.daemon.runtime.supervisor import Supervisor
     from plantwatch.daemon.runtime.topics import check_runnable
     from plantwatch.daemon.settings.loading import load_config
@@ -27,6 +29,8 @@ def command(config_path: Path) -> None:
 
     config = load_config(config_path)
     check_runnable(config)
-    with locked_folder(config.state.dir), FitQueue(config.training) as fits, serving(hub := Hub(config, fits)) as url:
-        logging.getLogger(__name__).info("The status page is at %s/", url)
-        Supervisor(hub, stop).run()
+    with locked_folder(config.state.dir), FitQueue(config.training) as fits:
+        engines, health = Engines(fits), Health()
+        with serving(config, engines, health, activity := Activity(config, health)) as url:
+            logging.getLogger(__name__).info("The status page is at %s/", url)
+            Supervisor(config, engines, health, activity, stop).run()

@@ -26,13 +26,13 @@ class Attention:
     stale: bool
 
     @classmethod
-    def of(cls, slot: MonitorRunner, answered_at: float | None, now: float) -> Self:
+    def of(cls, runner: MonitorRunner, answered_at: float | None, now: float) -> Self:
         """The plant's clock may be far from ours, so a row's age counts from its arrival where this process saw it."""
-        shelves = {kind: shelf for kind, shelf in slot.state.shelves.items() if shelf.until > now * SECOND}
-        memory = slot.monitor.memory
+        shelves = {kind: shelf for kind, shelf in runner.state.shelves.items() if shelf.until > now * SECOND}
+        memory = runner.monitor.memory
         alerts = sorted(memory.open_alerts.values(), key=lambda alert: (alert.kind in shelves, _priority(alert)))
         age = max(0.0, now - (answered_at or (memory.clock or 0) / SECOND))
-        return cls(slot.state.trail.status(), alerts, shelves, age, is_stale(age, slot.state.period))
+        return cls(runner.state.history.status(), alerts, shelves, age, is_stale(age, runner.state.period))
 
     @property
     def state(self) -> str:

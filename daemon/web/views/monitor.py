@@ -13,9 +13,9 @@ from plantwatch.daemon.web.views.series import series_view
 from plantwatch.models.versions import Versions
 
 
-def summary_view(slot: MonitorRunner) -> dict[str, Any]:
+def summary_view(runner: MonitorRunner) -> dict[str, Any]:
     """It is cheap to make."""
-    monitor, versions = slot.monitor, slot.monitor.memory.versions
+    monitor, versions = runner.monitor, runner.monitor.memory.versions
     return {
         "monitor": monitor.name,
         "asset": monitor.asset,
@@ -29,12 +29,14 @@ def summary_view(slot: MonitorRunner) -> dict[str, Any]:
     }
 
 
-def depth_view(slot: MonitorRunner, trail: PredictionHistory, replayed: ReplayEvents | None = None) -> dict[str, Any]:
-    monitor = slot.monitor
+def depth_view(
+    runner: MonitorRunner, history: PredictionHistory, replayed: ReplayEvents | None = None
+) -> dict[str, Any]:
+    monitor = runner.monitor
     return {
         "verdict": asdict(monitor.verdict()),
         "versions": _versions_view(monitor.memory.versions),
-        "series": series_view(trail),
+        "series": series_view(history),
         "details": plain(details) if isinstance(details := monitor.details(replayed), dict) else as_json(details),
     }
 

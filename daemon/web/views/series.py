@@ -1,4 +1,4 @@
-"""A trail as columns to draw."""
+"""A history as columns to draw."""
 
 from typing import Any
 
@@ -14,32 +14,33 @@ NEARBY = 8  # steps on each side
 SPARK_POINTS, SPARK_STEPS = 360, 60
 
 
-def series_view(trail: PredictionHistory) -> dict[str, Any]:
+def series_view(history: PredictionHistory) -> dict[str, Any]:
     """`times` in milliseconds, `gaps` (the points that follow a silence), and one table of columns a horizon."""
-    times = trail.times[: trail.count]
+    times = history.times[: history.count]
     return {
         "times": times // 1000,
         "gaps": _gaps(times),
-        "measured": _copy(trail, "measured"),
-        "doubted": [] if (doubted := trail.column("doubted")) is None else doubted.astype(np.int8),
+        "measured": _copy(history, "measured"),
+        "doubted": [] if (doubted := history.column("doubted")) is None else doubted.astype(np.int8),
         "horizons": [
-            {"horizon": horizon / SECOND} | {name: _copy(trail, name, place) for name in DRAWN if name in trail.names}
-            for place, horizon in enumerate(trail.horizons)
+            {"horizon": horizon / SECOND}
+            | {name: _copy(history, name, place) for name in DRAWN if name in history.names}
+            for place, horizon in enumerate(history.horizons)
         ],
     }
 
 
-def spark(trail: PredictionHistory) -> Any:
+def spark(history: PredictionHistory) -> Any:
     """The latest stretch of what the monitor is about, in a few even steps."""
-    times, values = trail.times[: trail.count][-SPARK_POINTS:], trail.values[: trail.count][-SPARK_POINTS:]
+    times, values = history.times[: history.count][-SPARK_POINTS:], history.values[: history.count][-SPARK_POINTS:]
     if len(times) < 2:
         return []
     steps = np.linspace(times[0], times[-1], min(SPARK_STEPS, len(times)), endpoint=False)
     return np.fmax.reduceat(values[:, 0], times.searchsorted(steps))
 
 
-def _copy(trail: PredictionHistory, name: str, horizon: int = 0) -> Any:
-    column = trail.column(name, horizon)
+def _copy(history: PredictionHistory, name: str, horizon: int = 0) -> Any:
+    column = history.column(name, horizon)
     return None if column is None else column.copy()
 
 

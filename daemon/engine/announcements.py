@@ -1,0 +1,43 @@
+"""Which alerts the world has been told of."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from plantwatch.daemon.monitors.outputs import Alert
+from plantwatch.models.stored import stored
+
+MOST_UNDELIVERED = 1000  # episodes; past this, the oldest reach Kafka only
+
+
+@stored("announcements")
+@dataclass
+class Announcements:
+    """Each alert goes out once as firing and once as resolved, however often its monitor is restarted or relearned."""
+
+    firing: dict[str, Alert] = field(default_factory=dict)  # by id
+    undelivered: dict[str, Alert] = field(default_factory=dict)  # they have ended, and Alertmanager may not know them
+
+    def news(self, alerts: Iterable[Alert]) -> list[Alert]:
+        """Note these alerts, and return those that change what is known."""
+        changes = []
+        for alert in alerts:
+            if alert.state == "firing" and alert.id not in self.firing:
+                self.firing[alert.id] = alert
+                changes.append(alert)
+            elif alert.state != "firing" and alert.id in self.firing:
+                del self.firing[alert.id]
+                changes.append(alert)
+        return changes
+
+    def differences(self, open_alerts: dict[str, Alert], time: int) -> list[Alert]:
+        """The alerts that would make what is known agree with what is open."""
+        gone = (alert for alert in self.firing.values() if alert.id not in open_alerts)
+        return [
+            *(replace(alert, state="resolved", time=max(alert.time, time)) for alert in gone),
+            *open_alerts.values(),
+        ]
+
+    def await_delivery(self, alerts: Iterable[Alert]) -> None:
+        self.undelivered |= {alert.id: alert for alert in alerts if alert.state != "firing"}
+        for oldest in list(self.undelivered)[:-MOST_UNDELIVERED]:
+            del self.undelivered[oldest]

@@ -1,0 +1,356 @@
+"""Senders' clocks: no single record moves an asset's time, and a clock that is steadily wrong is corrected.
+
+Rows only go forward, so one record from the future would make every true one late. A record that leaps further than
+the time that has passed since the last was received is held as a suspect, while all others go on. What follows shows
+which of three things it was:
+
+- The whole asset has leapt, as after a shutdown: the same tag comes again, and nothing else has moved meanwhile.
+- Its sender's clock is wrong: it keeps coming with the same error, which from then on is taken off its times.
+- It alone was wrong: the others carry on without it, and it is rejected.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+from plantwatch.connectors.parsing.times import format_time
+from plantwatch.connectors.records import DAY, MINUTE, SECOND, Record, Rejected
+from plantwatch.models.stored import stored
+
+YEAR = 365 * DAY
+TOLERANCE = 5 * SECOND  # between two clocks that are both right
+LARGEST_OFFSET = DAY  # that is corrected
+SIGHTINGS = 3  # of one error, before it counts as steady
+PATIENCE = 15 * SECOND  # of receipt time, for which a live leap into the past waits for a second record
+MOST_SUSPECTS = 20_000  # of one asset
+MOST_ASSETS = 100_000  # far past the cap on assets, which refuses the rest anyway
+_SCAN_SPREAD = 20 * SECOND  # over which one scan's tags may be dated
+_SHORTEST_PACE = 2 * SECOND  # of receipt time, over which a clock can be seen to run at the true rate
+
+Refusals: TypeAlias = list[tuple[Record, Rejected]]
+# What one clock dates: a sender's whole rows, or its messages that start with one tag. One gateway may forward the
+# times of several controllers, so its name alone does not tell.
+Channel: TypeAlias = tuple[str | None, str | None]
+
+
+def absurd(record: Record, why: str) -> tuple[Record, Rejected]:
+    return record, Rejected("absurd_time", f"it is dated {format_time(record.time)}, {why}")
+
+
+def channel_of(record: Record) -> Channel:
+    return record.sender, None if record.whole else next(iter(record.values), None)
+
+
+class Verdicts(NamedTuple):
+    """Where judged records go."""
+
+    passed: list[Record]
+    refused: Refusals
+
+
+@stored("suspect")
+@dataclass(slots=True)
+class Suspect:
+    """A record that leaps ahead."""
+
+    record: Record
+    clock: int | None  # the asset's when it came
+    skew: int  # how far it was ahead of what was expected
+    passed_since: int = 0  # rows
+
+
+@stored("clock_error")
+@dataclass(slots=True)
+class ClockError:
+    """A run of one channel's records that were all off by about the same."""
+
+    skew: int
+    first_time: int
+    first_seen: int  # by receipt or, failing that, by the asset's clock
+    time: int
+    clock: int | None
+    count: int = 1
+
+
+@stored("asset_clock")
+@dataclass(slots=True)
+class AssetClock:
+    """One asset's progress on one partition."""
+
+    time: int | None = None  # of its newest record that was trusted
+    received: int | None = None  # when that was read
+    stamp: int | None = None  # and Kafka's time for it
+    step: int = 0  # between a tag's readings, when that was last seen
+    on_time: bool = False  # whether its records are dated no later than they are received
+    suspects: list[Suspect] = field(default_factory=list)
+    errors: dict[Channel, ClockError] = field(default_factory=dict)
+    offsets: dict[Channel, int] = field(default_factory=dict)  # learned errors, which are taken off
+
+    def admit(self, record: Record, verdicts: Verdicts) -> None:
+        if self.offsets:
+            self._correct(record)
+        if not self._is_trusted(record):
+            self._suspect(record, verdicts)
+        elif self.time is None or record.time > self.time:
+            self._pass(record, verdicts)
+            if self.suspects:
+                self._review(record, verdicts)
+        else:
+            self._admit_old(record, verdicts)
+
+    def release(self, now: int | None, for_good: bool, verdicts: Verdicts) -> None:
+        """Decide without a second record, as there is nothing more to read: for now or, with no `now`, in history."""
+        newest = self.suspects[-1]
+        if now is not None and now - (newest.record.received or 0) < PATIENCE:
+            return
+        # A leap of years, or to Kafka's time by a record that has lost its own, would pass all that is still to come.
+        lost_time = newest.record.time == newest.record.stamp and self.time not in (None, self.stamp)
+        unlikely = self.time is not None and newest.skew > YEAR
+        contradicted = newest.clock != self.time
+        if unlikely or contradicted or self._is_future(newest.record):
+            if for_good:
+                self._refuse(self.suspects, verdicts)
+        elif for_good or not lost_time:
+            self._accept(verdicts)
+
+    def _expected(self, record: Record) -> int | None:
+        """The asset's time at the moment when this record was received."""
+        if record.received is None or self.time is None:
+            return record.received or self.time
+        elapsed = max(record.received - (self.received or record.received), 0)
+        return min(self.time + elapsed, record.received) if self.on_time else self.time + elapsed
+
+    def _allowance(self, record: Record) -> int:
+        return max(TOLERANCE if record.whole else _SCAN_SPREAD, self.step + self.step // 2)
+
+    def _is_trusted(self, record: Record) -> bool:
+        time, clock, received = record.time, self.time, record.received
+        if clock is None:
+            return received is not None and received - DAY <= time <= received + TOLERANCE
+        if received is not None and self.on_time and time > received + TOLERANCE:
+            return False
+        return time <= clock + TOLERANCE or time <= (self._expected(record) or 0) + self._allowance(record)
+
+    def _is_future(self, record: Record) -> bool:
+        """Whether it is dated after it was received or sent, while the asset's earlier records were not."""
+        if record.received is not None and record.time > record.received + TOLERANCE:
+            return self.time is None or self.time <= record.received + TOLERANCE
+        if record.stamp is None or self.stamp is None or self.time is None or self.time > self.stamp + MINUTE:
+            return False
+        # Kafka's time is the producer's own word, so it counts only if it has agreed with the records so far.
+        return record.time > record.stamp + (MINUTE if self.time > self.stamp - MINUTE else DAY)
+
+    def _pass(self, record: Record, verdicts: Verdicts) -> None:
+        verdicts.passed.append(record)
+        if self.time is None or record.time > self.time:
+            self.time, self.received, self.stamp = record.time, record.received, record.stamp
+            self.on_time = record.received is not None and record.time <= record.received + TOLERANCE
+            if self.errors:
+                self.errors.pop(channel_of(record), None)
+
+    def _admit_old(self, record: Record, verdicts: Verdicts) -> None:
+        """One that is no later than the clock: of the same scan, unchanged for long, late, or from a clock set back."""
+        assert self.time is not None
+        behind = self.time - record.time
+        if record.whole and behind > YEAR:
+            verdicts.refused.append(absurd(record, f"years before the record before it ({format_time(self.time)})"))
+            return
+        if record.received is not None and self._allowance(record) < behind <= LARGEST_OFFSET:
+            clock = self.errors.get(channel := channel_of(record))
+            error = self._note_error(record, record.time - (self._expected(record) or 0), record.received)
+            if clock is not None and clock.clock != self.time:  # others have moved on, so this one is merely late
+                del self.errors[channel]
+            elif error.count >= SIGHTINGS and _keeps_pace(error, record.received):
+                self._learn(channel, record, error.skew)
+        self._pass(record, verdicts)
+
+    def _suspect(self, record: Record, verdicts: Verdicts) -> None:
+        if record.stamp is not None and record.time > record.stamp + YEAR:
+            verdicts.refused.append(absurd(record, "years after it was sent"))
+            return
+        channel, expected, future = channel_of(record), self._expected(record), self._is_future(record)
+        skew = 0 if expected is None else record.time - expected
+        known = next((offset for offset in self.offsets.values() if abs(offset - skew) <= TOLERANCE), None)
+        if known is not None and not record.skew:  # another tag of the same controller
+            self._learn(channel, record, known)
+            self._pass(record, verdicts)
+            return
+        earlier = self.errors.get(channel)
+        previous = (earlier.time, earlier.clock) if earlier else None
+        # In a backlog the time of receipt stands still, and Kafka's time shows the pace instead.
+        seen = min(filter(None, (record.received, record.stamp)), default=0) if future else self.time or 0
+        error = self._note_error(record, record.time - seen if future and seen != record.received else skew, seen)
+        self.suspects.append(Suspect(record, self.time, skew))
+        if previous is None or record.time == previous[0]:
+            if len(self.suspects) > MOST_SUSPECTS:
+                self._refuse(self.suspects, verdicts) if future and self.time else self._accept(verdicts)
+            return
+        step, alone = record.time - previous[0], previous[1] == self.time
+        if error.count >= SIGHTINGS and 0 < error.skew <= LARGEST_OFFSET and _keeps_pace(error, seen):
+            self._correct_suspects(channel, error.skew, verdicts)
+        elif self.time is None:
+            self._start(record, step, future and not _outruns(error, seen), verdicts)
+        elif step > 0 and alone and (not future or self._run_on(step)):
+            self.step = step
+            self._accept(verdicts)
+        elif len(own := self._suspects_of(channel)) > SIGHTINGS and skew > LARGEST_OFFSET + TOLERANCE:
+            self._refuse(own[:-SIGHTINGS], verdicts)
+        elif len(self.suspects) > MOST_SUSPECTS:
+            self._refuse(self.suspects, verdicts)
+
+    def _run_on(self, step: int) -> bool:
+        """Whether the suspects only carry on from the clock, as a feed that is played faster than real time does."""
+        return self.suspects[0].record.time - (self.time or 0) <= step + step // 2
+
+    def _start(self, record: Record, step: int, may_be_offset: bool, verdicts: Verdicts) -> None:
+        """Set the clock by a tag's second reading. The first records that it does not bear out stay suspects."""
+        if may_be_offset or not 0 < step < YEAR:
+            return
+        suspects, self.suspects, self.step = self.suspects, [], step
+        self.errors.clear()
+        for suspect in suspects:
+            if suspect.record.time > record.time + self._allowance(record):
+                suspect.skew = suspect.record.time - record.time
+                self.suspects.append(suspect)
+            elif record.whole and suspect.record.time < record.time - YEAR:
+                verdicts.refused.append(absurd(suspect.record, "years before the records after it"))
+            else:
+                self._pass(suspect.record, verdicts)
+        for suspect in self.suspects:
+            suspect.clock, suspect.passed_since = self.time, 1
+
+    def _review(self, record: Record, verdicts: Verdicts) -> None:
+        """The asset has moved on without the suspects. It may have reached some, and has refuted others."""
+        waiting, refuted = [], []
+        for suspect in self.suspects:
+            suspect.passed_since += 1
+            own, moved = suspect.record, record.time - (suspect.clock or record.time)
+            if suspect.passed_since >= 2 if own.whole else moved >= max(SIGHTINGS * self.step, TOLERANCE):
+                refuted.append(suspect)
+            elif own.time <= (self.time or 0) + (self.step if own.whole else self._allowance(own)):
+                self._pass(own, verdicts)
+            else:
+                waiting.append(suspect)
+        self.suspects = waiting
+        self._refuse(refuted, verdicts)
+
+    def _accept(self, verdicts: Verdicts) -> None:
+        suspects, self.suspects = self.suspects, []
+        # An earlier leap that went further than the asset now has is still in doubt.
+        reach = suspects[-1].record.time + max(self._allowance(suspects[-1].record), 4 * self.step)
+        for suspect in suspects:
+            if suspect.record.time > reach and self.time is not None:
+                self.suspects.append(suspect)
+            else:
+                self._pass(suspect.record, verdicts)
+        self.errors.clear()
+        self._review(suspects[-1].record, verdicts)
+
+    def _refuse(self, suspects: list[Suspect], verdicts: Verdicts) -> None:
+        for suspect in suspects:
+            record = suspect.record
+            if record.sealed is not None:  # it may be a birth, without which no later message could be read
+                _shift(record, suspect.skew)
+                verdicts.passed.append(record)
+            else:
+                around = "" if self.time is None else f" and of the records around it ({format_time(self.time)})"
+                verdicts.refused.append(absurd(record, f"ahead of the time that it came{around}"))
+        gone = set(map(id, suspects))
+        self.suspects = [suspect for suspect in self.suspects if id(suspect) not in gone]
+
+    def _suspects_of(self, channel: Channel) -> list[Suspect]:
+        return [suspect for suspect in self.suspects if channel_of(suspect.record) == channel]
+
+    def _note_error(self, record: Record, skew: int, seen: int) -> ClockError:
+        error = self.errors.get(channel := channel_of(record))
+        if error is None or (abs(skew - error.skew) > max(4 * TOLERANCE, 2 * self.step) and self.time is not None):
+            error = self.errors[channel] = ClockError(skew, record.time, seen, record.time, self.time)
+        elif record.time != error.time:
+            # A sender that sends in batches is furthest ahead with the last record of each.
+            error.skew, error.time, error.clock = max(skew, error.skew), record.time, self.time
+            error.count += 1
+        return error
+
+    def _correct_suspects(self, channel: Channel, offset: int, verdicts: Verdicts) -> None:
+        """Correct the channel's suspects, and those of other tags that are off by as much."""
+        suspects, self.suspects, latest = self.suspects, [], self.suspects[-1]
+        for suspect in suspects:
+            own = channel_of(suspect.record)
+            if abs(suspect.skew - latest.skew) <= 4 * TOLERANCE or own == channel:
+                self._learn(own, suspect.record, offset)
+                self._pass(suspect.record, verdicts)
+            else:
+                self.suspects.append(suspect)
+
+    def _learn(self, channel: Channel, record: Record, offset: int) -> None:
+        _shift(record, offset)
+        self.offsets[channel] = record.skew
+        self.errors.pop(channel, None)
+
+    def _correct(self, record: Record) -> None:
+        """Take its sender's offset off a record, unless the record shows that the clock has been put right."""
+        offset = self.offsets.get(channel := channel_of(record))
+        if offset is None or self.time is None:
+            return
+        time, received = record.time, record.received
+        is_now = received is not None and abs(time - received) <= TOLERANCE
+        leaps = time - offset - self.time > self._allowance(record)
+        if abs(time - self.time) < abs(time - offset - self.time) or (is_now and leaps and time > self.time):
+            del self.offsets[channel]
+            return
+        if is_now and offset < 0 and received and self.received:
+            # Published rows ran ahead, and the clock is now right. They fall back to it by a twentieth of each step.
+            offset = self.offsets[channel] = min(offset + max(received - self.received, 0) // 20, 0)
+        _shift(record, offset)
+
+
+def _shift(record: Record, offset: int) -> None:
+    record.time -= offset
+    record.skew += offset
+
+
+def _keeps_pace(error: ClockError, seen: int) -> bool:
+    """Whether a channel's times have moved as far as the time by which it was seen."""
+    elapsed = seen - error.first_seen
+    return elapsed >= _SHORTEST_PACE and abs(error.time - error.first_time - elapsed) <= elapsed // 3
+
+
+def _outruns(error: ClockError, seen: int) -> bool:
+    """Whether they have moved too far for any clock, even that of a sender that sends a minute's readings at once."""
+    elapsed = seen - error.first_seen
+    return error.time - error.first_time > 2 * elapsed + (MINUTE if elapsed < _SHORTEST_PACE else 0)
+
+
+@stored("partition_clocks")
+@dataclass
+class PartitionClocks:
+    """The clocks of one partition's or file's assets, each of which is judged alone."""
+
+    assets: dict[str | None, AssetClock] = field(default_factory=dict)
+    holding: dict[str | None, None] = field(default_factory=dict)  # the assets that have suspects, in a fixed order
+
+    def admit(self, records: list[Record], verdicts: Verdicts) -> None:
+        assets = self.assets
+        for record in records:
+            if (clock := assets.get(record.asset)) is None:
+                if len(assets) >= MOST_ASSETS:
+                    verdicts.passed.append(record)
+                    continue
+                clock = assets[record.asset] = AssetClock()
+            clock.admit(record, verdicts)
+            if clock.suspects:
+                self.holding[record.asset] = None
+
+    def release(self, now: int | None, for_good: bool, verdicts: Verdicts) -> None:
+        for asset in list(self.holding):
+            if (clock := self.assets[asset]).suspects:
+                clock.release(now, for_good, verdicts)
+            if not clock.suspects:
+                del self.holding[asset]
+
+    def held(self) -> list[Record]:
+        return [suspect.record for asset in self.holding for suspect in self.assets[asset].suspects]
+
+    def forget(self, asset: str | None) -> None:
+        if asset in self.assets and not self.assets[asset].suspects:
+            del self.assets[asset]
+            self.holding.pop(asset, None)

@@ -1,0 +1,314 @@
+"""The one way from messages to rows and labels."""
+
+import sys
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeAlias, cast
+
+from plantwatch.connectors.formats import Decoder, open_decoder, open_resolver
+from plantwatch.connectors.records import Message, Record, Rejected, Unavailable
+from plantwatch.daemon.ingest import merge
+from plantwatch.daemon.ingest.clocks import YEAR, Verdicts, absurd
+from plantwatch.daemon.ingest.merge import PartitionKey, PartitionQueue, Queues, Runs
+from plantwatch.daemon.ingest.rejects import Reject, reject_of
+from plantwatch.daemon.ingest.row_builder import Ingested, RowBuilder
+from plantwatch.daemon.ingest.sender_problems import SenderProblem, sender_problems
+from plantwatch.daemon.ingest.streams import BuilderState
+from plantwatch.daemon.ingest.tag_status import SourceStatus, source_status
+from plantwatch.daemon.settings.monitor import MonitorSettings
+from plantwatch.daemon.settings.source import SourceSettings
+from plantwatch.models.stored import stored
+
+Items: TypeAlias = Sequence[Message] | Sequence[Record | Rejected]  # of a topic; of a file
+RecordFilter: TypeAlias = Callable[[str, Record], bool]  # by source
+
+QUOTED_BYTES = 1000  # of a message that could not be decoded
+
+
+@stored("ingest")
+@dataclass
+class IngestState:
+    """All that is kept between a message and its row."""
+
+    queues: Queues = field(default_factory=dict)
+    identities: dict[str, str] = field(default_factory=dict)  # by source
+    resolver_memory: dict[str, dict[str, Any]] = field(default_factory=dict)  # by source
+    rows: BuilderState = field(default_factory=BuilderState)
+    spread: set[str] = field(default_factory=set)  # sources in which an asset has come on more than one partition
+
+
+class InputStatus(Protocol):
+    """What an engine's drivers and views may ask of its `Ingest`."""
+
+    waiting_for: dict[PartitionKey, str]
+
+    @property
+    def row_partitions(self) -> Collection[PartitionKey]: ...
+    @property
+    def queued(self) -> int: ...
+    @property
+    def merging(self) -> set[PartitionKey]: ...
+    def first_offsets(self) -> dict[PartitionKey, int]: ...
+    def first_times(self) -> dict[str, int]: ...
+    def assets(self) -> set[str | None]: ...
+    def status(self, source: str) -> SourceStatus: ...
+    def problems(self) -> list[SenderProblem]: ...
+
+
+class Ingest:
+    """Decodes each partition, judges its senders' clocks, merges the partitions that share assets, and builds rows.
+
+    `run`, `replay`, `read`, `check` and `init` all read through it. Sources that no monitor has among its `inputs`
+    give records alone. `keep` lets only a part of the records through.
+    """
+
+    def __init__(
+        self,
+        sources: Mapping[str, SourceSettings],
+        monitors: Mapping[str, MonitorSettings],
+        state: IngestState | None = None,
+        keep: RecordFilter | None = None,
+    ) -> None:
+        self.state = state = state or IngestState()
+        self._sources, self._keep = sources, keep
+        self.waiting_for: dict[PartitionKey, str] = {}  # why a decoder cannot go on
+        self._decoders: dict[PartitionKey, Decoder] = {}
+        self._builder = RowBuilder(sources, monitors, state.rows)
+        # On a tie, a source that is only ever a second input goes first, so that the leading one finds its values.
+        self._primary = {name: monitor.inputs[0] for name, monitor in monitors.items()}
+        leading = set(self._primary.values())
+        inputs = {name for monitor in monitors.values() for name in monitor.inputs}
+        self._rank = {name: (name in leading, place) for place, name in enumerate(sources) if name in inputs}
+        self._joined = {name for monitor in monitors.values() if len(monitor.inputs) > 1 for name in monitor.inputs}
+        identities = {name: source.identity() for name, source in sources.items()}
+        unchanged = {name for name in sources if state.identities.get(name) == identities[name]}
+        for (name, _), queue in state.queues.items():
+            if name not in unchanged:
+                queue.decoder_memory.clear()
+        state.resolver_memory = {name: state.resolver_memory[name] if name in unchanged else {} for name in sources}
+        state.identities = identities
+        self._resolvers = {name: open_resolver(source, state.resolver_memory[name]) for name, source in sources.items()}
+        self.assign([key for key in state.queues if key[0] in sources])
+
+    def assign(self, partitions: Iterable[PartitionKey]) -> None:
+        """Read these partitions from now on, and no others."""
+        before, rank = self.state.queues, self._rank
+        queues = self.state.queues = {key: before.get(key) or PartitionQueue() for key in sorted(partitions)}
+        self._decoders = {key: decoder for key, decoder in self._decoders.items() if key in queues}
+        of_rows = sorted((key for key in queues if key[0] in rank), key=lambda key: (rank[key[0]], key))
+        self._row_queues = {key: queues[key] for key in of_rows}
+        self._label_queues: dict[str, Queues] = {}  # by source
+        for key in queues:
+            if key[0] not in rank:
+                self._label_queues.setdefault(key[0], {})[key] = queues[key]
+
+    def receive(self, key: PartitionKey, items: Items, received: int | None = None) -> Ingested:
+        """Take a partition's next messages or records, read at `received` on the wall clock.
+
+        Fewer than all are taken if the decoder has to wait. Labels that need no other partition come back at once.
+        """
+        (source, partition), ingested = key, Ingested()
+        if items and isinstance(items[0], Message):
+            records = self._decode(key, cast(Sequence[Message], items), ingested)
+        else:
+            ingested.taken, records = len(items), [item for item in items if isinstance(item, Record)]
+            unread = (item for item in items if isinstance(item, Rejected))
+            ingested.rejects += [Reject(source, partition, bad.offset, bad.reason, bad.detail) for bad in unread]
+        if self._keep:
+            records = [record for record in records if record.sealed is not None or self._keep(source, record)]
+        for record in records:
+            record.partition, record.received = partition, received
+        queue = self.state.queues[key]
+        verdicts = Verdicts(queue.records, [])
+        if source in self._rank:
+            known = len(queue.clocks.assets)
+            queue.clocks.admit(records, verdicts)
+            if len(queue.clocks.assets) > known:
+                self._look_for_spread(key)
+        else:
+            labels: list[Record] = []
+            for record in records:
+                if record.stamp is not None and record.time > record.stamp + YEAR:
+                    verdicts.refused.append(absurd(record, "years after it was sent"))
+                else:
+                    (queue.records if record.unresolved or queue.records else labels).append(record)
+            ingested.records += [(source, self._builder.with_calculated(source, labels))] if labels else []
+        ingested.rejects += [reject_of(source, *refusal) for refusal in verdicts.refused]
+        if accepted := queue.records or (ingested.records and ingested.records[0][1]):
+            ingested.latest = accepted[-1].time
+        return ingested
+
+    def take_labels(self, caught_up: Collection[PartitionKey]) -> Ingested:
+        """The queued labels that no unread one of their source can precede."""
+        ingested = Ingested()
+        for source, queues in self._label_queues.items():
+            if any(queue.records for queue in queues.values()):
+                for _, records in self._resolve(merge.take(queues, caught_up, sys.maxsize), ingested):
+                    ingested.records.append((source, self._builder.with_calculated(source, records)))
+        return ingested
+
+    def take_rows(self, caught_up: Collection[PartitionKey], limit: int, read_until: int | None = None) -> Ingested:
+        """Make rows of about `limit` queued records.
+
+        In history, with no `read_until`, all partitions are merged by time. Live, only those that share assets are.
+        """
+        ingested = self._release(caught_up, read_until, for_good=False)
+        groups = [self._row_queues] if read_until is None else self._groups()
+        busy = [queues for queues in groups if any(queue.records for queue in queues.values())]
+        runs = [run for group in busy for run in merge.take(group, caught_up, max(limit // len(busy), 1), read_until)]
+        if runs:
+            ingested.records = self._resolve(runs, ingested)
+            self._builder.push(ingested.records, ingested)
+            for source, asset in ingested.forgotten:
+                for (name, _), queue in self._row_queues.items():
+                    if name == source:
+                        queue.clocks.forget(asset)
+        return ingested
+
+    def heard_until(self, caught_up: Collection[PartitionKey], read_until: int) -> dict[PartitionKey, int]:
+        """Live: for each partition of rows with no backlog, the time of receipt up to which all has become rows."""
+        heard_until: dict[PartitionKey, int] = {}
+        for queues in self._groups():
+            if all(key in caught_up for key in queues):
+                queued = (queue.records[0].received or 0 for queue in queues.values() if queue.records)
+                heard_until |= dict.fromkeys(queues, min((read_until, *queued)))
+        return heard_until
+
+    def rows_heard_until(self, monitor: str, asset: str | None, heard_until: Mapping[PartitionKey, int]) -> int:
+        """The same for the partition of one monitor's rows, or 0 while it has a backlog."""
+        source = self._primary[monitor]
+        stream = self.state.rows.sources[source].streams.get(asset)
+        if stream and (key := (source, stream.partition or 0)) in self._row_queues:
+            return heard_until.get(key, 0)
+        return min((heard_until.get(key, 0) for key in self._row_queues), default=0)
+
+    def close_rows(self, heard_until: Mapping[PartitionKey, int], idle: int) -> Ingested:
+        """Live: close the rows whose grace has passed."""
+        ingested = self._builder.close(heard_until, idle)
+        ingested.taken = len(ingested.rows)
+        return ingested
+
+    def finish(self) -> Ingested:
+        """Make rows of everything, as at the end of a file. More may follow, as a topic follows its history."""
+        ingested = self._release(self._row_queues, None, for_good=True)
+        ingested.records = self._resolve(merge.take(self._row_queues, self._row_queues, sys.maxsize), ingested)
+        self._builder.push(ingested.records, ingested)
+        return self._builder.finish(ingested)
+
+    def _decode(self, key: PartitionKey, messages: Sequence[Message], ingested: Ingested) -> list[Record]:
+        if key not in self._decoders:
+            self._decoders[key] = open_decoder(self._sources[key[0]], self.state.queues[key].decoder_memory)
+        decode = self._decoders[key].decode
+        records: list[Record] = []
+        self.waiting_for.pop(key, None)
+        ingested.taken = len(messages)
+        for count, message in enumerate(messages):
+            try:
+                decoded = decode(message)
+            except Rejected as bad:
+                decoded, quoted = bad.kept, message.value and message.value[:QUOTED_BYTES]
+                ingested.rejects.append(Reject(*key, message.offset, bad.reason, bad.detail, message=quoted))
+            except Unavailable as outage:
+                self.waiting_for[key], ingested.taken = str(outage), count
+                break
+            for record in decoded:
+                if not record.whole:
+                    record.sender = _sender(record, message.key)
+            records += decoded
+        return records
+
+    def _look_for_spread(self, key: PartitionKey) -> None:
+        own = self._row_queues[key].clocks.assets.keys()
+        others = (queue for other, queue in self._row_queues.items() if other[0] == key[0] and other != key)
+        if key[0] not in self.state.spread and any(not own.isdisjoint(queue.clocks.assets) for queue in others):
+            self.state.spread.add(key[0])
+
+    def _groups(self) -> list[Queues]:
+        """The partitions of rows, with those together that may bring readings for one asset's row."""
+        groups: dict[object, Queues] = {}
+        for key, queue in self._row_queues.items():
+            source = self._sources[key[0]]
+            # A format that has births may send them, and the data that they explain, on different partitions.
+            together = key[0] in self.state.spread or not source.has_assets or source.format == "sparkplug"
+            groups.setdefault(None if key[0] in self._joined else key[0] if together else key, {})[key] = queue
+        return list(groups.values())
+
+    def _resolve(self, runs: Runs, ingested: Ingested) -> Runs:
+        """What the merged records turn out to hold."""
+        resolved: Runs = []
+        for source, records in runs:
+            ingested.taken += len(records)
+            usable, refused = self._resolvers[source].resolve(records)
+            ingested.rejects += [reject_of(source, *refusal) for refusal in refused]
+            if self._keep:  # `receive` lets sealed records pass, as it cannot tell whose they are
+                usable = [record for record in usable if self._keep(source, record)]
+            resolved.append((source, usable))
+        return resolved
+
+    def _release(self, caught_up: Collection[PartitionKey], now: int | None, for_good: bool) -> Ingested:
+        ingested = Ingested()
+        for key, queue in self._row_queues.items():
+            if queue.clocks.holding and key in caught_up:
+                queue.clocks.release(now, for_good, verdicts := Verdicts([], []))
+                queue.records += verdicts.passed
+                ingested.taken += len(verdicts.passed) + len(verdicts.refused)
+                ingested.rejects += [reject_of(key[0], *refusal) for refusal in verdicts.refused]
+        return ingested
+
+    @property
+    def row_partitions(self) -> Collection[PartitionKey]:
+        return self._row_queues.keys()
+
+    @property
+    def label_partitions(self) -> list[PartitionKey]:
+        return [key for queues in self._label_queues.values() for key in queues]
+
+    def wanted(self, live: bool, labels: bool) -> set[PartitionKey]:
+        """The partitions to read from next, with those of labels if `labels`."""
+        groups = [*(self._groups() if live else [self._row_queues]), *(self._label_queues.values() if labels else ())]
+        return {key for queues in groups for key in merge.running_low(queues)}
+
+    @property
+    def queued(self) -> int:
+        """How many records of rows wait for the merge."""
+        return sum(len(queue.records) for queue in self._row_queues.values())
+
+    @property
+    def merging(self) -> set[PartitionKey]:
+        """The partitions whose ends, live, queued records wait to hear of."""
+        waiting = (each for each in self._groups() if len(each) > 1 and any(queue.records for queue in each.values()))
+        return {key for queues in waiting for key in queues}
+
+    def first_offsets(self) -> dict[PartitionKey, int]:
+        """For each partition with records that are queued or held, the offset of the first."""
+        firsts = {key: queue.first_offset() for key, queue in self.state.queues.items()}
+        return {key: offset for key, offset in firsts.items() if offset is not None}
+
+    def first_times(self) -> dict[str, int]:
+        """For each named asset with rows that are queued or held, the time of the first."""
+        lists = [records for queue in self._row_queues.values() for records in (queue.clocks.held(), queue.records)]
+        return {each.asset: each.time for records in lists for each in reversed(records) if each.asset is not None}
+
+    def assets(self) -> set[str | None]:
+        """Those that have come on a partition of rows."""
+        return {asset for queue in self._row_queues.values() for asset in queue.clocks.assets}
+
+    def selected_tags(self, monitor: str, asset: str | None) -> tuple[str, ...]:
+        return self._builder.selected_tags(monitor, asset)
+
+    def status(self, source: str) -> SourceStatus:
+        return source_status(self.state.rows.sources.get(source), self._sources[source])
+
+    def problems(self) -> list[SenderProblem]:
+        return sender_problems(self._row_queues, self.state.rows)
+
+
+def _sender(record: Record, key: bytes | None) -> str | None:
+    """Its device and its message's key, which is often the gateway. Either may be all that tells two apart."""
+    device = next(iter(record.senders.values()), None) if record.senders else None
+    if not key or len(key) > 100:
+        return device
+    name = key.decode(errors="replace")
+    if len(record.values) == 1 and next(iter(record.values)) in name:  # keyed by tag
+        return device
+    return name if device is None else f"{name} ({device})"

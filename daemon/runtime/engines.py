@@ -1,0 +1,72 @@
+"""The engines that one instance runs."""
+
+import time
+from collections.abc import Iterator, Sequence
+from itertools import groupby, islice
+from typing import Literal, TypeAlias
+
+from plantwatch.connectors.records import SECOND
+from plantwatch.daemon.engine.runner import MonitorRunner
+from plantwatch.daemon.monitors.outputs import Alert
+from plantwatch.daemon.runtime.fit_queue import FitQueue
+from plantwatch.daemon.runtime.shared_engine import SharedEngine
+
+Placed: TypeAlias = tuple[SharedEngine, MonitorRunner]
+AT_A_TIME = 100  # monitors read in one hold of their engine
+
+
+class Engines:
+    """One for each shard, and none on a standby. They share the trainers."""
+
+    def __init__(self, fits: FitQueue) -> None:
+        self.fits = fits
+        self.by_shard: dict[int, SharedEngine] = {}
+
+    def __iter__(self) -> Iterator[SharedEngine]:
+        return iter(list(self.by_shard.values()))
+
+    def __len__(self) -> int:
+        return len(self.by_shard)
+
+    @property
+    def role(self) -> Literal["standby", "catching_up", "serving"]:
+        return "standby" if not self else "catching_up" if any(shared.catching_up for shared in self) else "serving"
+
+    def runners(self) -> Iterator[Placed]:
+        """Every monitor here; see `one_by_one`."""
+        placed: list[Placed] = []
+        for shared in self:
+            with shared.view() as engine:
+                placed += [(shared, runner) for runner in engine.runners.values()]
+        return one_by_one(placed)
+
+    def alerting(self, only: SharedEngine | None = None) -> Iterator[Placed]:
+        """The monitors that have an open alert; see `one_by_one`."""
+        placed: list[Placed] = []
+        for shared in [only] if only else self:
+            with shared.view() as engine:
+                keys = dict.fromkeys((alert.monitor, alert.asset) for alert in engine.announced)
+                placed += [(shared, engine.runners[key]) for key in keys if key in engine.runners]
+        return one_by_one(placed)
+
+    def unshelved_alerts(self, only: SharedEngine | None = None) -> list[Alert]:
+        """The open alerts that someone should hear of. Those met on the way through history are not."""
+        return [
+            alert
+            for shared, runner in self.alerting(only)
+            for alert in runner.monitor.memory.open_alerts.values()
+            if not (shared.catching_up or is_shelved(alert, runner))
+        ]
+
+
+def is_shelved(alert: Alert, runner: MonitorRunner | None) -> bool:
+    shelf = runner.state.shelves.get(alert.kind) if runner else None
+    return shelf is not None and shelf.until > time.time() * SECOND
+
+
+def one_by_one(placed: Sequence[Placed]) -> Iterator[Placed]:
+    """Each while its engine stands still, so be brief. A busy engine is slow to let go, so one hold serves several."""
+    for shared, together in groupby(placed, key=lambda place: place[0]):
+        while some := list(islice(together, AT_A_TIME)):
+            with shared.view():
+                yield from some
