@@ -1,6 +1,7 @@
 """What a cluster holds: topics, their partitions and offsets."""
 
 import contextlib
+import logging
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
@@ -12,15 +13,19 @@ from plantwatch.connectors.kafka.reader import Partition
 from plantwatch.connectors.kafka.settings import Connection
 from plantwatch.connectors.kafka.trouble import KafkaClient, KafkaTrouble, bounded, retried
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Topic:
+    """A topic that exists."""
+
     id: str  # a topic that is deleted and made again gets another
     partitions: int
 
 
 class Cluster(KafkaClient):
-    """Connects when it is made. Threads may share it."""
+    """An admin client. It connects when it is made. Threads may share it."""
 
     def __init__(self, connection: Connection) -> None:
         self._replication = connection.replication or -1
@@ -38,19 +43,32 @@ class Cluster(KafkaClient):
         return found
 
     def ensure_topic(self, name: str, partitions: int | None = None, configs: Mapping[str, str] = {}) -> Topic:
-        """Create the topic if it is missing, and give it at least `partitions`. Another instance may do so too."""
+        """Create the topic if it is missing, and give it at least `partitions`. Another instance may do so too.
+
+        Of the `configs` only `cleanup.policy` is essential. A rented cluster may refuse the others.
+        """
+        wanted = dict(configs)
 
         def attempt() -> Topic:
             topic = self.topics([name]).get(name)
             if topic and topic.partitions >= (partitions or 1):
                 self.starts([(name, partition) for partition in range(topic.partitions)])  # waits for its leaders
                 return topic
-            shape = {"num_partitions": partitions or -1, "replication_factor": self._replication, "configs": configs}
+            shape = {"num_partitions": partitions or -1, "replication_factor": self._replication, "configs": wanted}
             with contextlib.suppress(errors.TopicAlreadyExistsError, errors.InvalidPartitionsError):
                 if topic:
                     self._admin.create_partitions({name: partitions})
                 else:
-                    self._admin.create_topics({name: shape})
+                    try:
+                        self._admin.create_topics({name: shape})
+                    except (errors.PolicyViolationError, errors.InvalidConfigurationError, errors.InvalidRequestError):
+                        if not (optional := wanted.keys() - {"cleanup.policy"}):
+                            raise
+                        log.info(
+                            "Kafka refuses %s for %s, so it gets the defaults.", " or ".join(sorted(optional)), name
+                        )
+                        for setting in optional:
+                            del wanted[setting]
             raise errors.LeaderNotAvailableError(name)
 
         return retried(attempt, f"create the topic {name}")

@@ -25,6 +25,9 @@ class _Tokens(AbstractTokenProvider):
     def token(self) -> str:
         return fetch_token(self._connection)[0]
 
+    def extensions(self) -> dict[str, str]:
+        return self._connection.extensions
+
 
 class _LastFailure(logging.Filter):
     """The client raises a bare time-out whatever stopped it, and only logs the cause."""
@@ -71,10 +74,12 @@ def connect(client_type: Callable[..., T], connection: Connection, **options: An
 
 
 def _security(connection: Connection) -> dict[str, Any]:
-    options: dict[str, Any] = {"security_protocol": connection.protocol, "sasl_mechanism": connection.sasl}
+    options: dict[str, Any] = {"security_protocol": connection.protocol, "sasl_mechanism": connection.mechanism}
     if connection.encrypted:
         options["ssl_context"] = _tls_context(connection)
-    if connection.sasl == "OAUTHBEARER":
+    if connection.mechanism == "OAUTHBEARER":
+        if connection.sasl == "AWS_MSK_IAM":
+            fetch_token(connection)  # the client would bury the reason for a failure under its retries
         options["sasl_oauth_token_provider"] = _Tokens(connection)
     elif connection.password:
         options["sasl_plain_username"] = connection.username

@@ -11,8 +11,10 @@ from plantwatch.connectors.records import Message
 
 
 class TopicHistory:
-    def __init__(self, connection: Connection, topic: str, last: int | None = None) -> None:
-        """With `last`, only that many of each partition's latest offsets are read."""
+    """A topic as it is now."""
+
+    def __init__(self, connection: Connection, topic: str, last: int | None = None, largest: int = 0) -> None:
+        """With `last`, only that many of each partition's latest offsets are read. For `largest`, see `open_reader`."""
         with Cluster(connection) as cluster:
             found = cluster.topics([topic]).get(topic)
             if found is None:
@@ -22,7 +24,7 @@ class TopicHistory:
             starts, self._ends = cluster.starts(names), cluster.ends(names)
         if last is not None:
             starts = {name: max(start, self._ends[name] - last) for name, start in starts.items()}
-        self._reader = open_reader(connection, starts)
+        self._reader = open_reader(connection, starts, largest)
 
     def messages(self, partition: int) -> Iterator[Message]:
         return self._reader.messages((self.topic, partition), self._ends[self.topic, partition])

@@ -13,11 +13,12 @@ Partition: TypeAlias = tuple[str, int]  # topic, number
 FETCH_WAIT = 0.1  # seconds that the broker may hold an empty fetch
 MOST_BUFFERED = 8_000  # messages of one partition; past this, or the bytes, it is paused
 MOST_BUFFERED_BYTES = 8 << 20
+LARGEST_MESSAGE = 16 << 20  # bytes that a reader keeps of one, unless it is told of larger ones
 STALL = 60.0  # seconds without progress towards an offset that is known to exist
 
 
 class Reader(KafkaClient):
-    """Each partition has its own buffer, so that the caller chooses which to read next."""
+    """A consumer. Each partition has its own buffer, so that the caller chooses which to read next."""
 
     def __init__(self, offsets: Mapping[Partition, int]) -> None:
         self._buffers: dict[Partition, list[Message]] = {partition: [] for partition in offsets}

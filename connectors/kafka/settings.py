@@ -1,5 +1,6 @@
 """How to reach a Kafka cluster."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -9,6 +10,8 @@ TOPIC_NAME = r"^[A-Za-z0-9._-]{1,200}$"
 
 
 class Connection(BaseModel):
+    """A cluster's address, and how to log in to it."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, coerce_numbers_to_str=True)
 
     brokers: str = "localhost:9092"
@@ -19,11 +22,15 @@ class Connection(BaseModel):
     cert_file: Path | None = None
     key_file: Path | None = None
     key_password: SecretStr | None = None
-    sasl: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] | None = None
+    sasl: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM"] | None = None
     username: str | None = None  # with OAUTHBEARER, the client id
     password: SecretStr | None = None  # with OAUTHBEARER, the client secret
     token_url: str | None = None
     scope: str | None = None
+    # With OAUTHBEARER (RFC 7628, section 3.1), such as Confluent Cloud's logicalCluster and identityPoolId.
+    extensions: dict[Annotated[str, Field(pattern="^[A-Za-z]+$")], Annotated[str, Field(pattern="^[ -~]+$")]] = {}
+    region: str | None = None  # with AWS_MSK_IAM; unset: the one in the brokers' names
+    compression: Literal["none", "gzip", "snappy", "lz4", "zstd"] | None = None  # of what we write; see `codec`
     replication: Annotated[int, Field(ge=1)] | None = None  # of topics that we create; unset: the broker's default
 
     @field_validator("brokers", mode="before")
@@ -47,7 +54,11 @@ class Connection(BaseModel):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        if self.sasl and not (self.username and self.password):
+        if self.sasl == "AWS_MSK_IAM" and not self.aws_region:
+            raise ValueError('AWS_MSK_IAM needs a region, such as region = "eu-central-1"')
+        if self.extensions and self.sasl != "OAUTHBEARER":
+            raise ValueError('extensions need sasl = "OAUTHBEARER"')
+        if self.sasl not in (None, "AWS_MSK_IAM") and not (self.username and self.password):
             raise ValueError("sasl needs a username and a password")
         if not self.sasl and (self.username or self.password):
             raise ValueError('a username and password need a mechanism, such as sasl = "SCRAM-SHA-512"')
@@ -62,6 +73,21 @@ class Connection(BaseModel):
     @property
     def encrypted(self) -> bool:
         return bool(self.ca_file or self.cert_file or self.sasl) if self.tls is None else self.tls
+
+    @property
+    def mechanism(self) -> str | None:
+        """MSK takes its IAM tokens as bearer tokens, which both clients can send."""
+        return "OAUTHBEARER" if self.sasl == "AWS_MSK_IAM" else self.sasl
+
+    @property
+    def aws_region(self) -> str | None:
+        named = re.search(r"\.kafka(?:-serverless)?\.([a-z0-9-]+)\.amazonaws\.com", self.brokers)
+        return self.region or (named[1] if named else None)
+
+    @property
+    def codec(self) -> str:
+        """Azure Event Hubs takes gzip alone."""
+        return self.compression or ("gzip" if ".servicebus.windows.net:" in self.brokers else "lz4")
 
     @property
     def protocol(self) -> str:

@@ -32,14 +32,14 @@ class GroupOffsets:
 
 
 class Writer(KafkaClient):
-    """Making one fences every earlier writer with the same transactional id, and ends its open transaction."""
+    """A transactional producer. Making one fences each earlier one with its id, and ends its open transaction."""
 
-    def commit(self, parcels: Sequence[MessageBatch], progress: GroupOffsets | None = None) -> int:
+    def commit(self, batchs: Sequence[MessageBatch], progress: GroupOffsets | None = None) -> int:
         """Write all or nothing, and return the offset of the last message.
 
         After `KafkaTrouble` it is unknown which. Only a new writer with the same id settles that.
         """
-        return bounded(lambda: self._commit(parcels, progress), "commit to Kafka", 2 * PATIENCE)
+        return bounded(lambda: self._commit(batchs, progress), "commit to Kafka", 2 * PATIENCE)
 
     @abstractmethod
-    def _commit(self, parcels: Sequence[MessageBatch], progress: GroupOffsets | None) -> int: ...
+    def _commit(self, batchs: Sequence[MessageBatch], progress: GroupOffsets | None) -> int: ...

@@ -90,7 +90,7 @@ def _open_feeds(config: Config, stack: ExitStack) -> dict[PartitionKey, Feed]:
         elif source.topic:
             from plantwatch.connectors.kafka.history import TopicHistory
 
-            topic = stack.enter_context(TopicHistory(config.kafka, source.topic))
+            topic = stack.enter_context(TopicHistory(config.kafka, source.topic, largest=source.max_message_bytes))
             feeds |= {(name, partition): topic.messages(partition) for partition in topic.partitions}
         elif not source.history:
             raise UserError(f"sources.{name} needs a file or a topic to replay")

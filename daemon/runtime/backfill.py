@@ -87,7 +87,7 @@ class Backfill:
         self, sources: Collection[str], partitions: Partitions, starts: Offsets, ends: Offsets
     ) -> Iterator[dict[PartitionKey, Feed]]:
         partitions = {key: at for key, at in partitions.items() if key[0] in sources}
-        with partition_readers(self._config.kafka, partitions, starts) as readers:
+        with partition_readers(self._config, partitions, starts) as readers:
             yield {key: readers[key].messages(at, ends[key]) for key, at in partitions.items()}
 
     @contextmanager

@@ -79,7 +79,7 @@ class Recovery:
         last = {step.partition: step.position for entry in journal for step in entry if isinstance(step, Read)}
         read = {key: self._partitions[key] for key in last if self._same_log(key) and last[key] <= self._ends[key]}
         offsets = {key: max(state.positions[key], self._starts[key]) for key in read}
-        with partition_readers(self._config.kafka, read, offsets) as readers:
+        with partition_readers(self._config, read, offsets) as readers:
             sources = {key: (readers[key], at) for key, at in read.items()}
             Repeater(state, self.engine, sources, state.behaviour == behaviour(self._config)).repeat(
                 journal, self._shard

@@ -115,7 +115,7 @@ class Shard:
             NewMonitors(recovery.new_monitors, config, cluster, self._partitions, ends, assets)
         )
         self._commit(snapshot=True)
-        self._readers = stack.enter_context(partition_readers(config.kafka, self._partitions, state.positions))
+        self._readers = stack.enter_context(partition_readers(config, self._partitions, state.positions))
         self._ask_for_ends(self._partitions)
         self._engines.by_shard[number] = shared
         self._activity.counters.recoveries.inc()

@@ -134,6 +134,13 @@ class Config(Settings):
         return any(self.sources[name].keyed_by_asset for name in self.row_sources)
 
     @model_validator(mode="after")
+    def _trust_the_plants_authority(self) -> Self:
+        for name, source in self.sources.items():
+            if source.schema_registry and self.kafka.ca_file and not source.registry_cafile:
+                self.sources[name] = source.model_copy(update={"registry_cafile": self.kafka.ca_file})
+        return self
+
+    @model_validator(mode="after")
     def _consistent(self) -> Self:
         sections: dict[str, str] = {}
         for section in self.monitor_sections:

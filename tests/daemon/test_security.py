@@ -2,6 +2,7 @@
 
 import base64
 import json
+import ssl
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -76,6 +77,8 @@ def secured(new_broker, tmp_path_factory):
     }
     users = [f"--add-scram=SCRAM-SHA-{bits}=[name=plant,password={PASSWORD}]" for bits in (256, 512)]
     tokens = ThreadingHTTPServer(("127.0.0.1", 0), TokenEndpoint)
+    server.configure_cert(context := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER))
+    tokens.socket = context.wrap_socket(tokens.socket, server_side=True)
     threading.Thread(target=tokens.serve_forever, daemon=True).start()
 
     def way(listener, **more):
@@ -83,7 +86,8 @@ def secured(new_broker, tmp_path_factory):
 
     login = {"username": "plant", "password": PASSWORD}
     ways = {sasl: way("SASL", sasl=sasl, **login) for sasl in ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")}
-    ways["OAUTHBEARER"] = way("SASL", sasl="OAUTHBEARER", token_url=f"http://127.0.0.1:{tokens.server_port}", **login)
+    ways["OAUTHBEARER"] = way("SASL", sasl="OAUTHBEARER", token_url=f"https://127.0.0.1:{tokens.server_port}", **login)
+    ways["OAUTHBEARER"]["extensions"] = {"logicalCluster": "lkc-1", "identityPoolId": "pool-2"}
     ways["tls"] = way("TLS")
     ways["mutual"] = way(
         "MUTUAL", cert_file=folder / "client.pem", key_file=folder / "client.key", key_password=PASSWORD

@@ -31,7 +31,7 @@ def registry():
             server.requests.append((self.path, self.headers["Authorization"]))
             self.send_response(server.status or (200 if self.path in server.answers else 404))
             self.end_headers()
-            self.wfile.write(json.dumps(server.answers.get(self.path, {})).encode())
+            self.wfile.write(json.dumps(server.answers.get(self.path, {"error_code": 40403})).encode())
 
         def log_message(self, *_):
             pass

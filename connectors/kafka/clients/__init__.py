@@ -5,7 +5,7 @@ from importlib import import_module
 from types import ModuleType
 
 from plantwatch.connectors.errors import UserError
-from plantwatch.connectors.kafka.reader import Partition, Reader
+from plantwatch.connectors.kafka.reader import LARGEST_MESSAGE, Partition, Reader
 from plantwatch.connectors.kafka.settings import Connection
 from plantwatch.connectors.kafka.writer import Writer
 
@@ -17,8 +17,9 @@ def load_client(connection: Connection) -> ModuleType:
         raise UserError('kafka.client = "fast" needs the extra of that name: pip install ".[fast]"') from None
 
 
-def open_reader(connection: Connection, offsets: Mapping[Partition, int]) -> Reader:
-    return load_client(connection).READER(connection, offsets)
+def open_reader(connection: Connection, offsets: Mapping[Partition, int], largest: int = 0) -> Reader:
+    """`largest` is the most bytes in a message that the caller has a use for."""
+    return load_client(connection).READER(connection, offsets, max(2 * largest, LARGEST_MESSAGE))
 
 
 def open_writer(connection: Connection, transactional_id: str) -> Writer:

@@ -1,12 +1,16 @@
 """kafka-python."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache, lru_cache, partial
+from typing import Any, NamedTuple
 
 from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
-from kafka.errors import KafkaTimeoutError
+from kafka.consumer.fetcher import Fetcher
+from kafka.errors import CorruptRecordError, KafkaTimeoutError
 from kafka.partitioner.default import murmur2
 
+from plantwatch.connectors.kafka.batches import messages_of
 from plantwatch.connectors.kafka.connect import connect
 from plantwatch.connectors.kafka.reader import FETCH_WAIT, Partition, Reader
 from plantwatch.connectors.kafka.settings import Connection
@@ -14,9 +18,60 @@ from plantwatch.connectors.kafka.trouble import PATIENCE, KafkaTrouble, bounded
 from plantwatch.connectors.kafka.writer import BATCH_BYTES, TRANSACTION_SECONDS, GroupOffsets, MessageBatch, Writer
 from plantwatch.connectors.records import Message
 
+RUN_BYTES, RUNS_IN_A_POLL = 256 << 10, 16
+
+
+class MessageRun(NamedTuple):
+    """Consecutive messages, which pass through the consumer as if they were one record."""
+
+    messages: list[Message]
+    offset: int  # the last one's
+
+
+class BoundedRecords(Fetcher.PartitionRecords):
+    """One partition's share of a fetch, in runs of a bounded size. It replaces the library's own unpacking."""
+
+    def __init__(self, largest: int, *arguments: Any, **options: Any) -> None:
+        self._largest = largest
+        super().__init__(*arguments, **options)
+
+    def _unpack_records(self, partition: TopicPartition, records: Any, *_: object) -> Iterator[MessageRun]:
+        run: list[Message] = []
+        size, end = 0, self.fetch_offset
+        for batch in iter(records.next_batch, None):
+            if not batch.validate_crc():
+                raise CorruptRecordError(f"a batch of {partition} at offset {batch.base_offset} is damaged")
+            for message in self._committed_messages(batch):
+                if message.offset >= self.fetch_offset:
+                    run.append(message)
+                    size, end = size + len(message.value or b"") + len(message.key or b"") + 50, message.offset + 1
+                    if size > RUN_BYTES:
+                        self.next_fetch_offset = end
+                        yield MessageRun(run, end - 1)
+                        run, size = [], 0
+            end = max(end, batch.next_offset) if batch.magic == 2 else end
+        self.next_fetch_offset = end
+        if run:
+            yield MessageRun(run, run[-1].offset)
+        self.drain()
+
+    def _committed_messages(self, batch: Any) -> Iterable[Message]:
+        if batch.magic < 2:  # written before Kafka 0.11
+            return [Message(one.value, one.key, one.offset, max(one.timestamp or 0, 0) * 1000 or None) for one in batch]
+        self.leader_epoch = batch.leader_epoch
+        if self.aborted_transactions or self.aborted_producer_ids:
+            self._consume_aborted_transactions_up_to(batch.last_offset)
+            if self._contains_abort_marker(batch):
+                self.aborted_producer_ids.discard(batch.producer_id)
+            elif self._is_batch_aborted(batch):
+                return ()
+        return () if batch.is_control_batch else messages_of(batch, self._largest)
+
 
 class KafkaPythonReader(Reader):
-    def __init__(self, connection: Connection, offsets: Mapping[Partition, int]) -> None:
+    """The default client's reader."""
+
+    def __init__(self, connection: Connection, offsets: Mapping[Partition, int], largest: int) -> None:
         super().__init__(offsets)
         self._consumer = connect(
             KafkaConsumer,
@@ -26,22 +81,18 @@ class KafkaPythonReader(Reader):
             isolation_level="read_committed",
             fetch_max_wait_ms=int(FETCH_WAIT * 1000),
             fetch_max_bytes=8 << 20,
-            max_poll_records=4000,
+            max_poll_records=RUNS_IN_A_POLL,
             retry_backoff_ms=20,
             metrics_enabled=False,
         )
+        self._consumer._fetcher.PartitionRecords = partial(BoundedRecords, largest)
         self._consumer.assign([TopicPartition(*partition) for partition in offsets])
         for partition, offset in offsets.items():
             self._consumer.seek(TopicPartition(*partition), offset)
 
     def _poll(self, seconds: float) -> dict[Partition, list[Message]]:
-        return {
-            (tp.topic, tp.partition): [
-                Message(r.value, r.key, r.offset, r.timestamp * 1000 if r.timestamp > 0 else None, r.headers)
-                for r in records
-            ]
-            for tp, records in self._consumer.poll(seconds * 1000).items()
-        }
+        polled = self._consumer.poll(seconds * 1000).items()
+        return {(tp.topic, tp.partition): [one for run in runs for one in run.messages] for tp, runs in polled}
 
     def _pause(self, partition: Partition, paused: bool) -> None:
         (self._consumer.pause if paused else self._consumer.resume)(TopicPartition(*partition))
@@ -54,6 +105,8 @@ class KafkaPythonReader(Reader):
 
 
 class KafkaPythonWriter(Writer):
+    """The default client's writer."""
+
     def __init__(self, connection: Connection, transactional_id: str) -> None:
         self._producer = connect(
             KafkaProducer,
@@ -63,7 +116,7 @@ class KafkaPythonWriter(Writer):
             max_block_ms=int(PATIENCE * 2000),
             batch_size=BATCH_BYTES,
             linger_ms=1000,  # the commit flushes
-            compression_type="lz4",
+            compression_type=None if connection.codec == "none" else connection.codec,
             retry_backoff_ms=10,  # slept whenever a transaction follows closely on the last
             metrics_enabled=False,
         )
@@ -73,16 +126,16 @@ class KafkaPythonWriter(Writer):
             self.__exit__()
             raise
 
-    def _commit(self, parcels: Sequence[MessageBatch], progress: GroupOffsets | None) -> int:
+    def _commit(self, batchs: Sequence[MessageBatch], progress: GroupOffsets | None) -> int:
         producer = self._producer
         producer.begin_transaction()
-        sent = []
-        for parcel in parcels:
-            topic, key, partition = parcel.topic, parcel.key, parcel.partition
-            headers = [(name, value or b"") for name, value in parcel.headers]
-            if partition is None and key is not None:  # hashed once here, and not for each message
-                partition = (murmur2(key) & 0x7FFFFFFF) % len(producer.partitions_for(topic))
-            sent += [producer.send(topic, value, key, headers, partition) for value in parcel.values]
+        sent, partitions = [], cache(lambda topic: len(producer.partitions_for(topic)))
+        for batch in batchs:
+            topic, key, partition = batch.topic, batch.key, batch.partition
+            headers = [(name, value or b"") for name, value in batch.headers]
+            if partition is None and key is not None:
+                partition = _hash(key) % partitions(topic)
+            sent += [producer.send(topic, value, key, headers, partition) for value in batch.values]
         if progress and progress.offsets:
             offsets = {
                 TopicPartition(*at): OffsetAndMetadata(n, progress.note, -1) for at, n in progress.offsets.items()
@@ -100,6 +153,11 @@ class KafkaPythonWriter(Writer):
         with contextlib.suppress(KafkaTimeoutError):
             self._producer.close(timeout=1)
         self._producer._sender.force_close()
+
+
+@lru_cache(maxsize=1 << 16)
+def _hash(key: bytes) -> int:
+    return murmur2(key) & 0x7FFFFFFF
 
 
 READER, WRITER = KafkaPythonReader, KafkaPythonWriter

@@ -1,14 +1,16 @@
 """confluent-kafka, from the `fast` extra."""
 
 import logging
+import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import groupby, islice, repeat
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka import Message as Record
 
+from plantwatch.connectors.kafka.clients.default import KafkaPythonReader
 from plantwatch.connectors.kafka.reader import FETCH_WAIT, Partition, Reader
 from plantwatch.connectors.kafka.settings import Connection
 from plantwatch.connectors.kafka.tokens import fetch_token
@@ -16,13 +18,15 @@ from plantwatch.connectors.kafka.trouble import PATIENCE, bounded
 from plantwatch.connectors.kafka.writer import BATCH_BYTES, TRANSACTION_SECONDS, GroupOffsets, MessageBatch, Writer
 from plantwatch.connectors.records import Message
 
+STAND_IN_SECONDS = 30
+
 
 def _options(connection: Connection) -> dict[str, Any]:
     options: dict[str, Any] = {
         "bootstrap.servers": connection.brokers,
         "client.id": "plantwatch",
         "security.protocol": connection.protocol,
-        "sasl.mechanism": connection.sasl,
+        "sasl.mechanism": connection.mechanism,
         "ssl.ca.location": connection.ca_file and str(connection.ca_file),
         "ssl.certificate.location": connection.cert_file and str(connection.cert_file),
         "ssl.key.location": connection.cert_file and str(connection.key_file or connection.cert_file),
@@ -32,16 +36,25 @@ def _options(connection: Connection) -> dict[str, Any]:
         "enable.metrics.push": False,
         "logger": logging.getLogger("kafka.fast"),
     }
-    if connection.sasl == "OAUTHBEARER":
-        options["oauth_cb"] = lambda _: fetch_token(connection)
+    if connection.mechanism == "OAUTHBEARER":
+        options["oauth_cb"] = lambda _: (*fetch_token(connection), "", connection.extensions)
     elif connection.password:
         options |= {"sasl.username": connection.username, "sasl.password": connection.password.get_secret_value()}
     return {name: value for name, value in options.items() if value is not None}
 
 
 class ConfluentReader(Reader):
-    def __init__(self, connection: Connection, offsets: Mapping[Partition, int]) -> None:
+    """The fast client's reader.
+
+    It stops at a zstd batch that unpacks to more than `largest`. The default client, which can pass over a large
+    message without keeping it, then reads for a while in its place.
+    """
+
+    def __init__(self, connection: Connection, offsets: Mapping[Partition, int], largest: int) -> None:
         super().__init__(offsets)
+        self._connection, self._largest = connection, largest
+        self._stand_in: KafkaPythonReader | None = None
+        self._stand_in_until = 0.0
         options = _options(connection) | {
             "group.id": connection.group,  # required, though it is never joined
             "enable.auto.commit": False,
@@ -51,18 +64,40 @@ class ConfluentReader(Reader):
             "fetch.wait.max.ms": int(FETCH_WAIT * 1000),
             "fetch.queue.backoff.ms": 20,
             "fetch.max.bytes": 8 << 20,
+            "receive.message.max.bytes": largest,
             "queued.max.messages.kbytes": 16 << 10,
         }
         self._consumer = bounded(lambda: Consumer(options), "make a consumer")
-        self._consumer.assign([TopicPartition(*partition, offset) for partition, offset in offsets.items()])
+        self._assign()
+
+    def _assign(self) -> None:
+        self._consumer.assign([TopicPartition(*partition, offset) for partition, offset in self._next.items()])
+        for partition in self._next:
+            self._pause(partition, partition in self._paused)
+
+    def _hand_over(self) -> None:
+        self._consumer.unassign()
+        self._stand_in = KafkaPythonReader(self._connection, self._next, self._largest)
+        self._stand_in_until = time.monotonic() + STAND_IN_SECONDS
+        for partition in self._paused:
+            self._pause(partition, True)
 
     def _poll(self, seconds: float) -> dict[Partition, list[Message]]:
+        if self._stand_in is not None:
+            if time.monotonic() < self._stand_in_until:
+                return self._stand_in._poll(seconds)
+            self._stand_in.__exit__()
+            self._stand_in = None
+            self._assign()
         # `consume` waits out its time unless it gets the whole number, so only the first message is waited for.
         records: list[Any] = self._consumer.consume(4000, 0)
         if not records and seconds:
             records = self._consumer.consume(1, seconds) + self._consumer.consume(4000, 0)
         if error := next(filter(None, map(Record.error, records)), None):
-            raise KafkaException(error)
+            if error.code() != KafkaError._BAD_COMPRESSION:
+                raise KafkaException(error)
+            self._hand_over()
+            return {}
         # Column by column, as that keeps the loops in C.
         stamps = [stamp * 1000 if stamp > 0 else None for _, stamp in map(Record.timestamp, records)]
         headers = [own or () for own in map(Record.headers, records)]
@@ -74,16 +109,25 @@ class ConfluentReader(Reader):
         return fetched
 
     def _pause(self, partition: Partition, paused: bool) -> None:
-        (self._consumer.pause if paused else self._consumer.resume)([TopicPartition(*partition)])
+        if self._stand_in is not None:
+            self._stand_in._pause(partition, paused)
+        else:
+            (self._consumer.pause if paused else self._consumer.resume)([TopicPartition(*partition)])
 
     def _client_position(self, partition: Partition) -> int:
+        if self._stand_in is not None:
+            return self._stand_in._client_position(partition)
         return self._consumer.position([TopicPartition(*partition)])[0].offset
 
     def _close(self) -> None:
+        if self._stand_in is not None:
+            self._stand_in.__exit__()
         self._consumer.close()
 
 
 class ConfluentWriter(Writer):
+    """The fast client's writer."""
+
     def __init__(self, connection: Connection, transactional_id: str) -> None:
         self._groups: dict[str, Any] = {}
         options = _options(connection) | {
@@ -91,7 +135,7 @@ class ConfluentWriter(Writer):
             "transaction.timeout.ms": TRANSACTION_SECONDS * 1000,
             "batch.size": BATCH_BYTES,
             "linger.ms": 100,  # the commit flushes
-            "compression.type": "lz4",
+            "compression.type": connection.codec,
             "partitioner": "murmur2_random",
             "queue.buffering.max.messages": 0,
             "retry.backoff.ms": 10,
@@ -100,7 +144,7 @@ class ConfluentWriter(Writer):
         bounded(self._renew_token, "log in")
         bounded(lambda: self._producer.init_transactions(2 * PATIENCE), "start transactions", 2 * PATIENCE + 1)
 
-    def _commit(self, parcels: Sequence[MessageBatch], progress: GroupOffsets | None) -> int:
+    def _commit(self, batchs: Sequence[MessageBatch], progress: GroupOffsets | None) -> int:
         producer, produce = self._producer, self._producer.produce
         self._renew_token()
         producer.begin_transaction()
@@ -109,14 +153,14 @@ class ConfluentWriter(Writer):
         def note(_: object, message: Any) -> None:
             last_offset.append(message.offset())
 
-        for parcel in parcels:
-            topic, key, partition = parcel.topic, parcel.key, -1 if parcel.partition is None else parcel.partition
-            if parcel.headers or parcel is parcels[-1]:
-                delivered = note if parcel is parcels[-1] else lambda *_: None
-                for value in parcel.values:
-                    produce(topic, value, key, partition, on_delivery=delivered, headers=list(parcel.headers))
+        for batch in batchs:
+            topic, key, partition = batch.topic, batch.key, -1 if batch.partition is None else batch.partition
+            if batch.headers or batch is batchs[-1]:
+                delivered = note if batch is batchs[-1] else lambda *_: None
+                for value in batch.values:
+                    produce(topic, value, key, partition, on_delivery=delivered, headers=list(batch.headers))
             else:
-                for value in parcel.values:
+                for value in batch.values:
                     produce(topic, value, key, partition)
         if progress and progress.offsets:
             offsets = [TopicPartition(*at, offset, progress.note) for at, offset in progress.offsets.items()]
