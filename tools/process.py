@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import httpx
-import orjson
+import msgspec
 from prometheus_client.parser import text_string_to_metric_families
 
 from plantwatch.connectors.kafka.cluster import Cluster
@@ -38,6 +38,8 @@ def environment(settings: Mapping[str, object]) -> dict[str, str]:
 
 
 class Daemon:
+    """One instance, which can be started again after it has ended."""
+
     def __init__(self, config: Path, folder: Path, settings: Mapping[str, object] = {}) -> None:
         """`folder` gets its state and its log."""
         folder.mkdir(parents=True, exist_ok=True)
@@ -55,10 +57,11 @@ class Daemon:
     def log(self) -> str:
         return self._log.read_text()
 
-    def start(self, **options: Any) -> Self:
+    def start(self, more_environment: Mapping[str, str] = {}, **options: Any) -> Self:
         with self._log.open("ab") as log:
             command = [*PLANTWATCH, "run", str(self.config)]
-            self.process = subprocess.Popen(command, env=environment(self.settings), stdout=log, stderr=log, **options)
+            variables = {**environment(self.settings), **more_environment}
+            self.process = subprocess.Popen(command, env=variables, stdout=log, stderr=log, **options)
         return self
 
     def stop(self, how: signal.Signals = signal.SIGTERM) -> int | None:
@@ -110,7 +113,9 @@ class Daemon:
 def published(brokers: str, topic: str) -> list[dict[str, Any]]:
     """What a `read_committed` reader sees."""
     with TopicHistory(Connection(brokers=brokers), topic) as history:
-        return [orjson.loads(m.value or b"") for partition in history.partitions for m in history.messages(partition)]
+        return [
+            msgspec.json.decode(m.value or b"") for partition in history.partitions for m in history.messages(partition)
+        ]
 
 
 def all_read(cluster: Cluster, group: str, topics: Iterable[str]) -> bool:

@@ -251,7 +251,8 @@ class Engine:
         if (runner := self.runners.get(key)) is None:
             return
         if labels := runner.monitor.readout().labels + len(runner.state.labels):
-            output.notices.append((*key, f"The asset has long been silent. It was dropped, with {labels:,} labels."))
+            lost = "1 label" if labels == 1 else f"{labels:,} labels"
+            output.notices.append((*key, f"The asset has long been silent. It was dropped, with {lost}."))
         self._registry.to_change(key).end_labels(output)
         output.alerts += [self._ended(alert, "The asset has expired.") for alert in self._registry.remove(key)]
 

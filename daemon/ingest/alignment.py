@@ -7,15 +7,15 @@ from operator import attrgetter
 from zoneinfo import ZoneInfo
 
 from plantwatch.connectors.parsing.times import format_time
-from plantwatch.connectors.records import MINUTE, SECOND, Record, Rejected
+from plantwatch.connectors.records import SECOND, Record, Rejected
 from plantwatch.daemon.ingest.cadence import infer_grid
+from plantwatch.daemon.ingest.clocks import LONGEST_WAIT
 from plantwatch.daemon.ingest.late_readings import LateReadings
 from plantwatch.daemon.ingest.sample_and_hold import AlignedRow, SampleAndHold
 from plantwatch.daemon.settings.source import SourceSettings
 from plantwatch.models.stored import stored
 
 LIVE_GRACE = 2 * SECOND  # until a late reading has shown that more is needed
-LONGEST_WAIT = 5 * MINUTE  # for a sender that is steadily late
 _STEADY = 3  # rows in a row that a sender must miss by about as much
 _HABIT_ROWS = 100  # after which a wait that nobody has needed is given up
 _READINGS_TO_INFER, _LEAST_READINGS = 12, 4  # of the fastest tag
@@ -77,6 +77,8 @@ class Aligner:
         if self.closed is not None and record.time <= self.closed:
             return self._add_late(record, settings, rows)
         self.holder.add(record)
+        if self.closed is None and record.time < self.newest - _LEAST_TOLERANCE:  # unchanged since then
+            self.holder.first_heard |= dict.fromkeys(record.values, self.newest)
         if self.lateness and (behind := max(self.newest, self.closed_at) - record.time) > self.lateness_needed:
             self.lateness_needed = behind
         is_news, self.newest = record.time > self.newest, max(self.newest, record.time)

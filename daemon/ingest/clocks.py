@@ -19,6 +19,7 @@ from plantwatch.models.stored import stored
 YEAR = 365 * DAY
 TOLERANCE = 5 * SECOND  # between two clocks that are both right
 LARGEST_OFFSET = DAY  # that is corrected
+LONGEST_WAIT = 5 * MINUTE  # for a sender that is steadily late; one that is later still has a wrong clock
 SIGHTINGS = 3  # of one error, before it counts as steady
 PATIENCE = 15 * SECOND  # of receipt time, for which a live leap into the past waits for a second record
 MOST_SUSPECTS = 20_000  # of one asset
@@ -155,9 +156,10 @@ class AssetClock:
             verdicts.refused.append(absurd(record, f"years before the record before it ({format_time(self.time)})"))
             return
         if record.received is not None and self._allowance(record) < behind <= LARGEST_OFFSET:
-            clock = self.errors.get(channel := channel_of(record))
+            earlier = self.errors.get(channel := channel_of(record))
+            others_move_on = earlier is not None and earlier.clock != self.time
             error = self._note_error(record, record.time - (self._expected(record) or 0), record.received)
-            if clock is not None and clock.clock != self.time:  # others have moved on, so this one is merely late
+            if others_move_on and behind <= LONGEST_WAIT:  # its times are believed, and rows wait for it
                 del self.errors[channel]
             elif error.count >= SIGHTINGS and _keeps_pace(error, record.received):
                 self._learn(channel, record, error.skew)
@@ -180,15 +182,24 @@ class AssetClock:
         seen = min(filter(None, (record.received, record.stamp)), default=0) if future else self.time or 0
         error = self._note_error(record, record.time - seen if future and seen != record.received else skew, seen)
         self.suspects.append(Suspect(record, self.time, skew))
+        if (
+            not record.whole
+            and self.time is not None
+            and len(self.suspects) > 1
+            and all(_is_now(one.record) for one in self.suspects[-2:])
+        ):
+            self._accept(verdicts)  # they are on time, so it is the others that are behind
+            return
         if previous is None or record.time == previous[0]:
             if len(self.suspects) > MOST_SUSPECTS:
                 self._refuse(self.suspects, verdicts) if future and self.time else self._accept(verdicts)
             return
         step, alone = record.time - previous[0], previous[1] == self.time
         if error.count >= SIGHTINGS and 0 < error.skew <= LARGEST_OFFSET and _keeps_pace(error, seen):
-            self._correct_suspects(channel, error.skew, verdicts)
+            self._accept(verdicts) if _is_now(record) else self._correct_suspects(channel, error.skew, verdicts)
         elif self.time is None:
-            self._start(record, step, future and not _outruns(error, seen), verdicts)
+            if record.whole or error.count >= SIGHTINGS:
+                self._start(record, step, future and not _outruns(error, seen), verdicts)
         elif step > 0 and alone and (not future or self._run_on(step)):
             self.step = step
             self._accept(verdicts)
@@ -202,16 +213,21 @@ class AssetClock:
         return self.suspects[0].record.time - (self.time or 0) <= step + step // 2
 
     def _start(self, record: Record, step: int, may_be_offset: bool, verdicts: Verdicts) -> None:
-        """Set the clock by a tag's second reading. The first records that it does not bear out stay suspects."""
+        """Set the clock by most of the channels that have moved. What they do not bear out stays suspect."""
         if may_be_offset or not 0 < step < YEAR:
             return
+        moving = sorted(error.time for error in self.errors.values() if error.count > 1)
+        time = record.time if record.whole else moving[(len(moving) - 1) // 2]
         suspects, self.suspects, self.step = self.suspects, [], step
         self.errors.clear()
+        ahead = {channel_of(one.record) for one in suspects if one.record.time > time + self._allowance(record) + step}
         for suspect in suspects:
-            if suspect.record.time > record.time + self._allowance(record):
-                suspect.skew = suspect.record.time - record.time
+            if suspect.record.time > time + self._allowance(record) or (
+                not record.whole and channel_of(suspect.record) in ahead
+            ):
+                suspect.skew = suspect.record.time - time
                 self.suspects.append(suspect)
-            elif record.whole and suspect.record.time < record.time - YEAR:
+            elif record.whole and suspect.record.time < time - YEAR:
                 verdicts.refused.append(absurd(suspect.record, "years before the records after it"))
             else:
                 self._pass(suspect.record, verdicts)
@@ -226,7 +242,7 @@ class AssetClock:
             own, moved = suspect.record, record.time - (suspect.clock or record.time)
             if suspect.passed_since >= 2 if own.whole else moved >= max(SIGHTINGS * self.step, TOLERANCE):
                 refuted.append(suspect)
-            elif own.time <= (self.time or 0) + (self.step if own.whole else self._allowance(own)):
+            elif own.time <= (self.time or 0) + (self.step if own.whole else max(self.step, TOLERANCE)):
                 self._pass(own, verdicts)
             else:
                 waiting.append(suspect)
@@ -292,7 +308,7 @@ class AssetClock:
         if offset is None or self.time is None:
             return
         time, received = record.time, record.received
-        is_now = received is not None and abs(time - received) <= TOLERANCE
+        is_now = _is_now(record)
         leaps = time - offset - self.time > self._allowance(record)
         if abs(time - self.time) < abs(time - offset - self.time) or (is_now and leaps and time > self.time):
             del self.offsets[channel]
@@ -306,6 +322,10 @@ class AssetClock:
 def _shift(record: Record, offset: int) -> None:
     record.time -= offset
     record.skew += offset
+
+
+def _is_now(record: Record) -> bool:
+    return record.received is not None and abs(record.time - record.received) <= TOLERANCE
 
 
 def _keeps_pace(error: ClockError, seen: int) -> bool:

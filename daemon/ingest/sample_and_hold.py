@@ -137,6 +137,7 @@ class SampleAndHold:
     waiting_readings: int = 0
     closed: int = 0  # the last row
     senders: dict[str | None, int] = field(default_factory=dict)  # when each was last heard
+    first_heard: dict[str, int] = field(default_factory=dict)  # of tags whose first reading has an old time
     silent: set[str] = field(default_factory=set)  # the tags that were missing from the last row as their sender is
 
     def add(self, record: Record) -> None:
@@ -161,6 +162,7 @@ class SampleAndHold:
             tag = tags.get(name)
             if tag is None:
                 tag = tags[name] = HeldTag(value, time, time, lead=time - start if time > start else None)
+                tag.confirmed = self.first_heard.pop(name, 0)
                 tag.is_angle = name in settings.angle_tags if settings.angles else False
             elif time < tag.time:
                 continue

@@ -6,8 +6,7 @@ from typing import Literal
 
 from plantwatch.connectors.parsing.names import listed, shown
 from plantwatch.connectors.records import HOUR, MINUTE, SECOND
-from plantwatch.daemon.ingest.alignment import LONGEST_WAIT
-from plantwatch.daemon.ingest.clocks import TOLERANCE, AssetClock
+from plantwatch.daemon.ingest.clocks import LONGEST_WAIT, TOLERANCE, AssetClock
 from plantwatch.daemon.ingest.merge import Queues
 from plantwatch.daemon.ingest.streams import BuilderState, Stream
 

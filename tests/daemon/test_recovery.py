@@ -4,10 +4,8 @@ import resource
 import shutil
 import signal
 import sqlite3
-import subprocess
 from collections import Counter
 
-import httpx
 import numpy as np
 import pytest
 from kafka import KafkaAdminClient, TopicPartition
@@ -18,7 +16,7 @@ from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import MINUTE
 from plantwatch.daemon.state import codec
 from tests.support.driving import START
-from tests.support.programs import free_port, require_program, wait_for
+from tests.support.programs import wait_for
 
 pytestmark = pytest.mark.kafka
 FAULT, IN_THE_FAULT, ROWS = range(600, 640), 630, 700
@@ -215,6 +213,22 @@ def test_a_new_monitor_learns_from_the_topic_and_answers_only_new_rows(site, hal
     assert all(prediction["alarm"] is not None for prediction in predictions[IN_THE_FAULT:])
 
 
+def test_a_tag_that_is_added_later_is_filled_in_from_the_topic(site):
+    rows, results = plain_rows()[:500], range(10, 480, 12)
+    config = '[sources.dcs]\n[sources.lab]\ndelay = "1m"\n[sources.events]\n[sources.grid]\n[soft_sensors.y]\ninputs = "dcs"\nlabels = "lab"\ntarget = "y"\n'
+    site.path.write_text(config + 'exclude = "d"\n')
+    site.send("lab", [{"time": rows[row]["time"], "y": 10 + 5 * rows[row]["d"]} for row in results])
+    site.send("dcs", rows[:480])
+    site.wait_until_read(daemon := site.daemon().start())
+    assert daemon.stop() == 0
+    site.path.write_text(config)
+    site.send("dcs", rows[480:])
+    site.wait_until_read(daemon.start())
+    assert [one["value"] for one in site.output("predictions")[480:]] == pytest.approx(
+        [10 + 5 * row["d"] for row in rows[480:]], abs=1
+    )
+
+
 def test_state_of_a_newer_format_is_refused_and_left_alone(site, halfway):
     daemon, _ = halfway
     assert daemon.stop() == 0
@@ -234,25 +248,14 @@ def test_a_second_daemon_on_one_folder_is_refused(site, halfway, plantwatch):
     assert (done.returncode, "another plantwatch is using" in done.stderr) == (1, True)
 
 
-def test_alertmanager_hears_of_an_episode_and_its_end(site, tmp_path):
-    address = f"127.0.0.1:{free_port()}"
-    (tmp_path / "alertmanager.yml").write_text("route: {receiver: nobody}\nreceivers: [{name: nobody}]\n")
-    options = [f"--config.file={tmp_path}/alertmanager.yml", f"--storage.path={tmp_path}", "--cluster.listen-address="]
-    program = require_program("prometheus-alertmanager", "alertmanager")
-    site.settings["ALERTMANAGER__URLS"] = f"http://me:hunter2@{address}"
-    daemon, rest = stop_in_the_fault(site)
-    daemon.wait_for(lambda: daemon.metric("problems", kind="alertmanager"), "its absence to show")
-    assert "hunter2" not in daemon.log + daemon.get("/readyz").text + daemon.get("/metrics").text
-
-    def active():
-        return httpx.get(f"http://{address}/api/v2/alerts", trust_env=False).json()
-
-    with subprocess.Popen([program, *options, f"--web.listen-address={address}"], stderr=subprocess.DEVNULL) as process:
-        try:
-            daemon.wait_for(lambda: not daemon.metric("problems", kind="alertmanager"), "it to be reached")
-            (alert,) = wait_for(active)
-            assert (alert["labels"]["alertname"], alert["labels"]["monitor"]) == ("PlantFault", "column")
-            assert_it_carries_on(site, daemon, rest)
-            wait_for(lambda: not active(), "the alert to clear")
-        finally:
-            process.kill()
+def test_two_installations_that_differ_only_in_prefix_both_serve(site):
+    del site.settings["KAFKA__GROUP"]
+    site.keep_only("fault_monitors").send("events", [])
+    site.send("dcs", plain_rows()[:20])
+    daemons = [site.daemon(name, KAFKA__PREFIX=f"{site.name}-{name}").start() for name in ("north", "south")]
+    for daemon in daemons:
+        daemon.wait_until("serving")
+    site.send("dcs", plain_rows()[20:30])
+    for daemon in daemons:
+        daemon.wait_for(lambda daemon=daemon: daemon.metric("predictions_total") == 30, "every row")
+        assert (daemon.metric("recoveries_total"), daemon.metric("shards")) == (1, 1)

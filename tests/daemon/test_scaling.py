@@ -62,6 +62,23 @@ def test_an_asset_that_moves_to_a_new_partition_keeps_its_past_and_is_reported(k
     assert daemon.get("/readyz").status_code == 503
 
 
+def test_an_alert_does_not_stay_open_on_the_shard_that_its_asset_has_left(keyed):
+    sent = rows("p1", range(700))
+    for row in sent[600:640]:
+        row["a"] += 30
+    keyed.send("dcs", sent[:620], partition=0)
+    daemon = keyed.daemon().start()
+    keyed.wait_until_read(daemon.wait_until("serving"))
+    keyed.send("dcs", sent[620:630], partition=1)
+    keyed.wait_until_read(daemon)
+    daemon.wait_for(lambda: daemon.metric("assets") == 1, "the old shard to let go")
+    assert ([alert["state"] for alert in keyed.output("alerts")][-1], daemon.metric("open_alerts")) == ("firing", 1)
+    keyed.send("dcs", sent[630:], partition=1)
+    keyed.wait_until_read(daemon)
+    assert {alert["id"]: alert["state"] for alert in keyed.output("alerts")}.popitem()[1] == "resolved"
+    assert daemon.metric("open_alerts") == 0
+
+
 def test_each_shard_learns_the_history_of_its_own_assets_and_stray_labels_are_reported_once(keyed):
     past = [row for asset in ("p0", "p1") for row in rows(asset, range(400), 10 * MINUTE)]
     table = [
