@@ -7,3 +7,11 @@ class UserError(Exception):
 
 class DateOrderError(UserError):
     """A file's dates can be read with either the day or the month first."""
+
+
+class SettingNeeded(UserError):
+    """A table contradicts its settings. `guess` holds those that would fit it, for `init` to write down."""
+
+    def __init__(self, message: str, why: str, **guess: object) -> None:
+        super().__init__(message)
+        self.why, self.guess = why, guess

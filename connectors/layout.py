@@ -8,11 +8,21 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, field_validator, model_validator
 
 from plantwatch.connectors.parsing.names import as_text, compile_pattern, suggest
+from plantwatch.connectors.parsing.time_formats import compile_format, implied_format
+
+TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+PARQUET_SUFFIXES = (".parquet", ".pq")
+TABLE_SUFFIXES = (*TEXT_SUFFIXES, *WORKBOOK_SUFFIXES, *PARQUET_SUFFIXES)
+LINE_SUFFIXES = (".jsonl", ".ndjson", ".json", ".lp", ".influx")
+
+
+def _listed(value: object) -> list[object]:
+    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def _texts(value: object) -> object:
-    items = value if isinstance(value, list | tuple) else [value]
-    return [as_text(item) if isinstance(item, int | float) else item for item in items]
+    return [as_text(item) if isinstance(item, int | float) else item for item in _listed(value)]
 
 
 Texts = Annotated[tuple[str, ...], BeforeValidator(_texts)]  # one, or a list
@@ -23,15 +33,20 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 class Layout(BaseModel):
     """The settings that turn bytes into records. docs/formats.md describes each."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True, defer_build=True
+    )
 
     format: str = "json"
     timezone: str = "UTC"
     date_order: DateOrder | None = None
+    time_format: Annotated[str, Field(max_length=200)] | None = None
+    stamp: Literal["start", "end"] | None = None
+    midnight_ends_day: bool = False
     changes: bool | None = None
 
     # The fields that hold each part of a record.
-    time: Annotated[Texts, Field(max_length=2)] = ()
+    time: Annotated[Texts, Field(max_length=1000)] = ()
     tag: Texts = ()
     value: str | None = None
     asset: str | None = None
@@ -40,6 +55,8 @@ class Layout(BaseModel):
     id: str | None = None
     quality: str | None = None
     qualifier: str | None = None
+    sign: str | None = None
+    unit: str | None = None
     records: str | None = None
 
     # Which readings are kept, and under what names.
@@ -49,6 +66,8 @@ class Layout(BaseModel):
     exclude: Texts = ()
     rename: dict[str, Annotated[str, Field(min_length=1)]] = {}
     ranges: dict[str, tuple[Bound, Bound]] = {}
+    units: dict[str, Annotated[str, Field(min_length=1)]] = {}
+    missing: Annotated[tuple[float, ...], BeforeValidator(_listed)] | None = None
     good: Texts = ()
     uncertain: Literal["drop", "use"] = "drop"
 
@@ -57,6 +76,8 @@ class Layout(BaseModel):
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
     sheet: str | None = None
+    columns: Texts = ()
+    shape: Literal["rows", "pairs", "days"] = "rows"
 
     # Avro.
     schema_registry: str | None = None
@@ -69,7 +90,18 @@ class Layout(BaseModel):
 
     @property
     def has_assets(self) -> bool:
-        return self.asset is not None or "{asset}" in (self.pattern or "")
+        return self.asset is not None or "{asset}" in (self.pattern or "") or self.has_asset_in_path
+
+    @property
+    def has_asset_in_path(self) -> bool:
+        """Whether the source has a file for each asset."""
+        return False
+
+    @property
+    def names_fields(self) -> bool:
+        """Whether any setting looks at more of a gateway's message than its readings."""
+        parts = (self.asset, self.value, self.known_at, self.end, self.id, self.quality, self.qualifier, self.sign)
+        return any((*parts, self.unit, self.time, self.tag, self.where, self.changes is False))
 
     @property
     def has_tables(self) -> bool:
@@ -81,18 +113,12 @@ class Layout(BaseModel):
         """Whether the settings say when a label becomes known, so that the format's own word is not needed."""
         return self.known_at is not None
 
-    @field_validator("format")
+    @field_validator("time_format")
     @classmethod
-    def _known_format(cls, name: str) -> str:
-        from plantwatch.connectors.formats import FORMATS  # which imports this module
-
-        names = FORMATS
-        if name not in names:
-            raise ValueError(
-                f"{name!r} is not one of {', '.join(names)}. This is the topic's format; a file goes by its suffix."
-                + suggest(name, names)
-            )
-        return name
+    def _sound_time_format(cls, spelt: str | None) -> str | None:
+        if spelt is not None:
+            compile_format(spelt)
+        return spelt
 
     @field_validator("timezone")
     @classmethod
@@ -141,6 +167,14 @@ class Layout(BaseModel):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if len(self.time) > 2 and self.shape != "pairs":
+            if (spelt := self.time_format or implied_format(self.time)) is None:
+                raise ValueError(
+                    '`time` names more than two fields, so give their `time_format`, such as "%Y %m %d %H"'
+                )
+            compile_format(spelt)
+        if self.has_asset_in_path and "{asset}" in (self.pattern or ""):
+            raise ValueError("the asset comes from {asset} in a file's path or in `pattern`, not from both")
         if self.format == "avro" and self.schema_registry is None:
             raise ValueError('format "avro" needs schema_registry, the URL of the registry')
         if self.asset is not None and "{asset}" in (self.pattern or ""):

@@ -30,6 +30,10 @@ REJECT_REASONS = (
     "ambiguous_number",
     "ambiguous_quality",
     "ambiguous_tag",
+    "ambiguous_unit",
+    "wrong_unit",
+    "sentinel",
+    "unknown_row",
     "unknown_alias",
     "unknown_schema",
     "late",
@@ -80,8 +84,8 @@ class Record:
     # message's records holds it, and the rest hold b"".
     sealed: bytes | None = None
     senders: dict[str, str] | None = None  # each tag's device, where the format says, until `TagOwners` has seen it
+    sender: str | None = None  # the gateway or device that the message names or, failing that, its key
     # Set on the way in; see `ingest.clocks`.
-    sender: str | None = None  # its device or, failing that, its message's key
     received: int | None = None  # when it was read, on the wall clock
     skew: int = 0  # what has been taken off its time, as its sender's clock is wrong
 

@@ -1,74 +1,112 @@
-"""Text files, workbooks and Parquet files, each as numbered rows of cells."""
+"""Text files, workbooks, Parquet files and data frames, each as numbered rows of cells."""
 
 import csv
-import re
-import zlib
+import io
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TypeAlias
-from zipfile import BadZipFile, ZipFile
+from typing import Any, TextIO, TypeAlias
 
 from plantwatch.connectors.errors import UserError
-from plantwatch.connectors.files.opening import open_text
-from plantwatch.connectors.layout import Layout
+from plantwatch.connectors.files.columns import Cells, Row
+from plantwatch.connectors.files.text import TextFile
+from plantwatch.connectors.layout import PARQUET_SUFFIXES, TABLE_SUFFIXES, TEXT_SUFFIXES, WORKBOOK_SUFFIXES, Layout
 from plantwatch.connectors.parsing.names import listed, suggest
 from plantwatch.connectors.records import fold
 
-Row: TypeAlias = tuple[int, list[Any]]  # its line, and its cells; an empty cell is ""
+Chunk: TypeAlias = list[Row] | Cells  # rows as they are, or those that are known to have one width
 
 _DELIMITERS = "\t;|,"  # on a tie the first wins, since a comma may be a decimal mark
 _LONGEST_LINE = 16 * 1024 * 1024
-_MOST_SHEET_CELLS, _LARGEST_SHEET = 30_000_000, 2 << 30
-_PARQUET_CELLS = 100_000  # converted at a time
+# In characters. The top of a file is where titles are, and for a small file it is all.
+_TOP, _CHUNK = 128 * 1024, 2 * 1024 * 1024
+_BATCH_CELLS = 200_000
 
 
 @dataclass
 class CellGrid:
+    """One text file, sheet, Parquet file or data frame."""
+
     path: Path
-    rows: Callable[[], Iterator[Row]]  # from the top, on each call
-    delimiter: str | None = None  # of a text file
+    chunks: Callable[[], Iterator[Chunk]]  # from the top, on each call
+    text: TextFile | None = None
+    delimiter: str | None = None
     sheet: str | None = None
-    has_header_first: bool = False
+    names: list[str] | None = None  # where they are kept apart from the rows
     size: int | None = None  # in rows, where that is known without reading them
 
     def __str__(self) -> str:
         return str(self.path) if self.sheet is None else f"{self.path}, sheet {self.sheet!r}"
 
+    def rows(self) -> Iterator[Row]:
+        return chain.from_iterable(chunk.rows() if isinstance(chunk, Cells) else chunk for chunk in self.chunks())
+
+    def used(self, cell: object, line: int) -> None:
+        """See `TextFile.used`."""
+        if self.text and isinstance(cell, str):
+            self.text.used(cell, line)
+
 
 def open_grids(path: Path, layout: Layout) -> list[CellGrid]:
     """One grid, or one for each sheet."""
-    opener = GRID_OPENERS.get(path.suffix.lower())
-    if opener is None:
-        raise UserError(f"{path}: a file is read by its suffix, which for a table is one of {', '.join(GRID_OPENERS)}")
-    return opener(path, layout)
+    suffix = path.suffix.lower()
+    if suffix in TEXT_SUFFIXES:
+        return [_open_delimited(TextFile(path, layout.encoding), layout.delimiter)]
+    if suffix in WORKBOOK_SUFFIXES:
+        return _open_workbook(path, layout.sheet)
+    if suffix in PARQUET_SUFFIXES:
+        return [_open_parquet(path)]
+    raise UserError(f"{path}: a file is read by its suffix, which for a table is one of {', '.join(TABLE_SUFFIXES)}")
 
 
-def _open_delimited(path: Path, layout: Layout) -> list[CellGrid]:
-    with open_text(path, layout) as text:
+def _open_delimited(file: TextFile, given: str | None) -> CellGrid:
+    with file.open() as text:
         top = list(islice(iter(partial(text.readline, _LONGEST_LINE // 16), ""), 100))
     declared = top[0][4] if top and top[0].lower().startswith("sep=") and len(top[0].rstrip("\r\n")) > 4 else None
-    delimiter = layout.delimiter or declared or max(_DELIMITERS, key=lambda mark: _even_rows(top, mark))
+    delimiter = given or declared or max(_DELIMITERS, key=lambda mark: _even_rows(top, mark))
 
-    def rows() -> Iterator[Row]:
-        with open_text(path, layout) as text:
-            lines = iter(partial(text.readline, _LONGEST_LINE), "")
-            reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " "), 1
-            try:
-                for cells in reader:
-                    if reader.line_num > line + 100:
-                        raise csv.Error
-                    yield line, [] if declared and line == 1 else cells
-                    line = reader.line_num + 1
-            except csv.Error:
-                raise UserError(f"{path}, line {line}: a cell is too long; is a quotation mark left open?") from None
+    def chunks() -> Iterator[Chunk]:
+        with file.open() as text:
+            line, width = 1, 0
+            if declared:
+                text.readline(_LONGEST_LINE)
+                line += 1
+            while chunk := text.read(_CHUNK if width else _TOP):
+                chunk += text.readline(_LONGEST_LINE)
+                if width and delimiter != " ":
+                    from plantwatch.connectors.files.arrow import split_evenly
 
-    return [CellGrid(path, rows, delimiter)]
+                    if cells := split_evenly(chunk, delimiter, width, line):
+                        line += len(cells.lines)
+                        yield cells
+                        continue
+                rows, line = _split(chunk, text, delimiter, line, file.path)
+                width = max(len(rows[-1][1]), 1)
+                yield rows
+
+    return CellGrid(file.path, chunks, file, delimiter)
+
+
+def _split(chunk: str, rest: TextIO, delimiter: str, first_line: int, path: Path) -> tuple[list[Row], int]:
+    """The rows that start in a chunk, and the next line. A quoted cell may go on into the rest of the file."""
+    own = io.StringIO(chunk, newline="").readlines()
+    lines = chain(own, iter(partial(rest.readline, _LONGEST_LINE), ""))
+    reader, rows, done = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " "), [], 0
+    try:
+        for cells in reader:
+            if reader.line_num > done + 100:
+                raise csv.Error
+            rows.append((first_line + done, cells))
+            if (done := reader.line_num) >= len(own):
+                break
+    except csv.Error:
+        raise UserError(
+            f"{path}, line {first_line + done}: a cell is too long; is a quotation mark left open?"
+        ) from None
+    return rows, first_line + done
 
 
 def _even_rows(lines: list[str], delimiter: str) -> int:
@@ -82,96 +120,60 @@ def _even_rows(lines: list[str], delimiter: str) -> int:
     return even if 3 * even > len(lines) or even > 1 or delimiter == "," else -1
 
 
-def _open_workbook(path: Path, layout: Layout) -> list[CellGrid]:
-    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+def _open_workbook(path: Path, wanted: str | None) -> list[CellGrid]:
+    from plantwatch.connectors.files.workbooks import read_workbook
 
-    def opened(use: Callable[[Any], Any]) -> Any:
-        try:
-            with CalamineWorkbook.from_path(path) as workbook:
-                return use(workbook)
-        except (CalamineError, OSError) as error:
-            raise UserError(f"{path} cannot be read as a workbook: {error}") from None
-
-    def rows(name: str) -> Iterator[Row]:
-        has_merges = path.suffix.lower() != ".ods"
-        sheet = opened(lambda workbook: workbook.get_sheet_by_name(name, load_merged_cells=has_merges))
-        if not sheet.height:
-            return
-        # A cell that is merged downwards, such as a date over its day's samples, belongs to each of its rows.
-        left = sheet.start[1]
-        merges: dict[int, list[tuple[int, int]]] = {}
-        for (top, column), (bottom, _) in sheet.merged_cell_ranges if has_merges else ():
-            merges.setdefault(top, []).append((column - left, bottom))
-        carried: dict[int, tuple[int, Any]] = {}
-        for index, cells in enumerate(sheet.iter_rows()):
-            for column, (bottom, cell) in carried.items():
-                if index <= bottom:
-                    cells[column] = cell
-            carried.update({at: (bottom, cells[at]) for at, bottom in merges.get(index, ()) if 0 <= at < len(cells)})
-            yield index + 1, [_to_the_second(cell) if isinstance(cell, datetime) else cell for cell in cells]
-
-    _refuse_vast_sheets(path)
-    sheets = [sheet for sheet in opened(lambda book: book.sheets_metadata) if sheet.typ == SheetTypeEnum.WorkSheet]
-    names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-    if layout.sheet is not None:
-        every = [sheet.name for sheet in sheets]
-        if not (names := [name for name in every if fold(name) == fold(layout.sheet)]):
-            hint = suggest(layout.sheet, every) or f" It has {listed(every)}."
-            raise UserError(f"{path} has no sheet {layout.sheet!r}.{hint}")
-    return [CellGrid(path, partial(rows, name), sheet=name) for name in names]
+    every, sheets = read_workbook(path, wanted)
+    if wanted is not None and not any(fold(name) == fold(wanted) for name in sheets):
+        raise UserError(f"{path} has no sheet {wanted!r}.{suggest(wanted, every) or f' It has {listed(every)}.'}")
+    return [CellGrid(path, sheet.chunks, sheet=name) for name, sheet in sheets.items()]
 
 
-def _refuse_vast_sheets(path: Path) -> None:
-    """A sheet is held in memory as a full rectangle, so one stray cell in a far corner would take it all."""
-    with suppress(BadZipFile, OSError, zlib.error), ZipFile(path) as archive:  # the workbook's reader reports these
-        for part in archive.infolist():
-            with archive.open(part) as content:
-                corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', content.read(4096))
-            width = sum((letter - 64) * 26**place for place, letter in enumerate(corner[1][::-1])) if corner else 0
-            if part.file_size > _LARGEST_SHEET or (corner and width * int(corner[2]) > _MOST_SHEET_CELLS):
-                raise UserError(
-                    f"{path} has a sheet of over {_MOST_SHEET_CELLS:,} cells, empty ones included, or of over 2 GB; "
-                    "delete what lies beyond the table, or save it as CSV"
-                )
-
-
-def _to_the_second(moment: datetime) -> datetime:
-    """A spreadsheet keeps times as fractions of a day, so a column that was filled down drifts by milliseconds."""
-    nearest = (moment + timedelta(milliseconds=500)).replace(microsecond=0) if moment.year < 9999 else moment
-    return nearest if abs(nearest - moment) < timedelta(milliseconds=10) else moment
-
-
-def _open_parquet(path: Path, layout: Layout) -> list[CellGrid]:
+def _open_parquet(path: Path) -> CellGrid:
     import pyarrow as pa
     from pyarrow import parquet
 
-    def plain(column: Any) -> list[Any]:
-        if pa.types.is_timestamp(column.type):
-            # By its count, as Arrow's own conversion loads pandas. With a zone, the count is from 1970 in UTC.
-            counts = column.cast(pa.timestamp("us", column.type.tz), safe=False).cast(pa.int64()).to_pylist()
-            start = datetime.fromisoformat("1970-01-01T00:00" + ("Z" if column.type.tz else ""))
-            return ["" if count is None else start + timedelta(microseconds=count) for count in counts]
-        cells: list[Any] = column.to_pylist()
-        return ["" if cell is None else cell for cell in cells] if column.null_count else cells
+    from plantwatch.connectors.files.arrow import batches_as_cells
 
-    def rows() -> Iterator[Row]:
+    def chunks() -> Iterator[Chunk]:
         try:
             with parquet.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
-                names, line = file.schema_arrow.names, 1
-                # pandas stores an index that has no name under this one.
-                yield line, ["" if name.startswith("__index_level_") else name for name in names]
-                for batch in file.iter_batches(max(1, _PARQUET_CELLS // max(1, len(names))), use_threads=False):
-                    yield from enumerate(map(list, zip(*map(plain, batch.columns))), line + 1)
-                    line += batch.num_rows
-        except (pa.ArrowException, OSError, OverflowError) as error:
+                yield from batches_as_cells(file.iter_batches(_batch_rows(names), use_threads=False), 2)
+        except (pa.ArrowException, OSError) as error:
             raise UserError(f"{path} cannot be read as Parquet: {error}") from None
 
-    next(rows())
-    return [CellGrid(path, rows, has_header_first=True, size=parquet.read_metadata(path).num_rows)]
+    try:
+        names, size = _arrow_names(parquet.read_schema(path)), parquet.read_metadata(path).num_rows
+    except (pa.ArrowException, OSError) as error:
+        raise UserError(f"{path} cannot be read as Parquet: {error}") from None
+    return CellGrid(path, chunks, names=names, size=size)
 
 
-GRID_OPENERS: dict[str, Callable[[Path, Layout], list[CellGrid]]] = {
-    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".dat"), _open_delimited),
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), _open_workbook),
-    **dict.fromkeys((".parquet", ".pq"), _open_parquet),
-}
+def frame_grid(frame: Any, name: str) -> CellGrid:
+    """A pandas DataFrame, whose index counts as a column unless it only numbers the rows."""
+    import pyarrow as pa
+
+    from plantwatch.connectors.files.arrow import batches_as_cells
+
+    def as_arrow(series: Any) -> Any:
+        try:
+            return pa.array(series, from_pandas=True)
+        except (pa.ArrowException, OverflowError):  # numbers among words
+            return pa.array(series.astype(str).where(series.notna(), None), pa.string(), from_pandas=True)
+
+    index = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
+    series = [level.to_series() for level in index if level.name is not None or level.dtype.kind not in "iu"]
+    series += [frame.iloc[:, place] for place in range(frame.shape[1])]
+    names = ["" if each.name is None else str(each.name) for each in series]
+    table = pa.Table.from_arrays(list(map(as_arrow, series)), names)
+    batches = table.to_batches(_batch_rows(names))
+    return CellGrid(Path(name), lambda: batches_as_cells(batches, 2), names=names, size=table.num_rows)
+
+
+def _arrow_names(schema: Any) -> list[str]:
+    """pandas stores an index that has no name under one of its own."""
+    return ["" if name.startswith("__index_level_") else name for name in schema.names]
+
+
+def _batch_rows(names: list[str]) -> int:
+    return max(1, _BATCH_CELLS // max(1, len(names)))

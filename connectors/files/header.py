@@ -5,13 +5,18 @@ import unicodedata
 from collections import Counter
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from itertools import islice
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from plantwatch.connectors.files.grids import Row
+from plantwatch.connectors.files.columns import Row
 from plantwatch.connectors.parsing.dates import readings_of_date, split_clock
+from plantwatch.connectors.parsing.intervals import as_interval
 from plantwatch.connectors.parsing.names import as_text
 from plantwatch.connectors.parsing.numbers import readings_of
 from plantwatch.connectors.parsing.roles import find_field, usual_time
+from plantwatch.connectors.parsing.time_formats import code_of_column
+from plantwatch.connectors.parsing.times import part_text
+from plantwatch.connectors.parsing.units import split_unit
 
 Kind: TypeAlias = Literal["", "date", "clock", "number", "text"]  # a date may come with its clock time
 
@@ -21,13 +26,19 @@ _UNIT = re.compile(
     re.IGNORECASE,
 )
 _MOST_COLUMNS_JUDGED = 200
+_MOST_DETAIL_ROWS = 60
 
 
 class Header(NamedTuple):
+    """Where a table starts, and what its columns are called."""
+
     names: list[str]  # "" for a column that has none
     line: int  # 0 if the file has no header
     first_line: int  # of data
     kinds: list[Kind]  # of the first columns
+    width: int = 0  # of the widest row of data
+    above: tuple[list[str], ...] = ()  # the row over it, which may name groups of columns
+    below: tuple[list[str], ...] = ()  # the rows of units and descriptions
 
 
 def kind_of(cell: Any) -> Kind:
@@ -42,6 +53,9 @@ def kind_of(cell: Any) -> Kind:
         return "text" if text else ""
     if readings_of(text) != (None, None):
         return "number"
+    if (quantity := split_unit(text)) and readings_of(quantity[0]) != (None, None):
+        return "number"
+    text = interval.start if (interval := as_interval(text)) else text
     try:
         day = split_clock(text.replace("24:00", "00:00"))[0]
         if not day or readings_of_date(day):
@@ -50,6 +64,18 @@ def kind_of(cell: Any) -> Kind:
     except ValueError:
         return "text"
     return "date"
+
+
+def usual_kind(cells: list[Any]) -> Kind:
+    """What a column's first cells mostly hold."""
+    return _commonest(Counter(map(kind_of, islice((cell for cell in cells if as_text(cell)), 20))))
+
+
+def _commonest(counts: Counter[Kind]) -> Kind:
+    typed: tuple[Kind, ...] = ("date", "clock", "number")
+    return next(
+        (kind for kind in typed if counts[kind] and 2 * counts[kind] >= counts.total()), "text" if counts else ""
+    )
 
 
 def is_blank(cells: list[Any]) -> bool:
@@ -63,7 +89,12 @@ def find_header(top: list[Row], time_names: tuple[str, ...]) -> Header | None:
         return None
     kinds = {line: [kind_of(cell) for cell in cells[:_MOST_COLUMNS_JUDGED]] for line, cells in rows}
     columns = column_kinds(list(kinds.values()))
-    blanks = [line for line, cells in top if is_blank(cells)]
+    blanks, width = (
+        [line for line, cells in top if is_blank(cells)],
+        max(len(cells) for _, cells in rows[len(rows) // 2 :]),
+    )
+    texts = {line: list(map(_name, cells)) for line, cells in rows[: 2 * _MOST_DETAIL_ROWS]}
+    rows = rows[_end_of_details(rows, kinds, columns, time_names) :]
     for must_span in (True, False):
         candidates: list[Row] = []
         first_data = None
@@ -81,21 +112,42 @@ def find_header(top: list[Row], time_names: tuple[str, ...]) -> Header | None:
             below = [other for other, _ in rows if other > line]
             # Units and descriptions: the rows under the header with no number or time in them.
             data = [other for other in below if set(kinds[other]) - {"", "text"}] if first_data else below
-            return Header([_name(cell) for cell in cells], line, min(data, default=line + 1), columns)
-    return Header([], 0, rows[0][0], columns)
+            first_line = min(data, default=line + 1)
+            over = tuple(texts[other] for other in [line - 1] if other in texts)
+            under = tuple(texts[other] for other in below if other < first_line and other in texts)
+            return Header([_name(cell) for cell in cells], line, first_line, columns, width, over, under)
+    first_line = next((line for line, _ in rows if _holds_data(kinds[line], columns)), rows[0][0])
+    return Header([], 0, first_line, columns, width)
+
+
+def _end_of_details(rows: list[Row], kinds: dict[int, list[Kind]], columns: list[Kind], time: tuple[str, ...]) -> int:
+    """Where the table starts, if the export's details above it are a little table of their own."""
+    last = max((place for place, kind in enumerate(columns) if kind), default=0)
+    headings, misfit = list[list[str]](), False
+    for place, (line, cells) in enumerate(rows[: min(_MOST_DETAIL_ROWS, len(rows) - 1)]):
+        names, own = list(map(as_text, cells)), kinds[line]
+        if set(own) - {"", "text"}:
+            fits = all(kind in ("", column) for kind, column in zip(own[1:], columns[1:])) and not any(own[last + 1 :])
+            if fits and _holds_data(own, columns) and misfit is False and place > 3:
+                break
+            misfit |= not fits
+        elif _may_name(own, columns, True):
+            filled = list(filter(None, names))
+            # Under a header of the table's own width, it is more likely a row of descriptions.
+            under_header = any(_names_time(each, time) and not any(each[last + 1 :]) for each in headings)
+            is_new = names not in headings and len(set(filled)) == len(filled) and not _are_units(filled)
+            if headings and misfit and is_new and not (under_header and not _names_time(filled, time)):
+                return place
+            headings.append(names)
+    return 0
 
 
 def column_kinds(rows: list[list[Kind]]) -> list[Kind]:
     """What each column mostly holds, judged by the later rows, which are below any title."""
     wide = [row for row in rows if sum(map(bool, row)) > 1] or rows
     body = wide[len(wide) // 2 :]
-    kinds: list[Kind] = []
-    for index in range(max(map(len, body), default=0)):
-        counts = Counter(row[index] for row in body if index < len(row) and row[index])
-        typed: tuple[Kind, ...] = ("date", "clock", "number")
-        common = (kind for kind in typed if counts[kind] and 2 * counts[kind] >= counts.total())
-        kinds.append(next(common, "text" if counts else ""))
-    return kinds
+    places = range(max(map(len, body), default=0))
+    return [_commonest(Counter(row[at] for row in body if at < len(row) and row[at])) for at in places]
 
 
 def _holds_data(row: list[Kind], columns: list[Kind]) -> bool:
@@ -106,7 +158,9 @@ def _holds_data(row: list[Kind], columns: list[Kind]) -> bool:
 
 
 def _may_name(row: list[Kind], columns: list[Kind], must_span: bool) -> bool:
-    if "date" in row or "clock" in row or "text" not in row:
+    # Clock times may head the columns of a table that has a row for each day.
+    clocks = [column for kind, column in zip(row, columns) if kind == "clock"]
+    if "date" in row or "clock" in clocks or 0 < len(clocks) < 3 or not ("text" in row or clocks):
         return False
     filled, width = sum(map(bool, row)), sum(map(bool, columns))
     last_typed = max((index for index, column in enumerate(columns) if column not in ("", "text")), default=0)
@@ -116,15 +170,25 @@ def _may_name(row: list[Kind], columns: list[Kind], must_span: bool) -> bool:
     return "date" in columns or not must_span or row.count("text") > row.count("number")
 
 
+def _names_time(names: list[str], time_names: tuple[str, ...]) -> bool:
+    if time_names:
+        return all(find_field(name, names) for name in time_names)
+    return bool(usual_time(names)) or "%Y" in map(code_of_column, names)
+
+
+def _are_units(names: list[str]) -> bool:
+    return 2 * sum(_UNIT.fullmatch(name) is not None for name in names) > len(names)
+
+
 def _merit(row: Row, time_names: tuple[str, ...], last_blank: int) -> tuple[bool, bool, bool, int, int]:
     line, cells = row
     names = [name for name in map(as_text, cells[:_MOST_COLUMNS_JUDGED]) if name]
-    names_time = all(find_field(name, names) for name in time_names) if time_names else bool(usual_time(names))
-    are_units = 2 * sum(_UNIT.fullmatch(name) is not None for name in names) > len(names)
+    names_time, are_units = _names_time(names, time_names), _are_units(names)
     worded = {name for name in names if kind_of(name) == "text"}
     # Export details are pairs, so they can pass for the header of two columns, which then comes after them.
     return names_time, not are_units, line > last_blank, len(worded), line if len(names) <= 2 else -line
 
 
 def _name(cell: Any) -> str:
-    return " ".join(unicodedata.normalize("NFC", as_text(cell)).split())
+    text = part_text(cell) if kind_of(cell) == "clock" else as_text(cell)
+    return " ".join(unicodedata.normalize("NFC", text).split())

@@ -1,31 +1,33 @@
-"""Put records in time order, in bounded memory."""
+"""Put readings and records in time order, in bounded memory."""
 
-import heapq
-import struct
+import pickle
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from operator import itemgetter
-from tempfile import TemporaryFile
-from typing import IO, TypeAlias
+from itertools import islice
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any, TypeAlias
 
-import msgspec
+import lz4.block
+import numpy as np
 
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.records import DAY, Record, Rejected
 
-_RUN_READINGS = 400_000  # sorted in memory at a time, with each record counted as 8 more
-_BLOCK_READINGS = 2_000  # of each run, held in memory while merging
-_STRAY_DAYS = 300
+# Parallel arrays, among them "time" and "place", which is the order in the files. One that is absent is all zeros.
+Arrays: TypeAlias = dict[str, np.ndarray]
 
-_Keyed: TypeAlias = tuple[int, int, Record]
-_BLOCKS = msgspec.msgpack.Decoder(list[_Keyed])
-_LENGTH = struct.Struct("<I")
+_RUN = 400_000  # readings that are sorted in memory at a time
+_PIECES = 64  # into which a run is cut. Merging holds about two pieces of each run
+_SPOOL_IN_MEMORY = 8 << 20  # bytes
+_RECORD_READINGS = 16  # a record takes as much memory as this many readings more
+_STRAY_DAYS = 300
 
 
 @dataclass
 class Timeline:
-    """How a file's times run, from a first pass over them."""
+    """How a file's times run."""
 
     rises: int = 0
     falls: int = 0
@@ -33,19 +35,16 @@ class Timeline:
     last: int | None = None
     days: Counter[int] = field(default_factory=Counter)
 
-    @classmethod
-    def of(cls, times: Iterable[int]) -> "Timeline":
-        timeline = cls()
-        for time in times:
-            if timeline.last is None:
-                timeline.first = time
-            elif time > timeline.last:
-                timeline.rises += 1
-            elif time < timeline.last:
-                timeline.falls += 1
-            timeline.last = time
-            timeline.days[time // DAY] += 1
-        return timeline
+    def add(self, times: np.ndarray) -> None:
+        if not len(times):
+            return
+        steps = np.diff(times, prepend=self.last or times[0])
+        self.rises += int((steps > 0).sum())
+        self.falls += int((steps < 0).sum())
+        steps[0] |= self.last is None
+        days, counts = np.unique(times[steps != 0] // DAY, return_counts=True)
+        self.days.update(dict(zip(days.tolist(), counts.tolist())))
+        self.first, self.last = self.first or int(times[0]), int(times[-1])
 
     @property
     def newest_first(self) -> bool:
@@ -63,7 +62,9 @@ def stray_days(timelines: list[Timeline]) -> set[int]:
 
     Once sorted to an end of the file, a mistyped year would look like a real gap.
     """
-    days = sum((timeline.days for timeline in timelines), Counter[int]())
+    days = Counter[int]()
+    for timeline in timelines:
+        days.update(timeline.days)
     if days.total() < max(10, 4 * len(days)):
         return set()
     groups: list[list[int]] = []
@@ -74,40 +75,104 @@ def stray_days(timelines: list[Timeline]) -> set[int]:
     return {day for group in groups if sum(days[day] for day in group) <= 2 for day in group}
 
 
+def joined(parts: list[Arrays]) -> Arrays:
+    if len(parts) == 1:
+        return parts[0]
+    types = {name: array.dtype for part in parts for name, array in part.items()}
+    return {
+        name: np.concatenate([part[name] if name in part else np.zeros(len(part["time"]), kind) for part in parts])
+        for name, kind in types.items()
+    }
+
+
+def picked(arrays: Arrays, rows: np.ndarray | slice) -> Arrays:
+    return {name: array[rows] for name, array in arrays.items()}
+
+
+class Spool:
+    """Things that are put aside, in a temporary file once they are many."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+
+    def put(self, thing: object) -> tuple[int, int]:
+        """Returns where it is."""
+        try:
+            return self._file.seek(0, 2), self._file.write(lz4.block.compress(pickle.dumps(thing, 5)))
+        except OSError as error:
+            raise UserError(f"cannot sort a large file in the temporary folder (TMPDIR): {error.strerror}") from None
+
+    def get(self, start: int, length: int) -> Any:
+        self._file.seek(start)
+        return pickle.loads(lz4.block.decompress(self._file.read(length)))
+
+
+@contextmanager
+def open_spool() -> Iterator[Spool]:
+    with SpooledTemporaryFile(_SPOOL_IN_MEMORY) as file:
+        yield Spool(file)
+
+
+class TimeSorter:
+    """An external merge sort: sorted runs are put aside in pieces, which are read back by their first times."""
+
+    def __init__(self, spool: Spool) -> None:
+        self._spool = spool
+        self._run: list[Arrays] = []
+        self._size = 0
+        self._pieces: list[tuple[int, int, int]] = []  # the first time, and where it is
+        self._largest_piece = 1
+
+    def add(self, arrays: Arrays, size: int) -> None:
+        """`size` is their memory, counted in readings."""
+        if len(arrays["time"]):
+            self._run.append(arrays)
+            self._size += size
+        if self._size >= _RUN:
+            self._put_run_aside()
+
+    def _put_run_aside(self) -> None:
+        run, self._run, self._size = joined(self._run), [], 0
+        order = np.argsort(run["time"], kind="stable")
+        length = max(1, len(order) // _PIECES)
+        for start in range(0, len(order), length):
+            piece = picked(run, order[start : start + length])
+            self._pieces.append((int(piece["time"][0]), *self._spool.put(piece)))
+        self._largest_piece = max(self._largest_piece, length)
+
+    def in_order(self, newest_first: bool) -> Iterator[Arrays]:
+        """Blocks that never part one time's readings. These keep the order in which they were written."""
+        if self._pieces and self._run:
+            self._put_run_aside()
+        held, self._run = self._run, []
+        pieces, count, left = sorted(self._pieces, reverse=True), 0, 0
+        while pieces or held:
+            while pieces and count < 2 * left + 8 * self._largest_piece:
+                piece = self._spool.get(*pieces.pop()[1:])
+                held.append(piece)
+                count += len(piece["time"])
+            pool = joined(held)
+            order = np.lexsort((-pool["place"] if newest_first else pool["place"], pool["time"]))
+            ready = int((pool["time"] < pieces[-1][0]).sum()) if pieces else len(order)
+            count = left = len(order) - ready
+            held = [picked(pool, order[ready:])] if left else []
+            if ready:
+                yield picked(pool, order[:ready])
+
+
 def in_time_order(items: Iterable[Record | Rejected], newest_first: bool) -> Iterator[Record | Rejected]:
-    """Records of one time keep the order in which they were written. Rejects come first."""
-    run: list[_Keyed] = []
-    size, runs, spool = 0, [], None
-    try:
-        for place, item in enumerate(items):
-            if isinstance(item, Rejected):
-                yield item
-                continue
-            run.append((item.time, -place if newest_first else place, item))
-            size += len(item.values) + 8
-            if size >= _RUN_READINGS:
-                spool = spool or TemporaryFile()  # noqa: SIM115
-                runs.append(_write_run(spool, sorted(run), max(1, len(run) * _BLOCK_READINGS // size)))
-                run, size = [], 0
-        yield from map(itemgetter(2), heapq.merge(*runs, sorted(run)))
-    except OSError as error:
-        raise UserError(f"cannot sort a large file in the temporary folder (TMPDIR): {error.strerror}") from None
-    finally:
-        if spool:
-            spool.close()
-
-
-def _write_run(spool: IO[bytes], run: list[_Keyed], block: int) -> Iterator[_Keyed]:
-    start = spool.tell()
-    for index in range(0, len(run), block):
-        data = msgspec.msgpack.encode(run[index : index + block])
-        spool.write(_LENGTH.pack(len(data)) + data)
-    return _read_run(spool, start, spool.tell())
-
-
-def _read_run(spool: IO[bytes], position: int, end: int) -> Iterator[_Keyed]:
-    while position < end:
-        spool.seek(position)
-        (length,) = _LENGTH.unpack(spool.read(_LENGTH.size))
-        position += _LENGTH.size + length
-        yield from _BLOCKS.decode(spool.read(length))
+    """Rejects come first."""
+    unread, count = iter(items), 0
+    with open_spool() as spool:
+        sorter = TimeSorter(spool)
+        while batch := list(islice(unread, 100)):
+            yield from (item for item in batch if isinstance(item, Rejected))
+            records = [item for item in batch if isinstance(item, Record)]
+            arrays = {
+                "time": np.array([record.time for record in records], np.int64),
+                "place": np.arange(count, count := count + len(records)),
+                "record": np.fromiter(records, object, len(records)),
+            }
+            sorter.add(arrays, sum(3 * len(record.values) + _RECORD_READINGS for record in records))
+        for block in sorter.in_order(newest_first):
+            yield from block["record"]

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from plantwatch.connectors.errors import UserError
-from plantwatch.connectors.files.opening import UNDECODED, find_files, wrong_encoding
-from plantwatch.connectors.files.parts import LINE_SUFFIXES, LinesPart
+from plantwatch.connectors.files.decimals import decimal_marks
+from plantwatch.connectors.files.lines import LinesPart
+from plantwatch.connectors.files.opening import find_files
 from plantwatch.connectors.files.sheets import open_sheets
-from plantwatch.connectors.layout import Layout
+from plantwatch.connectors.layout import LINE_SUFFIXES, Layout
 from plantwatch.connectors.parsing.documents import expect_object, flatten, load_json
 from plantwatch.connectors.parsing.names import as_text, listed, suggest
 from plantwatch.connectors.parsing.numbers import parse_value
@@ -19,6 +20,8 @@ MOST_CELLS = 5_000_000
 
 @dataclass
 class Table:
+    """Its cells, as text and as values, with each row's line."""
+
     path: Path
     columns: list[str]
     cells: list[list[str]]  # as they were written
@@ -39,8 +42,6 @@ class Table:
         if (len(self.lines) + 1) * len(self.columns) > MOST_CELLS:
             raise UserError(f"{self.path} has more than {MOST_CELLS:,} cells, which is too many to read whole")
         texts = [cell if isinstance(cell, str) else as_text(cell) for cell in cells]
-        if UNDECODED in "".join(texts):
-            raise wrong_encoding(self.path, line, layout)
         try:
             values = [
                 parse_value(cell, layout.decimal or decimals.get(name)) for name, cell in zip(self.columns, cells)
@@ -64,15 +65,17 @@ def read_table(path: Path, layout: Layout | None = None) -> Table:
     columns = [name for name in sheets[0].names if name]
     table = Table(files[0], columns, [], [], [], sheets[0].grid.delimiter or ",")
     for sheet in sheets:
-        sheet.require_distinct_names()
+        sheet.require_distinct(sheet.names)
         places = [sheet.names.index(find_field(name, sheet.names) or name) for name in columns]
-        decimals = sheet.decimals()
+        sample = {name: column.cells() for name, column in zip(sheet.names, sheet.sample.columns)}
+        decimals = decimal_marks(sheet, sample, layout.decimal)
         table.decimal = "," if 2 * list(decimals.values()).count(",") > len(decimals) else "."
         for line, cells in sheet.rows(pad=True):
             if isinstance(cells, Rejected):
                 raise UserError(f"{sheet}, line {line}: {cells.detail}")
             if any(as_text(cells[place]) for place in places):
                 table._add(line, [cells[place] for place in places], decimals, layout)
+                sheet.grid.used(" ".join(table.cells[-1]), line)
     return table
 
 

@@ -1,5 +1,6 @@
 """The interface of a wire format."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import Any, ClassVar
@@ -8,6 +9,10 @@ from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.parsing.times import TimeReader
 from plantwatch.connectors.records import DAY, Message, Rejected
+
+_WRAPPED_TEXT = re.compile(r'"([^"\\]+)"|\{"schema": ?\{[^{}]*\}, ?"payload": ?"([^"\\]+)"\}')
+_YEAR = 365 * DAY
+_TIMES = TimeReader("UTC", "ymd", {"intervals": False})
 
 
 class Format(ABC):
@@ -19,18 +24,20 @@ class Format(ABC):
 
     def __init__(self, layout: Layout, memory: dict[str, Any]) -> None:
         self.layout, self.memory = layout, memory
+        self.wants_labels = layout.names_fields  # if not, an entry's labels may be left out
 
     @classmethod
-    @abstractmethod
     def recognises(cls, message: Message, document: Any) -> bool:
         """Whether a message bears this format's marks. `document` is its JSON, or None if it is not JSON."""
+        return False
 
     @abstractmethod
     def entries(self, message: Message) -> Iterable[Entry | Rejected]:
         """Raise `Rejected` for a message that is of no use, and yield it for a bad part of one."""
 
     def seal(self, message: Message) -> tuple[int, Message] | None:
-        """With `needs_start`: a message's time and all that is needed to read it again, unless it says nothing."""
+        """With `needs_start`: the time of the message just read and all that is needed to read it again, unless its
+        meaning is settled. Its readings from before that time are back-fills."""
         return None
 
     def flat_reader(self) -> Callable[[bytes], dict[str, Any]] | None:
@@ -39,31 +46,49 @@ class Format(ABC):
 
 
 def header(message: Message, name: str) -> bytes | None:
-    return next((value for key, value in reversed(message.headers) if key == name), None)
+    for key, value in reversed(message.headers):
+        if key == name:
+            return value
+    return None
 
 
 def text_of(data: bytes | None) -> str:
     return (data or b"").decode(errors="replace")
 
 
-def bring_forward(entries: list[Entry]) -> list[Entry]:
+def key_as_text(key: bytes | None) -> str:
+    """Without the quotes, or the schema, that Kafka Connect's JSON converter puts around a text."""
+    text = text_of(key)
+    wrapped = _WRAPPED_TEXT.fullmatch(text) if text[:1] in ('"', "{") else None
+    return wrapped[1] or wrapped[2] if wrapped else text
+
+
+def bring_forward(entries: list[Entry], sent: Any = None) -> list[Entry]:
     """In a message that states every tag's present value, date the long-unchanged ones with the newest.
 
-    A set point carries the time of its last change, perhaps months ago, and would be refused as badly dated.
+    A set point carries the time of its last change, perhaps years ago, and would be refused as badly dated. `sent` is
+    the message's own time, which shows whether it is rather the newest that is wrong.
     """
-    if all(entry.time == entries[0].time for entry in entries):
+    if len(entries) < 2 and not sent:
         return entries
-    reader, dated = TimeReader("UTC", None, {}), []
-    latest: dict[str, int] = {}
-    for entry in entries:
-        try:
-            dated.append((reader.read(entry.time), entry))
-        except Rejected:
-            continue
-        latest.update({name: max(dated[-1][0], latest.get(name, 0)) for name in entry.fields})
-    if len(latest) == len(dated):  # several readings of one tag are a back-fill, not a snapshot
-        newest, source = max(dated, key=lambda pair: pair[0], default=(0, entries[0]))
-        for time, entry in dated:
-            if DAY < newest - time < 365 * DAY:
-                entry.time = source.time
+    names = [name for entry in entries for name in entry.fields]
+    times, message_time = [_time(entry.time) for entry in entries], _time(sent)
+    if len(set(names)) < len(names) or not any(times):  # several readings of one tag are a back-fill
+        return entries
+    likely = [pair for pair in zip(times, entries) if not message_time or pair[0] <= message_time + DAY]
+    newest, source = max(likely, key=lambda pair: pair[0], default=(0, entries[0]))
+    now, oldest = source.time, 0 if message_time else newest - _YEAR
+    if message_time - newest > _YEAR:
+        newest, now = message_time, sent
+    for time, entry in zip(times, entries):
+        if entry.time is not None and oldest <= time < newest - DAY:
+            entry.time = now
     return entries
+
+
+def _time(raw: Any) -> int:
+    """0 if it cannot be read."""
+    try:
+        return _TIMES.read(raw) if raw else 0
+    except Rejected:
+        return 0

@@ -1,6 +1,7 @@
 """Database rows from Kafka Connect and Debezium, which come in JSON or in Avro."""
 
 import base64
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -9,8 +10,8 @@ from typing import Any
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.documents import expect_object, flatten, split_records
 from plantwatch.connectors.parsing.entries import Entry
-from plantwatch.connectors.parsing.names import as_text, shown
-from plantwatch.connectors.parsing.roles import usual_field
+from plantwatch.connectors.parsing.names import as_text, shown, squash
+from plantwatch.connectors.parsing.roles import find_field, usual_field
 from plantwatch.connectors.parsing.times import EPOCH
 from plantwatch.connectors.records import DAY, Rejected
 
@@ -19,6 +20,12 @@ _NO_ROW = ("t", "m")  # a truncated table, and a logical message
 # Microseconds in one unit, by the last part of the type's name.
 _STAMP_UNITS = {"Timestamp": 1000, "MicroTimestamp": 1, "NanoTimestamp": 0.001, "Date": DAY}
 _CLOCK_UNITS = {"Time": 1000, "MicroTime": 1, "NanoTime": 0.001}
+_ISO_TYPES = ("IsoTimestamp", "IsoDate", "IsoTime")  # zoneless, though they end in a Z
+# A key such as device_id says what a row is about, and many rows share it.
+_ROW_NUMBER = re.compile(
+    r"(?!asset|device|sensor|machine|equipment|meter|unit|line|site|plant|tag|point|station|pump|node)"
+    r"(\w*(id|no|nr|number|key)|pk|sample|result)"
+)
 
 
 def is_change_event(document: Any) -> bool:
@@ -35,6 +42,8 @@ def logical_value(value: Any, type_name: str, scale: object = None) -> Any:
         if len(data) > 64:
             raise Rejected("malformed", "a decimal is longer than 64 bytes")
         return Decimal(int.from_bytes(data, signed=True)).scaleb(-int(as_text(scale) or 0))
+    if isinstance(value, str) and kind in _ISO_TYPES:
+        return value.removesuffix("Z")
     if isinstance(value, int) and kind in _STAMP_UNITS:
         try:
             moment = EPOCH + timedelta(microseconds=round(value * _STAMP_UNITS[kind]))
@@ -53,6 +62,20 @@ def key_text(key: Any) -> str | None:
     return ("/".join(map(as_text, key.values())) if isinstance(key, dict) else as_text(key))[:512] or None
 
 
+def _has_identity(layout: Layout, row: dict[str, Any], key: Any) -> bool:
+    """Whether a row is a table's, as Debezium flattens it with nothing added: by a key that is made of its own
+    columns, or by a column `id` of whole numbers."""
+    if layout.records or layout.format != "connect":
+        return False
+    if isinstance(key, dict):
+        own = [name for name in key if name in row and row[name] == key[name]] if key.keys() <= row.keys() else []
+    else:
+        name = usual_field(("id",), row)
+        own = [name] if name and type(row[name]) is int and (key is None or as_text(key) == as_text(row[name])) else []
+    subjects = {find_field(name, own) for name in (layout.asset, *layout.tag) if name}
+    return any(name not in subjects and _ROW_NUMBER.fullmatch(squash(name)) for name in own)
+
+
 def row_entries(layout: Layout, document: Any, key: Any, key_is_primary: bool, typed: bool) -> Iterator[Entry]:
     """The entries of a change event, of one that has been flattened, of a plain row, or of a tombstone (None)."""
     if document is None:
@@ -67,7 +90,7 @@ def row_entries(layout: Layout, document: Any, key: Any, key_is_primary: bool, t
         row = flatten(expect_object(document.get("before") or {} if operation == "d" else document["after"], "the row"))
         labels = flatten({"source": source, "op": operation, "ts_ms": document.get("ts_ms")})
         changed_at = source.get("ts_ms") or document.get("ts_ms")
-    elif key_is_primary or "__op" in document or "__deleted" in document:
+    elif key_is_primary or "__op" in document or "__deleted" in document or _has_identity(layout, document, key):
         labels = {name: document.pop(name) for name in list(document) if name.startswith("__")}
         deleted = as_text(labels.get("__deleted")) == "true"
         operation, row = "d" if deleted else labels.get("__op", "c"), flatten(document)

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from plantwatch.connectors.formats._base import Format, header, text_of
+from plantwatch.connectors.formats._base import Format, header, key_as_text, text_of
 from plantwatch.connectors.formats.json import Json
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.addressing import Addresser
@@ -22,9 +22,19 @@ class Decoder:
         self._seals = wire_format.needs_start and not merged
         self._format, self._layout = wire_format, layout
         self._addresser = Addresser(layout, memory)
+        self._address = self._addresser.address
         self._table_rows = Json(layout.model_copy(update={"records": None}), memory)
-        self._most_bytes = layout.max_message_bytes
-        named = (layout.asset, layout.id, layout.quality, layout.known_at, *layout.tag, *layout.time, *layout.where)
+        self._most_bytes, self._most_tags = layout.max_message_bytes, layout.max_tags
+        named = (
+            layout.asset,
+            layout.id,
+            layout.quality,
+            layout.known_at,
+            layout.unit,
+            *layout.tag,
+            *layout.time,
+            *layout.where,
+        )
         self._wants_envelope = any(name.startswith("kafka.") for name in named if name)
         self._flat_row = None if self._wants_envelope else wire_format.flat_reader()
 
@@ -54,7 +64,7 @@ class Decoder:
             raise Rejected("malformed", detail, offset) from None
 
     def _decode(self, message: Message, wire_format: Format) -> list[Record]:
-        envelope = _envelope(message) if self._wants_envelope else None
+        envelope = envelope_of(message) if self._wants_envelope else None
         records: list[Record] = []
         problem = None
         for entry in wire_format.entries(message):
@@ -64,19 +74,22 @@ class Decoder:
             if envelope:
                 entry.labels = envelope | (entry.labels or {})
             try:
-                records += self._addresser.address(entry, message.offset, message.stamp)
+                records += self._address(entry, message.offset, message.stamp)
             except Rejected as rejected:
                 if rejected.reason == "too_many_tags":
                     raise
+                records += rejected.kept
                 problem = problem or rejected
         if len(records) > 1:
             records = _gather(records)
-            if any(len(record.values) > self._layout.max_tags for record in records):
-                raise Rejected("too_many_tags", f"more tags than `max_tags`, which is {self._layout.max_tags}")
+        for record in records:
+            if len(record.values) > self._most_tags:
+                raise Rejected("too_many_tags", f"more tags than `max_tags`, which is {self._most_tags}")
         if self._seals and wire_format is self._format and (sealed := wire_format.seal(message)):
             if problem and problem.reason == "unknown_alias":  # its birth may be on another partition
                 problem = None
             time, (value, key, _, _, headers) = sealed
+            records = [record for record in records if record.time >= time]
             records = records or [Record(time, {}, whole=False, offset=message.offset, stamp=message.stamp)]
             for record in records:
                 record.sealed = b""
@@ -87,19 +100,20 @@ class Decoder:
         return records
 
 
-def _envelope(message: Message) -> dict[str, Any]:
+def envelope_of(message: Message) -> dict[str, Any]:
+    """Kafka's own parts of a message, by the names that settings know them by."""
     headers = {f"kafka.header.{name}": text_of(value) for name, value in message.headers}
-    return {"kafka.key": text_of(message.key), "kafka.time": message.stamp} | headers
+    return {"kafka.key": key_as_text(message.key), "kafka.time": message.stamp} | headers
 
 
 def _gather(records: list[Record]) -> list[Record]:
-    """Oldest first, with the changes of one time and asset in one record. A change log keeps its own order."""
+    """Oldest first, with the changes of one time, asset and sender in one record. A change log keeps its own order."""
     if any(record.key is not None or record.withdrawn for record in records):
         return records
     gathered: list[Record] = []
     open_records: dict[tuple[Any, ...], Record] = {}
     for record in sorted(records, key=lambda record: record.time):
-        place = (record.time, record.asset, record.known_at, record.end)
+        place = (record.time, record.asset, record.known_at, record.end, record.sender)
         earlier = open_records.get(place)
         if record.whole or earlier is None or not earlier.values.keys().isdisjoint(record.values):
             gathered.append(record)

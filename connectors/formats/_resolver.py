@@ -19,39 +19,40 @@ class Resolver:
 
     def resolve(self, records: list[Record]) -> tuple[list[Record], list[tuple[Record, Rejected]]]:
         """The records to use, and each problem with the record in which it was found."""
-        if not any(record.unresolved for record in records):
-            return records, []
-        usable, refused = [], []
-        for record in records:
-            opened, problem = self._unseal(record)
-            if problem:
-                refused.append((record, problem))
-            for each in opened:
-                if clash := self._owners.vet(each):
-                    refused.append((each, clash))
-                if each.values or not clash:
-                    usable.append(each)
+        usable, refused, vet = list[Record](), list[tuple[Record, Rejected]](), self._owners.vet
+        for record in self._opened(records, refused) if self._decoder else records:
+            if record.senders is not None and (clash := vet(record)):
+                refused.append((record, clash))
+                if not record.values:
+                    continue
+            usable.append(record)
         return usable, refused
 
-    def _unseal(self, record: Record) -> tuple[list[Record], Rejected | None]:
-        """What stands in this record's place, and any problem that its partition's decoder could not report."""
-        if record.sealed is None or self._decoder is None:
-            return [record], None
-        if not record.sealed:
-            return [], None
-        value, key, headers = msgspec.msgpack.decode(record.sealed)
-        problem = None
+    def _opened(self, records: list[Record], refused: list[tuple[Record, Rejected]]) -> list[Record]:
+        opened = []
+        for record in records:
+            if record.sealed is None:
+                opened.append(record)
+            elif record.sealed:
+                opened += self._unseal(record, record.sealed, refused)
+        return opened
+
+    def _unseal(self, record: Record, sealed: bytes, refused: list[tuple[Record, Rejected]]) -> list[Record]:
+        """What stands in this record's place. Only those problems are noted that its partition could not report."""
+        assert self._decoder is not None
+        value, key, headers = msgspec.msgpack.decode(sealed)
         try:
             records = self._decoder.decode(Message(value, key, record.offset, None, headers))
         except Rejected as rejected:
             records = rejected.kept
-            problem = rejected if rejected.reason == "unknown_alias" or not record.values else None
+            if rejected.reason == "unknown_alias" or not record.values:
+                refused.append((record, rejected))
         for each in records:
             each.time -= record.skew
             each.partition, each.stamp, each.received = record.partition, record.stamp, record.received
-            each.sender = next(iter(each.senders.values()), None) if each.senders else None
-        # Only the sealed record, the oldest, has been held against the clock.
-        timely = [each for each in records if each.time <= record.time + DAY]
-        if len(timely) < len(records):
-            problem = Rejected("absurd_time", "a reading is dated days after the rest of its message", record.offset)
-        return timely, problem
+        # Only the sealed record has been held against the clock.
+        if records and records[-1].time > record.time + DAY:
+            detail = "a reading is dated days after the rest of its message"
+            refused.append((record, Rejected("absurd_time", detail, record.offset)))
+            return [each for each in records if each.time <= record.time + DAY]
+        return records

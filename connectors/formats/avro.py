@@ -1,7 +1,6 @@
 """Avro in Confluent's framing, with schemas from a registry. It may hold Debezium's change events."""
 
 import io
-import json
 from collections.abc import Iterator
 from typing import Any
 from uuid import UUID
@@ -12,7 +11,7 @@ from fastavro.schema import SchemaParseException, UnknownType
 from plantwatch.connectors.formats._base import Format, header, text_of
 from plantwatch.connectors.formats._changes import is_change_event, logical_value, row_entries
 from plantwatch.connectors.layout import Layout
-from plantwatch.connectors.parsing.documents import DEEPEST
+from plantwatch.connectors.parsing.documents import DEEPEST, load_json
 from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.records import Message, Rejected
 from plantwatch.connectors.schema_registry import SchemaRegistry
@@ -25,7 +24,7 @@ class _Schema:
         self._named: dict[str, Any] = {}
         try:
             for text in texts:
-                self._parsed = fastavro.parse_schema(json.loads(text), self._named)
+                self._parsed = fastavro.parse_schema(load_json(text.encode()), self._named)
         except (SchemaParseException, UnknownType) as error:
             raise Rejected("unknown_schema", f"the registry's schema is not Avro: {error!s:.200}") from None
         if isinstance(self._parsed, dict):

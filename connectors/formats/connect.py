@@ -8,10 +8,20 @@ from plantwatch.connectors.formats._base import Format, text_of
 from plantwatch.connectors.formats._changes import is_change_event, logical_value, row_entries
 from plantwatch.connectors.parsing.documents import DEEPEST, load_json
 from plantwatch.connectors.parsing.entries import Entry
-from plantwatch.connectors.parsing.names import shown
-from plantwatch.connectors.records import Message, Rejected
+from plantwatch.connectors.parsing.names import LONGEST_NAME, shown, squash
+from plantwatch.connectors.parsing.numbers import Unreadable
+from plantwatch.connectors.parsing.roles import VALUES
+from plantwatch.connectors.records import Message, Rejected, fold
 
-_PADDED_BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4}){0,5}(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)")
+_BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4}){0,5}(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=|[A-Za-z0-9+/]{4})")
+# Letters and digits in an order that no word or number has. Where names may stand too, more is asked.
+_SCRAMBLED = re.compile(
+    r"^(?=.{4}$|.{8}$|.{12}$)(?![A-Z]?[a-z]+$|(?:[A-Z][a-z]{2,})+$|[A-Z]+$|[+\d][\d.eE+]*$|[Nn]/[Aa])"
+)
+_THREE_SCRAMBLED_BYTES = re.compile(
+    r"^(?=.{4}$)(?:[A-Z]{2}\S?[a-z]|[A-Z][a-z\d+/]{1,2}[A-Z][a-z+/]|[A-Z][a-z]+[A-Z]|[A-Z]\d+[a-z]|/)"
+)
+_MOST_DECIMAL_COLUMNS = 1000
 
 
 class Connect(Format):
@@ -29,8 +39,37 @@ class Connect(Format):
             key_schema, key = None, text_of(message.key)
         primary = str((key_schema or {}).get("name")).endswith(".Key")  # as Debezium names its keys' schemas
         if schema is None and isinstance(document, dict):
-            document = _untyped(document, "", 1)
+            document = self._untyped(document, "", 1)
         yield from row_entries(self.layout, document, key, primary, typed=schema is not None)
+
+    def _untyped(self, value: Any, name: str, depth: int) -> Any:
+        """A row or an event that came without its schema."""
+        if isinstance(value, dict) and value.keys() == {"scale", "value"}:
+            return logical_value(value, "VariableScaleDecimal")
+        if isinstance(value, dict) and depth <= 2 and name != "source":
+            return {name: self._untyped(item, name, depth + 1) for name, item in value.items()}
+        if not isinstance(value, str) or not self._is_decimal(value, name):
+            return value
+        decimal = Unreadable(value)
+        decimal.why = (
+            f"{shown(name)} is a decimal in base64, whose scale is only in the schema; "
+            "set the connector's decimal.handling.mode=double, or the converter's schemas.enable=true"
+        )
+        return decimal
+
+    def _is_decimal(self, text: str, name: str) -> bool:
+        """One of three, six or nine bytes has no padding, and may look like a word or a number. So
+        `memory["decimals"]` holds the columns that have shown what they are."""
+        if not _BASE64.fullmatch(text):
+            return False
+        if name in self.memory.get("decimals", ()):
+            return True
+        is_result = squash(name) in VALUES or fold(name) == fold(self.layout.value or "")
+        if not text.endswith("=") and not (_SCRAMBLED if is_result else _THREE_SCRAMBLED_BYTES).search(text):
+            return False
+        if len(columns := self.memory.setdefault("decimals", [])) < _MOST_DECIMAL_COLUMNS and len(name) <= LONGEST_NAME:
+            columns.append(name)
+        return True
 
 
 def _has_schema(document: Any) -> bool:
@@ -54,21 +93,6 @@ def _typed(value: Any, schema: dict[str, Any], depth: int) -> Any:
         return {name: _typed(item, parts[name], depth + 1) if name in parts else item for name, item in value.items()}
     if isinstance(value, list) and "items" in schema:
         return [_typed(item, schema["items"], depth + 1) for item in value]
-    return value
-
-
-def _untyped(value: Any, name: str, depth: int) -> Any:
-    """A row or an event that came without its schema."""
-    if isinstance(value, dict) and value.keys() == {"scale", "value"}:
-        return logical_value(value, "VariableScaleDecimal")
-    if isinstance(value, dict) and depth <= 2:
-        return {name: _untyped(item, name, depth + 1) for name, item in value.items()}
-    if isinstance(value, str) and _PADDED_BASE64.fullmatch(value):
-        return Rejected(
-            "ambiguous_number",
-            f"{shown(name)} is a decimal in base64, whose scale is only in the schema; "
-            "set the connector's decimal.handling.mode=double, or the converter's schemas.enable=true",
-        )
     return value
 
 

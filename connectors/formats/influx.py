@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from plantwatch.connectors.formats._base import Format, text_of
-from plantwatch.connectors.formats._metrics import metric_entry
+from plantwatch.connectors.formats._metrics import MOST_SERIES, Series, metric_entry, series_of
+from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.entries import Entry
-from plantwatch.connectors.parsing.names import shown
+from plantwatch.connectors.parsing.names import LONGEST_NAME, shown
 from plantwatch.connectors.records import Message, Rejected
 
 # The quantifiers are possessive, so that a broken line is refused in linear time.
@@ -26,12 +27,16 @@ _BOOLEANS = {"t": 1.0, "true": 1.0, "f": 0.0, "false": 0.0}
 
 
 class Influx(Format):
+    def __init__(self, layout: Layout, memory: dict[str, Any]) -> None:
+        super().__init__(layout, memory)
+        self._series: dict[tuple[str, str], Series] = {}
+
     @classmethod
     def recognises(cls, message: Message, document: Any) -> bool:
         return document is None and _LINE.match(text_of(message.value)) is not None
 
     def entries(self, message: Message) -> Iterator[Entry | Rejected]:
-        text = (message.value or b"").decode("utf-8-sig")
+        text = (message.value or b"").decode().removeprefix("\N{ZERO WIDTH NO-BREAK SPACE}")
         if not text:
             raise Rejected("malformed", "the message is empty")
         position = 0
@@ -41,14 +46,23 @@ class Influx(Format):
                 yield Rejected("malformed", f"not line protocol: {shown(text[position : position + 80])}")
                 position = text.find("\n", position) + 1 or len(text)
                 continue
-            position = line.end()
+            position, (name, tags, written, time) = line.end(), line.groups()
             try:
-                fields = {_unescape(key): _field_value(value) for key, value in _FIELDS.findall(line["fields"])}
+                fields = {_unescape(key): _field_value(value) for key, value in _FIELDS.findall(written)}
             except ValueError:
-                yield Rejected("malformed", f"a field is not a number, a boolean or in quotes: {shown(line['fields'])}")
+                yield Rejected("malformed", f"a field is not a number, a boolean or in quotes: {shown(written)}")
                 continue
-            tags = {_unescape(key): _unescape(value) for key, value in _TAGS.findall(line["tags"])}
-            yield metric_entry(self.layout, _unescape(line["name"]), tags, fields, line["time"] and int(line["time"]))
+            series = self._series.get((name, tags)) or self._new_series(name, tags)
+            yield metric_entry(self.layout, series, fields, time and int(time))
+
+    def _new_series(self, name: str, tags: str) -> Series:
+        pairs = {_unescape(key): _unescape(value) for key, value in _TAGS.findall(tags)}
+        series = series_of(self.layout, _unescape(name), pairs)
+        if len(self._series) >= MOST_SERIES:
+            self._series.clear()
+        if len(name) + len(tags) < LONGEST_NAME:
+            self._series[name, tags] = series
+        return series
 
 
 def _end_of(pattern: re.Pattern[str], text: str, position: int) -> int:
@@ -57,7 +71,7 @@ def _end_of(pattern: re.Pattern[str], text: str, position: int) -> int:
 
 
 def _unescape(text: str) -> str:
-    return text.replace("\\,", ",").replace("\\=", "=").replace("\\ ", " ")
+    return text.replace("\\,", ",").replace("\\=", "=").replace("\\ ", " ") if "\\" in text else text
 
 
 def _field_value(text: str) -> float | str:

@@ -1,20 +1,22 @@
 """Plain JSON, and any other JSON through field paths."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
 
-from plantwatch.connectors.formats._base import Format
+from plantwatch.connectors.formats._base import Format, key_as_text
 from plantwatch.connectors.parsing.documents import load_json, objects, split_records
 from plantwatch.connectors.parsing.entries import Entry
-from plantwatch.connectors.records import Message
+from plantwatch.connectors.parsing.quality import Quality
+from plantwatch.connectors.records import Message, Rejected
+
+_BARE = re.compile(rb"[^{\[\x00-\x1f\xef][^\x00-\x1f]{0,99}")
 
 
 class Json(Format):
-    @classmethod
-    def recognises(cls, message: Message, document: Any) -> bool:
-        return False  # it is what remains when no other format's marks are seen
+    """What remains when no other format's marks are seen."""
 
     def flat_reader(self) -> Callable[[bytes], dict[str, Any]] | None:
         if self.layout.records or self.layout.id:  # a float cannot hold a long id
@@ -22,9 +24,25 @@ class Json(Format):
         return msgspec.json.Decoder(dict[str, float | str | None]).decode
 
     def entries(self, message: Message) -> Iterator[Entry]:
+        if message.key and (entry := self._bare_reading(message.value or b"", message.key)):
+            yield entry
+            return
         for document in objects(load_json(message.value), "a message"):
             for fields, around in split_records(document, self.layout.records):
                 yield Entry(fields, around)
+
+    def _bare_reading(self, payload: bytes, key: bytes) -> Entry | None:
+        """An MQTT payload such as `81.4`, which a bridge has keyed by its topic. Among rows, it is a broken one."""
+        if not _BARE.fullmatch(payload := payload.strip()):
+            return None
+        topic, is_named = key_as_text(key), "kafka.key" in self.layout.tag
+        try:
+            value = load_json(payload)
+        except Rejected:
+            value = payload.decode()
+        if is_named or "/" in topic or not (self.memory.get("has_rows") or isinstance(value, str)):
+            return Entry({topic: value}, None, False, quality=Quality.BAD if value is None else Quality.GOOD)
+        return None
 
 
 FORMAT = Json

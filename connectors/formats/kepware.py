@@ -1,6 +1,5 @@
 """The standard template of Kepware's IoT Gateway, narrow or wide."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from plantwatch.connectors.formats._base import Format, bring_forward
@@ -21,21 +20,26 @@ class Kepware(Format):
                 return True
         return False
 
-    def entries(self, message: Message) -> Iterator[Entry | Rejected]:
+    def entries(self, message: Message) -> list[Entry | Rejected]:
+        found: list[Entry | Rejected] = []
         for document in objects(load_json(message.value), "a Kepware message"):
             if "values" not in document:
                 raise Rejected("malformed", 'there is no `values`; read an edited template with format = "json"')
-            items = objects(document.pop("values"), "each of `values`")
-            labels, entries = flatten(document), []
+            items, sent, entries = objects(document.pop("values"), "each of `values`"), document.get("timestamp"), []
+            labels = flatten(document) if self.wants_labels else None
             for item in items:
-                if not as_text(item.get("id")):
-                    yield Rejected("missing_field", "one of `values` has no `id`")
+                if not (name := as_text(item.get("id"))):
+                    found.append(Rejected("missing_field", "one of `values` has no `id`"))
                     continue
-                quality = Quality.GOOD if as_text(item.get("q", True)).lower() in _GOOD else Quality.BAD
-                # A tag that has never been read has the time 0.
-                time = item.get("t") or document.get("timestamp")
-                entries.append(Entry(flatten({as_text(item["id"]): item.get("v")}), labels, False, time, quality))
-            yield from bring_forward(entries)
+                flag, value = item.get("q", True), item.get("v")
+                quality = Quality.GOOD if flag is True or as_text(flag).lower() in _GOOD else Quality.BAD
+                fields = flatten({name: value}) if type(value) is not float else {name: value}
+                # A tag that has never been read has the time 0. An id is the channel, the device, and then the tag.
+                parts = name.split(".", 2)
+                device = f"{parts[0]}.{parts[1]}" if len(parts) == 3 else None
+                entries.append(Entry(fields, labels, False, item.get("t") or sent, quality, "", None, device))
+            found += bring_forward(entries, sent) if len(entries) > 1 else entries
+        return found
 
 
 FORMAT = Kepware

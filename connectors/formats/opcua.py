@@ -1,6 +1,5 @@
 """OPC UA PubSub in JSON (OPC 10000-14), in the encodings of versions 1.04 and 1.05."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from plantwatch.connectors.formats._base import Format, bring_forward
@@ -11,7 +10,8 @@ from plantwatch.connectors.parsing.quality import Quality, opc_ua_quality
 from plantwatch.connectors.records import Message
 
 _WITH_READINGS = (None, "ua-data", "ua-keyframe", "ua-deltaframe", "ua-event")
-_DATA_VALUE = frozenset(("Value", "Status", "StatusCode", "SourceTimestamp", "ServerTimestamp", "UaType"))
+_DATA_VALUE = frozenset(("Value", "Status", "StatusCode", "Dimensions", "SourcePicoseconds", "ServerPicoseconds"))
+_DATA_VALUE_MARKS = frozenset(("SourceTimestamp", "ServerTimestamp", "UaType"))
 _STATUS_CODE_TYPE = 19  # a bare field holds its status in place of its value when that is bad
 
 
@@ -22,47 +22,65 @@ class OpcUa(Format):
         return isinstance(first, dict) and (
             as_text(first.get("MessageType")).startswith("ua-")
             or "Payload" in first
+            or ("NodeId" in first and "Value" in first)
             or any(isinstance(field, dict) and "SourceTimestamp" in field for field in first.values())
         )
 
-    def entries(self, message: Message) -> Iterator[Entry]:
+    def entries(self, message: Message) -> list[Entry]:
+        entries: list[Entry] = []
         for network in objects(load_json(message.value), "an OPC UA message"):
             if network.get("MessageType") not in _WITH_READINGS:
                 continue
-            around = _plain_fields(network) if "Messages" in network else {}
             for data_set in objects(network.get("Messages", network), "each of `Messages`"):
                 if data_set.get("MessageType") in _WITH_READINGS:
-                    yield from _data_set_entries(data_set, around)
+                    entries += self._data_set_entries(data_set, {} if data_set is network else network)
+        return entries
+
+    def _data_set_entries(self, data_set: dict[str, Any], around: dict[str, Any]) -> list[Entry]:
+        if "Payload" in data_set or ("DataSetWriterId" in data_set and "NodeId" not in data_set):
+            head, payload = data_set, expect_object(data_set.get("Payload", {}), "`Payload`")
+            writer = head.get("DataSetWriterId", head.get("DataSetWriterName"))
+            publisher, device = _origin(head.get("PublisherId", around.get("PublisherId")), writer)
+            sender = device or publisher  # each writer may stand for another controller
+        elif "NodeId" in data_set and "Value" in data_set:  # the "samples" mode of Azure's publisher
+            head, payload = data_set, {as_text(data_set.get("DisplayName") or data_set["NodeId"]): data_set["Value"]}
+            sender, device = _origin(head.get("EndpointUrl") or head.get("ApplicationUri"), head["NodeId"])
+        else:
+            head, payload, sender, device = {}, data_set, None, None
+        labels = _plain_fields(around) | _plain_fields(head) if self.wants_labels else None
+        sent, entries = head.get("Timestamp") or around.get("Timestamp"), []
+        for name, field in payload.items():
+            data = field if _is_data_value(field) else {"Value": field}
+            value, quality = _unwrap(data)
+            for time in (data.get("SourceTimestamp"), data.get("ServerTimestamp"), sent, None):
+                if time and not str(time).startswith(("0001", "1601")):  # which stand for no time
+                    break
+            fields = flatten({name: value}) if type(value) is not float else {name: value}
+            entries.append(Entry(fields, labels, False, time, quality, "", device, sender))
+        # The header's status applies to every field, unless it only repeats the worst of the fields' own.
+        shared = _header_quality(head["Status"]) if "Status" in head else Quality.GOOD
+        if shared is not Quality.GOOD and all(entry.quality is not shared for entry in entries):
+            for entry in entries:
+                entry.quality = Quality.BAD if entry.quality is Quality.BAD else shared
+        is_snapshot = len(entries) > 1 and head.get("MessageType") != "ua-deltaframe"
+        return bring_forward(entries, sent) if is_snapshot else entries
 
 
-def _data_set_entries(data_set: dict[str, Any], around: dict[str, Any]) -> list[Entry]:
-    if "NodeId" in data_set and "Value" in data_set:  # the "samples" mode of Azure's publisher
-        head = data_set
-        payload = {as_text(data_set.get("DisplayName") or data_set["NodeId"]): data_set["Value"]}
-    elif "Payload" in data_set or "DataSetWriterId" in data_set:
-        head, payload = data_set, expect_object(data_set.get("Payload", {}), "`Payload`")
-    else:
-        head, payload = {}, data_set
-    labels = around | _plain_fields(head)
-    writer = labels.get("DataSetWriterId", labels.get("DataSetWriterName"))
-    sender = None if writer is None else f"{as_text(labels.get('PublisherId'))}/{as_text(writer)}"[:512]
-    entries = []
-    for name, field in payload.items():
-        data = field if isinstance(field, dict) and not _DATA_VALUE.isdisjoint(field) else {"Value": field}
-        value, status = _unwrap(data)
-        times = (data.get("SourceTimestamp"), data.get("ServerTimestamp"), labels.get("Timestamp"))
-        time = next((time for time in times if time and not as_text(time).startswith(("0001", "1601"))), None)
-        entries.append(Entry(flatten({name: value}), labels, False, time, opc_ua_quality(status), sender=sender))
-    # The header's status applies to every field, unless it only repeats the worst of the fields' own.
-    shared = _header_quality(head.get("Status"))
-    if shared is not Quality.GOOD and all(entry.quality is not shared for entry in entries):
-        for entry in entries:
-            entry.quality = Quality.BAD if entry.quality is Quality.BAD else shared
-    return entries if head.get("MessageType") == "ua-deltaframe" else bring_forward(entries)
+def _origin(publisher: object, part: object) -> tuple[str | None, str | None]:
+    """The sender, and the writer or node within it."""
+    sender = None if publisher is None else as_text(publisher)[:200]
+    return sender, None if part is None else f"{sender or ''}/{part}"[:512]
 
 
-def _unwrap(data: dict[str, Any]) -> tuple[Any, Any]:
-    """A DataValue's or a Variant's value and status."""
+def _is_data_value(field: object) -> bool:
+    """Rather than a structure, which may well have a member called Status or Value."""
+    if not isinstance(field, dict):
+        return False
+    return not _DATA_VALUE_MARKS.isdisjoint(field) or (_DATA_VALUE.issuperset(field) and bool(field))
+
+
+def _unwrap(data: dict[str, Any]) -> tuple[Any, Quality]:
+    """A DataValue's or a Variant's value and quality."""
     value: Any = data.get("Value")
     kind = data.get("UaType")
     if isinstance(value, dict) and "Body" in value:
@@ -72,8 +90,9 @@ def _unwrap(data: dict[str, Any]) -> tuple[Any, Any]:
     if kind == _STATUS_CODE_TYPE or (
         isinstance(value, dict) and "Code" in value and value.keys() <= {"Code", "Symbol"}
     ):
-        return None, None
-    return value, data.get("Status", data.get("StatusCode"))
+        return None, Quality.BAD
+    status = data.get("Status", data.get("StatusCode"))
+    return value, Quality.GOOD if status is None else opc_ua_quality(status)
 
 
 def _header_quality(status: Any) -> Quality:

@@ -1,8 +1,10 @@
 """Sparkplug B (specification 3.0), bridged from MQTT with its topic in the key or in a header."""
 
 import re
+import zlib
 from collections.abc import Iterator
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
@@ -17,112 +19,184 @@ from plantwatch.connectors.records import Message, Rejected
 
 _TOPIC = re.compile(r"spBv1\.0/(?:STATE/.*|([^/]+)/([ND](?:BIRTH|DATA|DEATH|CMD))/([^/\"]+)(?:/([^/\"]+))?)")
 _SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}  # by datatype
-_DATE_TIME = 13
+_DATE_TIME, _LAST_PLAIN_TYPE = 13, 15
 _HOUSEKEEPING = ("bdSeq", "Node Control/", "Device Control/", "Properties/", "Node Info/", "Device Info/")
 _GOOD = 192
 _MOST_METRICS = 200_000  # remembered for one partition
+_COMPRESSED = "SPBV1.0_COMPRESSED"  # the uuid of Eclipse Tahu's wrapper around a payload
+_UNBORN: dict[str, Any] = {"types": {}, "aliases": {}}
+
+
+class _Address(NamedTuple):
+    """What an MQTT topic says."""
+
+    kind: str  # BIRTH, DATA, DEATH, CMD, or nothing for a host's state
+    node: str  # with its group
+    device: str
+    full: str
+    labels: dict[str, str]
+
+    def entry(self, fields: dict[str, Any], time: int | None, quality: Quality) -> Entry:
+        return Entry(fields, self.labels, False, time, quality, self.full + "/", self.full, self.full)
 
 
 class Sparkplug(Format):
-    """`memory["nodes"]` holds each edge node's last reading and death times, and its devices' types and aliases."""
+    """`memory["nodes"]` holds each edge node's last reading and death times, the number of its connection, and its
+    devices' types and aliases."""
 
     binary = True
     needs_start = True
-    _time = 0  # of the message just read, in milliseconds
+    # Of the message just read, in milliseconds: its time, or 0 if its meaning depends on no other partition; and the
+    # time of its oldest reading that is not a back-fill.
+    _time = _oldest = 0
 
     @classmethod
     def recognises(cls, message: Message, document: Any) -> bool:
-        return _topic(message) is not None
+        return _address(message) is not None
 
-    def entries(self, message: Message) -> Iterator[Entry | Rejected]:
-        topic, self._time = _topic(message), 0
-        if topic is None:
+    def entries(self, message: Message) -> list[Entry | Rejected]:
+        address, self._time, self._oldest = _address(message), 0, 0
+        if address is None:
             raise Rejected("missing_field", "the MQTT topic (spBv1.0/...) is neither in the key nor in a header")
-        group, kind, node_name, device = topic.groups("")
-        if not kind or kind.endswith("CMD"):  # a host's state, or a value that is wished for
-            return
-        try:
-            payload = Payload.FromString(message.value)
-        except DecodeError:
-            raise Rejected("malformed", "not a Sparkplug B payload") from None
-        address = f"{group}/{node_name}"
-        nodes = self.memory.setdefault("nodes", {})
-        node = nodes.get(address) or {"time": 0, "died": 0, "devices": {}}
-        if kind.endswith("DEATH"):
-            self._time = node["died"] = self._death_time(node, payload, message.stamp)
-            yield from _death(node, group, node_name, device)
-            return
-        self._time = payload.timestamp or max((metric.timestamp for metric in payload.metrics), default=0)
-        if message.stamp is not None and from_epoch(self._time):
-            self.memory["lag"] = message.stamp // 1000 - self._time
-        self._time = self._time or (message.stamp or 0) // 1000
-        born = kind.endswith("BIRTH")
-        if born:
-            self._birth(address, node, device, payload)
-        known = node["devices"].get(device, {"types": {}, "aliases": {}})
-        entries = []
-        for name, metric in _leaves(payload.metrics, "", known["aliases"], 1):
-            if name is None:
-                detail = (
-                    f"alias {metric.alias} of {shown(address)} has had no birth message; ask the node for a rebirth"
-                )
-                yield Rejected("unknown_alias", detail)
-                continue
-            if metric.is_historical or name.startswith(_HOUSEKEEPING):
-                continue
-            time = metric.timestamp or payload.timestamp or None
-            if born and time and time < node["died"]:  # unchanged since before the death that this birth undoes
-                time = max(payload.timestamp, node["died"])
-            value = _value(metric, known["types"].get(name) or metric.datatype)
-            entries.append(_entry({name: value}, group, node_name, device, time, _quality(metric)))
-        times = [entry.time for entry in entries if entry.time and from_epoch(entry.time)]
-        node["time"] = max(times, default=node["time"])
-        yield from bring_forward(entries) if born else entries
+        if address.kind in ("", "CMD"):  # a host's state, or a value that is wished for
+            return []
+        payload = self._payload(message.value)
+        node = self.memory.setdefault("nodes", {}).get(address.node) or {"time": 0, "died": 0, "devices": {}}
+        if address.kind == "DEATH":
+            return self._death(address, node, payload, message.stamp)
+        time = payload.timestamp or max((metric.timestamp for metric in payload.metrics), default=0)
+        if message.stamp is not None and from_epoch(time):
+            self.memory["lag"] = message.stamp // 1000 - time
+        self._time = time or (message.stamp or 0) // 1000
+        if address.kind == "BIRTH":
+            self._birth(address, node, payload, message.key)
+        known = node["devices"].get(address.device, _UNBORN)
+        entries = self._readings(address, node, known, payload)
+        # Under a key that names the node, its next birth will come to this partition too.
+        if address.kind == "DATA" and message.key and known.get("key") in (True, message.key):
+            self._time = 0
+        return entries
 
     def seal(self, message: Message) -> tuple[int, Message] | None:
-        if (time := from_epoch(self._time)) is None:
+        if not self._time or (time := from_epoch(self._time)) is None:
             return None
         # In protobuf the last of two values for a field counts, so this dates the payload.
         dated = (message.value or b"") + Payload(timestamp=self._time).SerializeToString()
-        return time, message._replace(value=dated)
+        return from_epoch(self._oldest) or time, Message(dated, message.key, headers=message.headers)
 
-    def _birth(self, address: str, node: dict[str, Any], device: str, payload: Any) -> None:
+    def _payload(self, data: bytes | None) -> Any:
+        try:
+            payload = Payload.FromString(data)
+            if payload.uuid != _COMPRESSED:
+                return payload
+            # Both DEFLATE and GZIP come with a header, by which zlib tells them apart.
+            inflater, most = zlib.decompressobj(zlib.MAX_WBITS | 32), self.layout.max_message_bytes
+            body = inflater.decompress(payload.body, most + 1)
+            if len(body) > most:
+                raise Rejected("too_large", f"it expands to more than `max_message_bytes`, which is {most}")
+            if not inflater.eof:
+                raise DecodeError
+            inner = Payload.FromString(body)
+        except (DecodeError, zlib.error):
+            raise Rejected("malformed", "not a Sparkplug B payload") from None
+        inner.timestamp = payload.timestamp or inner.timestamp  # the wrapper has one only if it was sealed
+        return inner
+
+    def _readings(
+        self, address: _Address, node: dict[str, Any], known: dict[str, Any], payload: Any
+    ) -> list[Entry | Rejected]:
+        others, current, born, sent = (
+            list[Entry | Rejected](),
+            list[Entry](),
+            address.kind == "BIRTH",
+            payload.timestamp,
+        )
+        for name, metric in _leaves(payload.metrics, "", known["aliases"], 1):
+            if name is None:
+                cure = "ask the node for a rebirth"
+                detail = f"alias {metric.alias} of {shown(address.node)} has had no birth message; {cure}"
+                others.append(Rejected("unknown_alias", detail))
+                continue
+            if name.startswith(_HOUSEKEEPING):
+                continue
+            time = metric.timestamp or sent or None
+            value, quality = _reading(metric, known["types"].get(name) or metric.datatype)
+            if metric.is_historical:
+                others.append(address.entry({name: value}, time, quality))
+                continue
+            if born and time and time < node["died"]:  # unchanged since before the death that this birth undoes
+                time = max(sent, node["died"])
+            if current and (last := current[-1]).time == time and last.quality is quality and name not in last.fields:
+                last.fields[name] = value
+            else:
+                current.append(address.entry({name: value}, time, quality))
+        if born:
+            bring_forward(current, sent)
+        if times := [entry.time for entry in current if entry.time and from_epoch(entry.time)]:
+            self._oldest, node["time"] = min(times), max(times)
+        return [*others, *current]
+
+    def _birth(self, address: _Address, node: dict[str, Any], payload: Any, key: bytes | None) -> None:
         """A birth replaces all that was known of its device, and a node's birth that of its devices too."""
         types = {name: metric.datatype for name, metric in _leaves(payload.metrics, "", {}, 1) if name}
         aliases = {str(each.alias): each.name for each in payload.metrics if each.HasField("alias") and each.name}
-        devices = (node["devices"] if device else {}) | {device: {"types": types, "aliases": aliases}}
+        own_key = True if _address_in(key) else key if key and len(key) <= LONGEST_NAME else None
+        known = {"types": types, "aliases": aliases, "key": own_key}
+        devices = (node["devices"] if address.device else {}) | {address.device: known}
         count = self.memory.get("metrics", 0) + _size(devices) - _size(node["devices"])
         if len(types) > self.layout.max_tags or count > _MOST_METRICS:
-            raise Rejected("too_many_tags", f"the birth of {shown(address)} has more metrics than can be kept")
+            raise Rejected("too_many_tags", f"the birth of {shown(address.node)} has more metrics than can be kept")
         if any(len(name) > LONGEST_NAME for name in (*types, *aliases.values())):
             raise Rejected("too_large", f"a metric's name is longer than {LONGEST_NAME} characters")
-        node["devices"], self.memory["nodes"][address], self.memory["metrics"] = devices, node, count
+        node["devices"], self.memory["nodes"][address.node], self.memory["metrics"] = devices, node, count
+        if not address.device:
+            node["connection"] = _connection(payload)
 
-    def _death_time(self, node: dict[str, Any], payload: Any, stamp: int | None) -> int:
+    def _death(
+        self, address: _Address, node: dict[str, Any], payload: Any, stamp: int | None
+    ) -> list[Entry | Rejected]:
         """A node writes its death when it connects, so the time in it is usually older than its last reading.
 
         Kafka's time tells when it came, once the lag behind the senders' clocks is taken off.
         """
         arrival = 0 if stamp is None else stamp // 1000 - self.memory.get("lag", 0)
-        return int(max(payload.timestamp if from_epoch(payload.timestamp) else 0, node["time"] + 1, arrival))
+        self._time = int(max(payload.timestamp if from_epoch(payload.timestamp) else 0, node["time"] + 1, arrival))
+        connections = {_connection(payload), node.get("connection")}
+        if not address.device and None not in connections and len(connections) > 1:
+            return []  # the broker has noticed that an earlier connection was lost
+        node["died"], entries = self._time, list[Entry | Rejected]()
+        for device, known in node["devices"].items():
+            tags = [tag for tag in known["types"] if not tag.startswith(_HOUSEKEEPING)]
+            if tags and address.device in ("", device):
+                own = _make_address(address.labels["group"], "DEATH", address.labels["node"], device)
+                entries.append(own.entry(dict.fromkeys(tags), self._time, Quality.BAD))
+        return entries
 
 
-def _death(node: dict[str, Any], group: str, name: str, device: str) -> Iterator[Entry]:
-    for each, known in node["devices"].items():
-        tags = [tag for tag in known["types"] if not tag.startswith(_HOUSEKEEPING)]
-        if tags and device in ("", each):
-            yield _entry(dict.fromkeys(tags), group, name, each, node["died"], Quality.BAD)
+def _connection(payload: Any) -> int | None:
+    """The bdSeq, by which a node's death names the birth that it ends."""
+    return next((metric.long_value or metric.int_value for metric in payload.metrics if metric.name == "bdSeq"), None)
 
 
-def _topic(message: Message) -> re.Match[str] | None:
-    places = (message.key, *(value for _, value in message.headers))
-    return next(filter(None, (_TOPIC.search(text_of(place)[:LONGEST_NAME]) for place in places)), None)
+def _address(message: Message) -> _Address | None:
+    return _address_in(message.key) or next(filter(None, (_address_in(value) for _, value in message.headers)), None)
 
 
-def _entry(fields: dict[str, Any], group: str, node: str, device: str, time: int | None, quality: Quality) -> Entry:
-    address = "/".join(filter(None, (group, node, device)))
-    labels = {"group": group, "node": node, "device": device}
-    return Entry(fields, labels, False, time, quality, address + "/", address)
+def _address_in(place: bytes | None) -> _Address | None:
+    return _parse_topic(place[:LONGEST_NAME]) if place else None
+
+
+@lru_cache(maxsize=16_384)
+def _parse_topic(text: bytes) -> _Address | None:
+    if (topic := _TOPIC.search(text_of(text))) is None:
+        return None
+    group, kind, node, device = topic.groups("")
+    return _make_address(group, kind[1:], node, device)
+
+
+def _make_address(group: str, kind: str, node: str, device: str) -> _Address:
+    full = "/".join(filter(None, (group, node, device)))
+    return _Address(kind, f"{group}/{node}", device, full, {"group": group, "node": node, "device": device})
 
 
 def _size(devices: dict[str, Any]) -> int:
@@ -133,38 +207,40 @@ def _leaves(metrics: Any, prefix: str, aliases: dict[str, str], depth: int) -> I
     """Each plain metric with its name, which for a member of a template is "instance/member"."""
     if depth > DEEPEST:
         raise Rejected("too_deep", f"templates are nested more than {DEEPEST} levels deep")
-    for metric in metrics:
-        if not isinstance(metric.name, str):
+    for metric in metrics[:]:  # a list is quicker to go through than protobuf's own container
+        if not isinstance(name := metric.name, str):
             raise Rejected("malformed", "a metric's name is not UTF-8")
-        name = metric.name or (aliases.get(str(metric.alias)) if metric.HasField("alias") else None)
+        if not name:
+            name = aliases.get(str(alias)) if (alias := metric.alias) or metric.HasField("alias") else None
         if name is None or not metric.HasField("template_value"):
             yield name and prefix + name, metric
         elif not metric.template_value.is_definition:
             for member_name, member in _leaves(metric.template_value.metrics, f"{prefix}{name}/", {}, depth + 1):
                 member.timestamp = member.timestamp or metric.timestamp
                 member.is_historical |= metric.is_historical
-                member.is_null |= _quality(metric) is Quality.BAD
+                member.is_null |= _is_bad(metric)
                 yield member_name, member
 
 
-def _value(metric: Any, datatype: int) -> Any:
+def _reading(metric: Any, datatype: int) -> tuple[Any, Quality]:
     field = metric.WhichOneof("value")
-    if metric.is_null or field is None or datatype == _DATE_TIME:
-        return None
-    value = getattr(metric, field)
+    # Times, data sets, arrays and the like are no readings.
+    if metric.is_null or _is_bad(metric) or datatype == _DATE_TIME or (field is None and datatype > _LAST_PLAIN_TYPE):
+        return None, Quality.BAD
+    value = field and getattr(metric, field)
     if datatype in _SIGNED_BITS and field in ("int_value", "long_value"):
         # Signed integers travel unsigned, and senders differ in how many bits they fill.
         bits = min(_SIGNED_BITS[datatype], 32 if field == "int_value" else 64)
         value &= (1 << bits) - 1
-        return value - (1 << bits) if value >> (bits - 1) else value
-    return value
+        value = value - (1 << bits) if value >> (bits - 1) else value
+    return value, Quality.GOOD
 
 
-def _quality(metric: Any) -> Quality:
-    for key, code in zip(metric.properties.keys, metric.properties.values):
-        if key == "Quality" and not code.is_null and (code.int_value or code.long_value) != _GOOD:
-            return Quality.BAD
-    return Quality.GOOD
+def _is_bad(metric: Any) -> bool:
+    return metric.HasField("properties") and any(
+        key == "Quality" and not code.is_null and (code.int_value or code.long_value) != _GOOD
+        for key, code in zip(metric.properties.keys, metric.properties.values)
+    )
 
 
 FORMAT = Sparkplug

@@ -1,17 +1,21 @@
 """Telegraf's JSON serializer: one metric, or a batch of them."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from plantwatch.connectors.formats._base import Format
-from plantwatch.connectors.formats._metrics import metric_entry
+from plantwatch.connectors.formats._metrics import MOST_SERIES, Series, metric_entry, series_of
+from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.documents import expect_object, flatten, load_json, objects
 from plantwatch.connectors.parsing.entries import Entry
-from plantwatch.connectors.parsing.names import as_text
-from plantwatch.connectors.records import Message
+from plantwatch.connectors.parsing.names import LONGEST_NAME, as_text
+from plantwatch.connectors.records import Message, Rejected
 
 
 class Telegraf(Format):
+    def __init__(self, layout: Layout, memory: dict[str, Any]) -> None:
+        super().__init__(layout, memory)
+        self._series: dict[tuple[Any, ...], Series] = {}
+
     @classmethod
     def recognises(cls, message: Message, document: Any) -> bool:
         match document:
@@ -19,13 +23,23 @@ class Telegraf(Format):
                 return True
         return False
 
-    def entries(self, message: Message) -> Iterator[Entry]:
+    def entries(self, message: Message) -> list[Entry | Rejected]:
         document = load_json(message.value)
-        batch = document.get("metrics", document) if isinstance(document, dict) else document
-        for metric in objects(batch, "a Telegraf metric"):
-            fields = flatten(expect_object(metric.get("fields"), "a Telegraf metric's `fields`"))
-            tags = flatten(expect_object(metric.get("tags") or {}, "a Telegraf metric's `tags`"))
-            yield metric_entry(self.layout, as_text(metric.get("name")), tags, fields, metric.get("timestamp"))
+        if type(document) is dict and "metrics" not in document:
+            return [self._entry(document)]
+        batch = document["metrics"] if isinstance(document, dict) else document
+        return [self._entry(metric) for metric in objects(batch, "a Telegraf metric")]
+
+    def _entry(self, metric: dict[str, Any]) -> Entry | Rejected:
+        fields = flatten(expect_object(metric.get("fields"), "a Telegraf metric's `fields`"))
+        name, tags = metric.get("name"), metric.get("tags") or {}
+        if (series := self._series.get(key := (name, *tags.items()))) is None:
+            if len(self._series) >= MOST_SERIES:
+                self._series.clear()
+            series = series_of(self.layout, as_text(name), tags)
+            if len(str(key)) < LONGEST_NAME:
+                self._series[key] = series
+        return metric_entry(self.layout, series, fields, metric.get("timestamp"))
 
 
 FORMAT = Telegraf

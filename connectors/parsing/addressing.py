@@ -1,122 +1,148 @@
-"""From entries to records, by a source's settings."""
+"""From a message's entries to records, by a source's settings."""
 
 from dataclasses import dataclass
 from math import hypot
-from typing import Any
+from typing import Any, TypeAlias
 
 from plantwatch.connectors.layout import Layout
+from plantwatch.connectors.parsing import sentinels
 from plantwatch.connectors.parsing.corrections import ChangeLog
 from plantwatch.connectors.parsing.entries import Entry
-from plantwatch.connectors.parsing.names import LONGEST_NAME, NameSet, as_text, shown
-from plantwatch.connectors.parsing.numbers import LARGEST, numeric_fields, parse_value
-from plantwatch.connectors.parsing.quality import Quality, QualityReader
+from plantwatch.connectors.parsing.names import NameSet, as_text, required_name, shown
+from plantwatch.connectors.parsing.numbers import LARGEST, numeric_fields
+from plantwatch.connectors.parsing.quality import Quality
 from plantwatch.connectors.parsing.roles import Roles, find_roles, missing_field, without_table_columns
-from plantwatch.connectors.parsing.tags import TagMapper
-from plantwatch.connectors.parsing.times import TimeReader, join_date_and_clock, utc_time
+from plantwatch.connectors.parsing.tags import TagMapper, Target, full_name, same_name
+from plantwatch.connectors.parsing.times import TimeReader, utc_time
+from plantwatch.connectors.parsing.values import NO_REMARKS, UNUSABLE, VOUCHED, Remarks, ValueReader
 from plantwatch.connectors.records import Record, Rejected, Value
 
 _MOST_CACHED_FIELDS = 200_000
-_BOUNDS = ("<", ">", "<=", ">=", "≤", "≥")
+
+ValuesByAsset: TypeAlias = dict[str | None, dict[str, Value]]
 
 
 @dataclass(slots=True)
 class _Plan:
     roles: Roles
     plain_time: str | None  # the time's field, if the rest are tags under their own names and perhaps an asset
-    bare: bool  # readings alone, with no setting that looks at any other field
 
 
 class Addresser:
     """Applies a layout to the entries of one stream. `memory` holds what must outlast a restart."""
 
-    def __init__(
-        self,
-        layout: Layout,
-        memory: dict[str, Any],
-        decimals: dict[str, str] | None = None,
-        numeric: set[str] | None = None,
-    ) -> None:
-        """A table can say what each column's decimal mark is, and which columns hold numbers."""
-        self._numeric = numeric
-        self._layout, self._memory, self._decimals = layout, memory, decimals or {}
-        self._times = TimeReader(layout.timezone, layout.date_order, memory)
-        self._qualities = QualityReader(layout.good, memory)
-        self._book, self._ledger = TagMapper(layout), ChangeLog(memory)
+    def __init__(self, layout: Layout, memory: dict[str, Any]) -> None:
+        self._layout, self._memory, self._decimal = layout, memory, layout.decimal
+        self._times, self._values = TimeReader.of(layout, memory), ValueReader(layout, memory)
+        self._tags, self._changes = TagMapper(layout), ChangeLog(memory)
         self._where = {name: NameSet(values) for name, values in layout.where.items()}
-        self._usable = (None, Quality.GOOD, Quality.UNCERTAIN) if layout.uncertain == "use" else (None, Quality.GOOD)
-        self._points_only = "," not in (layout.decimal, *self._decimals.values())
+        self._names_fields = layout.names_fields
+        self._shared_codes = sentinels.IF_SHARED if layout.missing is None else frozenset()
+        self._doubtful = self._values.codes | self._shared_codes
+        self._by_quality = {each: VOUCHED if each in self._values.usable else UNUSABLE for each in Quality}
         self._insists_on_time = bool(layout.time) and not layout.has_tables  # a table shows up a misspelt name
         self._plans: dict[tuple[Any, ...], _Plan] = {}
         self._cached_fields = 0
+        self._problem: Rejected | None = None  # with a reading of the entry at hand
 
     def row(self, fields: dict[str, Any], offset: int, stamp: int | None) -> list[Record]:
-        """`address` for a flat row with nothing around it, and quick when it holds only a time and numbers.
+        """`address` for a flat row with nothing around it, and quick when it holds only a time and plain numbers.
 
         Its numbers must be floats or text, not integers.
         """
         plan = self._plans.get(tuple(fields))
         if plan is None or plan.plain_time is None:
             return self.address(Entry(fields), offset, stamp)
-        raw_time, asset_field = fields.pop(plan.plain_time), plan.roles.asset
-        asset = None if asset_field is None else _name(fields.pop(asset_field), asset_field)
+        values, asset_field = fields.copy(), plan.roles.asset
+        raw_time = values.pop(plan.plain_time)
+        asset = None if asset_field is None else required_name(values.pop(asset_field), asset_field)
         try:
-            if not hypot(*fields.values()) < LARGEST:
-                fields = self._parsed(fields)
+            is_plain = hypot(*values.values()) < LARGEST and self._doubtful.isdisjoint(values.values())
         except TypeError:
-            fields = self._parsed(fields)
+            is_plain = False
+        if not is_plain:
+            return self.address(Entry(fields), offset, stamp)
         time = utc_time(raw_time) or self._time(raw_time, asset or "", stamp, False)
-        return [Record(time, fields, asset, True, None, None, None, False, None, offset, stamp)]
-
-    def _parsed(self, fields: dict[str, Any]) -> dict[str, Any]:
-        try:
-            if self._points_only and "_" not in "".join(fields.values()):
-                numbers = list(map(float, fields.values()))
-                if hypot(*numbers) < LARGEST:
-                    return dict(zip(fields, numbers))
-        except (TypeError, ValueError):
-            pass
-        decimal, decimals = self._layout.decimal, self._decimals
-        return {name: parse_value(raw, decimal or decimals.get(name)) for name, raw in fields.items()}
+        return [Record(time, values, asset, True, None, None, None, False, None, offset, stamp)]
 
     def address(self, entry: Entry, offset: int, stamp: int | None) -> list[Record]:
-        plan = self._plan(entry)
-        if plan.bare and self._book.changes_nothing and entry.fields:
-            return [self._bare_record(entry, offset, stamp)]
-        roles, fields = plan.roles, entry.labels | entry.fields if entry.labels else entry.fields
-        key = (as_text(fields[roles.id]) if roles.id else None) or entry.key
-        deleted = entry.action == "delete"
+        """Raises `Rejected`, with the records in `kept` if only a reading is at fault."""
+        self._problem = None
+        if entry.tabular or self._names_fields:
+            records = self._by_roles(entry, offset, stamp)
+        else:
+            records = self._changed_readings(entry, offset, stamp)
+        if self._problem is not None:
+            self._problem.kept = records
+            raise self._problem
+        return records
+
+    def _changed_readings(self, entry: Entry, offset: int, stamp: int | None) -> list[Record]:
+        """A gateway's entry, of which no setting names a field: all that it holds are readings."""
+        by_asset: ValuesByAsset = {}
+        remarks, prefix, name = self._by_quality[entry.quality], entry.prefix, ""
+        for name, raw in entry.fields.items():
+            if (target := self._tags.look_up(prefix, name)) is not None:
+                self._add(by_asset, target, raw, remarks, None)
+        if not by_asset:
+            return []
+        time, device, sender = self._time(entry.time, name, stamp, False), entry.device, entry.sender
         records = []
-        if not deleted:
+        for asset, values in by_asset.items():
+            devices = None if device is None else dict.fromkeys(values, device)
+            records.append(
+                Record(time, values, asset, False, None, None, None, False, None, offset, stamp, None, devices, sender)
+            )
+        return records
+
+    def _add(self, by_asset: ValuesByAsset, target: Target, raw: Any, remarks: Remarks, asset: str | None) -> None:
+        own_asset, tag, low, high = target
+        if (values := by_asset.get(asset := own_asset or asset)) is None:
+            values = by_asset[asset] = {}
+        elif tag in values:
+            raise same_name(tag)
+        if type(raw) is float and (remarks is VOUCHED or remarks is NO_REMARKS) and raw not in self._doubtful:
+            values[tag] = raw if low <= raw <= high else None
+            return
+        try:
+            values[tag] = self._values.read(raw, target, remarks, asset, self._decimal)
+        except Rejected as rejected:
+            values[tag], self._problem = None, self._problem or rejected
+
+    def _by_roles(self, entry: Entry, offset: int, stamp: int | None) -> list[Record]:
+        roles, fields = self._plan(entry).roles, entry.labels | entry.fields if entry.labels else entry.fields
+        key = (as_text(fields[roles.id]) if roles.id else None) or entry.key
+        if entry.action == "delete":
+            records = self._withdrawals(entry, roles, fields, key)
+        else:
             records = self._records(entry, roles, fields, stamp)
-        elif key is None or not self._ledger.knows(key):
-            records = self._as_it_was(entry, roles, fields)
+            if key is not None:
+                records = self._changes.replace(key, records) + records
         for record in records:
-            record.key = key
-        if key is not None and not (deleted and records):
-            records = self._ledger.replace(key, records) + records
-        for record in records:
-            record.offset, record.stamp = offset, stamp
+            record.key, record.offset, record.stamp = key, offset, stamp
             if entry.changed_at is not None and (entry.action != "create" or not self._layout.says_when_known):
                 # A correction is not known before it is made, whatever the row's own report time says.
                 record.known_at = max(record.known_at or 0, self._times.read(entry.changed_at))
         return records
 
-    def _bare_record(self, entry: Entry, offset: int, stamp: int | None) -> Record:
-        """What `_records` would give, without the steps that have nothing to do."""
-        values = dict.fromkeys(entry.fields)
-        if entry.quality in self._usable:
-            for name, raw in entry.fields.items():
-                values[name] = parse_value(raw, self._layout.decimal)
-        time = self._time(entry.time, next(iter(values)), stamp, False)
-        senders = _senders(values, entry)
-        return Record(time, values, None, False, None, None, None, False, None, offset, stamp, None, senders)
-
-    def _as_it_was(self, entry: Entry, roles: Roles, fields: dict[str, Any]) -> list[Record]:
-        """Withdrawals made from a deleted row's last contents, if it brings them."""
+    def _withdrawals(self, entry: Entry, roles: Roles, fields: dict[str, Any], key: str | None) -> list[Record]:
+        """Of a deleted row as it is remembered or, failing that, from its last contents if it brings them."""
+        if key is not None and self._changes.knows(key):
+            return self._changes.replace(key, [])
         try:
             records = self._records(entry, roles, fields, None)
+            is_understood = None not in roles.where.values() and bool(roles.readings)
         except Rejected:
-            return []
+            records, is_understood = [], False
+        self._problem = None
+        if key is not None:
+            self._changes.replace(key, [])  # so that the tombstone that follows says nothing new
+        if not is_understood:
+            raise Rejected(
+                "unknown_row",
+                f"the row {shown(key)} was deleted, but is not among those remembered and the message does not say "
+                "what it held; if it was a label, withdraw it on the status page",
+            )
         for record in records:
             record.withdrawn, record.values = True, dict.fromkeys(record.values)
         return records
@@ -130,27 +156,26 @@ class Addresser:
         layout = self._layout
         if len(shape) > layout.max_tags + 100:  # the margin is for fields that are not tags
             raise Rejected("too_many_tags", f"{len(shape)} fields, and `max_tags` is {layout.max_tags}")
-        if layout.has_tables and self._numeric is None:
+        if layout.has_tables:
             layout = without_table_columns(layout, [*entry.fields, *(entry.labels or ())])
-        numeric = numeric_fields(entry.fields) if self._numeric is None else self._numeric
+        numeric = numeric_fields(entry.fields)
         roles = find_roles(layout, list(entry.fields), list(entry.labels or ()), entry.tabular, numeric)
         plain = (
-            self._book.changes_nothing
-            and not (layout.changes or layout.where or roles.missing or roles.companions or roles.tag)
+            self._tags.changes_nothing
+            and not (layout.changes or layout.where or roles.missing or roles.has_remarks or roles.tag)
             and len(roles.time) == 1
             and 0 < len(roles.readings) == len(shape) - 1 - (roles.asset is not None)
             and all(field == tag for field, tag in roles.readings.items())
         )
-        bare = not (entry.tabular or layout.time or layout.id or layout.changes is False) and roles == Roles(
-            readings={name: name for name in entry.fields}
-        )
         if roles.time and layout.time:
             self._memory["has_time"] = True
+        if entry.tabular and not roles.tag:
+            self._memory["has_rows"] = True
         self._cached_fields += len(shape) + 10
         if self._cached_fields > _MOST_CACHED_FIELDS:
             self._plans.clear()
             self._cached_fields = 0
-        plan = self._plans[shape] = _Plan(roles, roles.time[0] if plain else None, bare)
+        plan = self._plans[shape] = _Plan(roles, roles.time[0] if plain else None)
         return plan
 
     def _records(self, entry: Entry, roles: Roles, fields: dict[str, Any], stamp: int | None) -> list[Record]:
@@ -161,59 +186,53 @@ class Addresser:
             raise Rejected("missing_field", roles.missing)
         if entry.tabular and not roles.readings:
             raise Rejected("no_readings", "it holds no reading")
-        asset = _name(fields[roles.asset], roles.asset) if roles.asset else None
-        tag = ".".join([_name(fields[field], field) for field in roles.tag])
+        asset = required_name(fields[roles.asset], roles.asset) if roles.asset else None
+        tag = ".".join([required_name(fields[field], field) for field in roles.tag])
         changes = self._layout.changes
         whole = entry.tabular and not tag if changes is None else not changes and not tag
-        by_asset = self._values(entry, roles, fields, asset, tag, whole)
+        by_asset = self._row_values(entry, roles, fields, asset, tag, whole)
         if not by_asset:
             return []
 
         local = entry.local_epochs
         series = f"{asset or ''} {tag or ('' if whole else next(iter(roles.readings)))}".strip()
-        if len(roles.time) == 2:
-            time = self._time(join_date_and_clock(*(fields[field] for field in roles.time)), series, stamp, local)
-        elif roles.time:
-            time = self._time(fields[roles.time[0]], series, stamp, local)
+        if roles.time:
+            time = self._time(self._times.join([fields[field] for field in roles.time]), series, stamp, local)
         elif self._insists_on_time and entry.time is None and not self._memory.get("has_time"):
             raise Rejected("missing_field", missing_field("time", self._layout.time[0], list(fields)))
         else:
             time = self._time(entry.time, series, stamp, False)
-        known_at = self._other_time(fields[roles.known_at], local) if roles.known_at else None
-        end = self._other_time(fields[roles.end], local) if roles.end else None
+        known_at = self._times.aside(fields[roles.known_at], time, local) if roles.known_at else None
+        end = self._times.aside(fields[roles.end], time, local) if roles.end else None
+        sender = entry.sender or (as_text(fields[roles.sender])[:100] or None if roles.sender and not whole else None)
         return [
-            Record(time, values, asset, whole, known_at, end, senders=_senders(values, entry))
+            Record(time, values, asset, whole, known_at, end, senders=_devices(values, entry), sender=sender)
             for asset, values in by_asset.items()
         ]
 
-    def _values(
+    def _row_values(
         self, entry: Entry, roles: Roles, fields: dict[str, Any], asset: str | None, tag: str, whole: bool
-    ) -> dict[str | None, dict[str, Value]]:
-        usable = entry.quality in self._usable
-        if usable and roles.quality:
-            usable = self._qualities.read(fields[roles.quality], roles.quality_is_certain) in self._usable
-        verdicts = {field: self._qualities.read(fields[field], False) for field in roles.companions.values()}
-        sign = as_text(fields[roles.qualifier]) if roles.qualifier else ""
-        by_asset: dict[str | None, dict[str, Value]] = {}
+    ) -> ValuesByAsset:
+        by_asset: ValuesByAsset = {}
+        shared = NO_REMARKS if entry.tabular else self._by_quality[entry.quality]
+        has_remarks = roles.has_remarks and shared.usable
+        skips_blanks = entry.tabular and not whole and not tag  # in a table of changes, they are unchanged
         for field, name in roles.readings.items():
             raw = fields[field]
-            if verdicts.get(field) is not None or (raw == "" and not whole and not tag and entry.tabular):
-                continue  # a quality code, or an empty cell in a table of changes
-            target = self._book.look_up(entry.prefix, f"{tag}.{name}" if tag and name else tag or name)
-            if target is None:
+            target = self._tags.look_up(entry.prefix, full_name(tag, name))
+            if target is None or (skips_blanks and raw == ""):
                 continue
-            value = None
-            if usable and verdicts.get(roles.companions.get(field, "")) in self._usable:
-                value = parse_value(raw, self._layout.decimal or self._decimals.get(field))
-            if isinstance(value, float):
-                if sign in _BOUNDS:
-                    value = f"{sign}{value:.15g}"
-                elif not target.low <= value <= target.high:
-                    value = None
-            values = by_asset.setdefault(target.asset or asset, {})
-            if target.tag in values:
-                raise Rejected("ambiguous_tag", f"two fields are both called {shown(target.tag)}; see `rename`")
-            values[target.tag] = value
+            try:
+                remarks = self._values.remarks(roles, field, fields) if has_remarks else shared
+            except Rejected as rejected:
+                remarks, self._problem = UNUSABLE, self._problem or rejected
+            if remarks is not None:
+                self._add(by_asset, target, raw, remarks, asset)
+        for values in by_asset.values():
+            if not self._shared_codes.isdisjoint(values.values()) and sentinels.is_shared(values.values()):
+                numbers = {name: value for name, value in values.items() if isinstance(value, float)}
+                self._problem = self._problem or sentinels.sentinel(*next(iter(numbers.items())))
+                values.update(dict.fromkeys(numbers))
         return by_asset
 
     def _time(self, raw: object, series: str, stamp: int | None, local: bool) -> int:
@@ -223,18 +242,6 @@ class Addresser:
             raise Rejected("bad_time", "it has no time; `time` names the field that holds it")
         return self._times.read(stamp)
 
-    def _other_time(self, raw: object, local: bool) -> int | None:
-        return self._times.read(raw, local=local) if as_text(raw) else None
 
-
-def _senders(values: dict[str, Value], entry: Entry) -> dict[str, str] | None:
-    return None if entry.sender is None else dict.fromkeys(values, entry.sender)
-
-
-def _name(raw: object, field: str | None) -> str:
-    name = as_text(raw)
-    if not name:
-        raise Rejected("missing_field", f"{shown(field)} is empty")
-    if len(name) > LONGEST_NAME:
-        raise Rejected("too_large", f"{shown(field)} is longer than {LONGEST_NAME} characters")
-    return name
+def _devices(values: dict[str, Value], entry: Entry) -> dict[str, str] | None:
+    return None if entry.device is None else dict.fromkeys(values, entry.device)

@@ -24,10 +24,9 @@ class ChangeLog:
         rows = self._memory.setdefault("rows", {})
         before = rows.pop(key, [])
         now = [[record.time, record.asset, list(record.values)] for record in records]
-        if now:
-            rows[key] = now
-            if len(rows) > REMEMBERED:
-                del rows[next(iter(rows))]
+        rows[key] = now  # also if it says nothing, so that its deletion is known to need nothing
+        if len(rows) > REMEMBERED:
+            del rows[next(iter(rows))]
         return [
             Record(time, dict.fromkeys(tags), asset, key=key, withdrawn=True)
             for time, asset, tags in before

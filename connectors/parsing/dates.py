@@ -2,9 +2,8 @@
 
 import re
 from datetime import date, datetime, time, timedelta, timezone
-from functools import lru_cache
-
-from dateutil import parser
+from functools import cache, lru_cache
+from typing import Any
 
 ORDERS = ("dmy", "mdy", "ymd")
 
@@ -14,43 +13,42 @@ _CLOCK = re.compile(
     r"\s*(?:(?:utc|gmt)?(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?(?:\s+[a-z]{3,5}$)?|(?P<zone>z|[a-z]{3,5})\b)?",
     re.IGNORECASE,
 )
+# After a date, 18.30.00, 18.30 and 18h30 are clock times too.
+_OTHER_CLOCK = re.compile(r"(?<=\d\d[ T])(\d\d?)[.h](\d\d)(?:\.(\d\d))?$")
 _DIGITS = re.compile(r"(?:[^\W\d]{2,10}\.?,? +)?(\d{1,4})([./-]) ?(\d\d?)\2 ?(\d{1,4})\.?")
 _LONGEST = 64
+# The German, French, Spanish, Italian, Dutch and Portuguese short names, beside the English ones.
+_OTHER_MONTHS = (
+    "januar janv ene gen",
+    "februar févr fev",
+    "mär märz mrz mars mrt",
+    "avr abr",
+    "mai mag mei",
+    "juni juin giu",
+    "juli juil lug",
+    "août ago",
+    "set",
+    "okt oktober ott out",
+    "",
+    "dez dezember déc dic",
+)
 
 
-class _Months(parser.parserinfo):
-    """English month names, and the German, French, Spanish, Italian, Dutch and Portuguese short ones."""
+@cache
+def _parser() -> Any:
+    from dateutil import parser  # slow to load, and only dates with words need it
 
-    MONTHS = [  # noqa: RUF012
-        (*english, *others.split())
-        for english, others in zip(
-            parser.parserinfo.MONTHS,
-            (
-                "januar janv ene gen",
-                "februar févr fev",
-                "mär märz mrz mars mrt",
-                "avr abr",
-                "mai mag mei",
-                "juni juin giu",
-                "juli juil lug",
-                "août ago",
-                "set",
-                "okt oktober ott out",
-                "",
-                "dez dezember déc dic",
-            ),
-        )
-    ]
+    class Months(parser.parserinfo):
+        MONTHS = [(*own, *others.split()) for own, others in zip(parser.parserinfo.MONTHS, _OTHER_MONTHS)]  # noqa: RUF012
 
-
-_PARSER = parser.parser(_Months())
+    return parser.parser(Months())
 
 
 def split_clock(text: str) -> tuple[str, time, str | None]:
     """The date's text, the clock time (midnight if there is none), and a zone's short name if one is given."""
     if len(text) > _LONGEST:
         raise ValueError("too long")
-    clock = _CLOCK.search(text)
+    clock = _CLOCK.search(text) or _CLOCK.search(text := _OTHER_CLOCK.sub(_with_colons, text))
     if clock is None:
         return text.strip(), time(), None
     hour, zone, name = int(clock["hour"]), None, (clock["zone"] or "").upper() or None
@@ -69,7 +67,20 @@ def split_clock(text: str) -> tuple[str, time, str | None]:
     return rest, time(hour, int(clock["minute"]), int(clock["second"] or 0), micro, zone), name
 
 
-@lru_cache(maxsize=1024)
+def _with_colons(clock: re.Match[str]) -> str:
+    return ":".join(filter(None, clock.groups()))
+
+
+def full_year(digits: str) -> int:
+    return int(digits) + (0 if len(digits) == 4 else 1900 if int(digits) >= 80 else 2000)
+
+
+def month_number(text: str) -> int:
+    """From its number or its name. 0 if it is neither."""
+    return int(text) if text.isdecimal() else _parser().info.month(text.rstrip(".")) or 0
+
+
+@lru_cache(maxsize=4096)
 def readings_of_date(text: str) -> dict[str, date]:
     """What a date means in each order of day, month and year that it fits. Empty if it is no date."""
     digits = _DIGITS.fullmatch(text)
@@ -80,9 +91,8 @@ def readings_of_date(text: str) -> dict[str, date]:
     for order in ORDERS:
         year, month, day = (parts[order.index(letter)] for letter in "ymd")
         if len(year) in (2, 4) and len(day) <= 2:
-            century = 0 if len(year) == 4 else 1900 if int(year) >= 80 else 2000
             try:
-                readings[order] = date(century + int(year), int(month), int(day))
+                readings[order] = date(full_year(year), int(month), int(day))
             except ValueError:
                 continue
     return dict.fromkeys(ORDERS, readings["ymd"]) if len(parts[0]) == 4 and readings else readings
@@ -100,7 +110,7 @@ def _worded_date(text: str) -> date | None:
     # dateutil fills in what a text leaves out. Two different fillers show whether it had to.
     text = re.sub("[年月]", "-", text).rstrip("日")
     try:
-        first, second = (_PARSER.parse(text, datetime(2000 + n, n, n), ignoretz=True) for n in (1, 3))
+        first, second = (_parser().parse(text, datetime(2000 + n, n, n), ignoretz=True) for n in (1, 3))
     except (ValueError, ArithmeticError):
         return None
     return first.date() if first == second and first.time() == time() else None

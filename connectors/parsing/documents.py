@@ -1,10 +1,11 @@
 """JSON, and nested documents as flat fields with dotted paths."""
 
-import json
+import codecs
+import re
 from collections.abc import Iterator
 from typing import Any
 
-import orjson
+import msgspec
 
 from plantwatch.connectors.parsing.names import LONGEST_NAME, shown
 from plantwatch.connectors.records import Rejected, fold
@@ -12,21 +13,25 @@ from plantwatch.connectors.records import Rejected, fold
 DEEPEST = 32
 LONGEST_LIST = 64  # of plain values that become tags; a longer one is a waveform or a blob
 _NESTING = frozenset((dict, list))
+_NOT_A_NUMBER = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|-?(?:NaN|Infinity)', re.DOTALL)
+_decode, _decode_any_float = msgspec.json.Decoder().decode, msgspec.json.Decoder(float_hook=float).decode
 
 
 def load_json(data: bytes | None) -> Any:
-    data = (data or b"").removeprefix(b"\xef\xbb\xbf")
     try:
-        return orjson.loads(data)
-    except orjson.JSONDecodeError as error:
-        problem = str(error)
-    # Many senders write a bad reading as a bare NaN, which is not JSON. Written out again, it is null.
-    try:
-        return orjson.loads(orjson.dumps(json.loads(data.decode())))
+        return _decode(data or b"")
+    except ValueError as error:
+        problem = "it is not UTF-8; a file may need `encoding`" if isinstance(error, UnicodeError) else str(error)
     except RecursionError:
         raise _too_deep() from None
-    except (ValueError, TypeError):
-        raise Rejected("malformed", f"not JSON: {problem}") from None
+    # Many senders write a bad reading as a bare NaN, which is not JSON. It is read as null.
+    try:
+        mended = _NOT_A_NUMBER.sub(lambda match: match[1] or b"null", (data or b"").removeprefix(codecs.BOM_UTF8))
+        return _decode_any_float(mended)
+    except RecursionError:
+        raise _too_deep() from None
+    except ValueError:
+        raise Rejected("malformed", f"not JSON: {problem.removeprefix('JSON is malformed: ')}") from None
 
 
 def expect_object(value: object, what: str) -> dict[str, Any]:
@@ -37,7 +42,11 @@ def expect_object(value: object, what: str) -> dict[str, Any]:
 
 def objects(value: object, what: str) -> list[dict[str, Any]]:
     """One object or a list of them, as a list."""
-    return [expect_object(item, what) for item in (value if isinstance(value, list) else [value])]
+    items: list[Any] = value if isinstance(value, list) else [value]
+    for item in items:
+        if type(item) is not dict:
+            expect_object(item, what)
+    return items
 
 
 def flatten(document: dict[str, Any]) -> dict[str, Any]:

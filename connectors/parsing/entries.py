@@ -18,7 +18,8 @@ class Entry:
     time: Any = None
     quality: Quality = Quality.GOOD
     prefix: str = ""  # the full address before a tag's name, which `pattern` may match
-    sender: str | None = None  # tells apart two devices that use the same name for a tag
+    device: str | None = None  # tells apart two origins of readings that use the same name for a tag
+    sender: str | None = None  # the gateway, node or publisher, whose clock and silences are judged as one
     # For a database's change log.
     key: str | None = None
     action: str | None = None  # "create", "update" or "delete"

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from fnmatch import translate
+from functools import lru_cache
 
-from plantwatch.connectors.records import fold
+from plantwatch.connectors.records import Rejected, fold
 
 LONGEST_NAME = 512
 
@@ -37,6 +38,7 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
     return re.compile("".join(slots.get(part) or re.escape(part) for part in parts), re.IGNORECASE)
 
 
+@lru_cache(maxsize=4096)
 def squash(name: str) -> str:
     """Only a name's letters and digits, without a note in brackets: "Sample Time (UTC)" gives "sampletime"."""
     return re.sub(r"[(\[][^()\[\]]*[)\]]$|[\W_]", "", fold(name))
@@ -71,3 +73,13 @@ def as_text(raw: object) -> str:
     if isinstance(raw, float) and raw.is_integer():
         return str(int(raw))
     return "" if raw is None else str(raw)
+
+
+def required_name(raw: object, field: str) -> str:
+    """The asset's or the tag's name that a field holds."""
+    name = as_text(raw)
+    if not name:
+        raise Rejected("missing_field", f"{shown(field)} is empty")
+    if len(name) > LONGEST_NAME:
+        raise Rejected("too_large", f"{shown(field)} is longer than {LONGEST_NAME} characters")
+    return name

@@ -24,22 +24,28 @@ _FROM_POINT = str.maketrans("", "", ", '")
 _FROM_COMMA = str.maketrans(",", ".", ". '")
 
 
+class Unreadable(str):
+    """Text that may serve as a name, but is refused if it is wanted as a reading."""
+
+    why = ""
+
+
 def parse_value(raw: object, decimal: str | None = None) -> Value:
     """A field as a reading. `decimal` settles "1,234" and "1.234"; every other spelling speaks for itself."""
     if isinstance(raw, str):
+        if isinstance(raw, Unreadable):
+            raise Rejected("ambiguous_number", raw.why)
         return _parse_text(raw, decimal)
     if isinstance(raw, (float, int)):
         return float(raw) if -LARGEST < raw < LARGEST else None
     if isinstance(raw, Decimal):
         return parse_value(float(raw))
-    if isinstance(raw, Rejected):  # a format's way to refuse a field only if it is wanted
-        raise raw
     return raw.isoformat() if isinstance(raw, date | time) else None
 
 
 def numeric_fields(fields: dict[str, object]) -> set[str]:
     return {
-        name for name, raw in fields.items() if not isinstance(raw, Rejected) and type(parse_value(raw, ".")) is float
+        name for name, raw in fields.items() if not isinstance(raw, Unreadable) and type(parse_value(raw, ".")) is float
     }
 
 

@@ -6,35 +6,64 @@ from plantwatch.connectors.parsing.names import shown
 from plantwatch.connectors.records import MINUTE, Record, Rejected
 
 _MOST_OWNED = 100_000  # tags, over all assets
-_HANDOVER = 10 * MINUTE  # of silence, after which another sender may take over a tag's name
+_LEAST_SILENCE = 10 * MINUTE  # of a device, before another may take over its tag's name
+_MISSED_GAPS = 5  # of the device's longest gap between readings, likewise
+_RIVAL_READINGS = 3  # with none from the owner between them, where its silence alone shows nothing
 
 
 class TagOwners:
-    """Sees all of a source's records in time order, whichever partition or file they are from."""
+    """Sees all of a source's records in time order, whichever partition or file they are from.
 
-    def __init__(self, memory: dict[str, Any]) -> None:
-        self._owners: dict[tuple[str | None, str], tuple[str, int]] = memory.setdefault("owners", {})
+    `memory["owners"]` holds, by asset and tag: the device, when it was last heard, its longest gap, its rival (the
+    last other device that has sent the tag, or owned it), and the rival's readings since the owner was heard.
+
+    In a `file`, a clash stops the command and nothing is published. So there a newcomer is taken for a replacement
+    until the device before it comes back.
+    """
+
+    def __init__(self, memory: dict[str, Any], file: bool = False) -> None:
+        self._owners: dict[tuple[str | None, str], list[Any]] = memory.setdefault("owners", {})
+        self._file = file
+        for name, state in self._owners.items():
+            if len(state) == 2:  # as format 1 stored it
+                self._owners[name] = [*state, 0, None, 0]
 
     def vet(self, record: Record) -> Rejected | None:
-        """Take out of a record the readings whose names belong to another sender, and say so.
+        """Take out of a record the readings whose names belong to another device, and say so.
 
         A whole row is emptied, since the rest of it would make the owner's tags missing.
         """
-        senders, record.senders = record.senders or {}, None
+        devices, record.senders = record.senders or {}, None
         owners, time, problem = self._owners, record.time, None
-        for tag, sender in senders.items():
-            name = record.asset, tag
-            owner, heard = owners.get(name, (sender, time))
-            if owner != sender and time < heard + _HANDOVER:
+        for tag, device in devices.items():
+            if (state := owners.get((record.asset, tag))) is None:
+                if len(owners) < _MOST_OWNED:
+                    owners[record.asset, tag] = [device, time, 0, None, 0]
+            elif state[0] == device:
+                if (gap := time - state[1]) > 0:
+                    state[1], state[4] = time, 0
+                    if gap > state[2]:
+                        state[2] = gap
+            elif self._takes_over(state, device, time):
+                state[:] = device, time, state[2], state[0], 0
+            else:
                 del record.values[tag]
                 problem = problem or Rejected(
                     "ambiguous_tag",
-                    f"{shown(tag)} comes from both {shown(owner)} and {shown(sender)}; "
+                    f"{shown(tag)} comes from both {shown(state[0])} and {shown(device)}; "
                     "tell them apart with `asset`, `tag`, `pattern` or `where`",
                     record.offset,
                 )
-            elif name in owners or len(owners) < _MOST_OWNED:
-                owners[name] = sender, max(time, heard)
         if problem and record.whole:
             record.values.clear()
         return problem
+
+    def _takes_over(self, state: list[Any], device: str, time: int) -> bool:
+        _, heard, longest_gap, rival, readings = state
+        is_new = device != rival
+        state[3:] = device, 1 if is_new else readings + 1
+        if self._file:
+            return is_new and time >= heard + _LEAST_SILENCE
+        if time < heard + max(_LEAST_SILENCE, _MISSED_GAPS * longest_gap):
+            return False
+        return bool(is_new and longest_gap) or state[4] >= _RIVAL_READINGS

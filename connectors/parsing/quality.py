@@ -25,6 +25,9 @@ _WORDS = (
         re.compile(r"(status)?bad|false$|stale|invalid|error|commfail|notconnected|schlecht|rejected|cancell?ed|void"),
     ),
 )
+# A lab's qualifiers, as in the US EPA's data validation guidelines. Others, such as J for an estimate, leave a result.
+_NOT_DETECTED = ("u", "uj", "ju", "nd", "nn", "bdl", "bql", "lt", "lod", "loq", "notdetected", "nondetect", "lessthan")
+_BOUNDS = ("<=", ">=", "<", ">", "≤", "≥")
 _FINAL_HEX = re.compile(r"0x([0-9a-f]{1,8})\)?$", re.IGNORECASE)
 
 
@@ -59,16 +62,42 @@ def _worded(text: str) -> Quality | None:
     return next((quality for quality, words in _WORDS if words.match(word)), None)
 
 
+@lru_cache(maxsize=256)
+def qualifier_meaning(text: str, field: str) -> str | None:
+    """The sign that a lab's qualifier puts before a result, which may be none; or None if it rejects the result.
+
+    >>> [qualifier_meaning(text, "Qualifier") for text in ("U", "J", "R")], qualifier_meaning("No", "Detected")
+    (['<', '', None], '<')
+    """
+    word, codes = squash(text), re.split(r"[ ,;]+", text.lower())
+    if "r" in codes or _worded(text) is Quality.BAD:
+        return None
+    if sign := next((sign for sign in _BOUNDS if text.startswith(sign)), None):
+        return sign
+    if (
+        word in _NOT_DETECTED
+        or "u" in codes
+        or (squash(field).startswith("detect") and word in ("n", "no", "false", "0"))
+    ):
+        return "<"
+    return ">" if word in ("gt", "greaterthan") else ""
+
+
+def is_letter_code(text: str) -> bool:
+    """Whether a status is a letter or two, which no standard explains."""
+    return len(text) <= 2 and text.isalpha() and _worded(text) is None
+
+
 class QualityReader:
     """Quality fields of no fixed standard: words, flags, and the codes of OPC Classic and OPC UA.
 
-    0 is good in OPC UA and bad in OPC Classic. `memory["classic"]` is set once a 192 has shown which this is.
+    0 is good in OPC UA and bad in OPC Classic. `memory["classic"]` is set once a code has shown which this is.
     """
 
     def __init__(self, good: tuple[str, ...], memory: dict[str, Any]) -> None:
         self._good, self._memory = NameSet(good), memory
 
-    def read(self, raw: object, certain: bool) -> Quality | None:
+    def read(self, raw: object, certain: bool, field: str = "") -> Quality | None:
         """If the field is not `certain` to be a quality, what is not plainly one gives None."""
         text = as_text(raw)
         if not text:
@@ -76,20 +105,28 @@ class QualityReader:
         if self._good:
             return Quality.GOOD if text in self._good else Quality.BAD
         if re.fullmatch(r"-?[0-9]{1,10}", text):
-            return self._coded(int(text), certain)
+            return self._coded(int(text), certain, field)
         if _FINAL_HEX.search(text[-16:]):
             return opc_ua_quality(text)
         return _worded(text[:80]) or (Quality.BAD if certain else None)
 
-    def _coded(self, code: int, certain: bool) -> Quality | None:
+    def _coded(self, code: int, certain: bool, field: str) -> Quality | None:
         if code == 192 or (certain and code in OPC_CLASSIC_GOOD):
             self._memory["classic"] = True
         if self._memory.get("classic"):
             return Quality.GOOD if code in OPC_CLASSIC_GOOD else Quality.UNCERTAIN if 64 <= code < 128 else Quality.BAD
-        if code == 0 or not 0 <= code < 1 << 30:
-            return opc_ua_quality(code) if certain or code else None
+        if not 0 <= code < 1 << 30:
+            if abs(code) >= 1 << 30:
+                self._memory["classic"] = False
+            return opc_ua_quality(code)
         if not certain:
             return None
+        if code == 0:
+            if "classic" in self._memory or squash(field).endswith("statuscode"):  # which is OPC UA's own word
+                return Quality.GOOD
+            raise Rejected(
+                "ambiguous_quality", "quality 0 is good in OPC UA and bad in OPC Classic; set `good` to [0] or to [192]"
+            )
         if code % 4 == 0:  # OPC Classic's codes for bad and uncertain
             return Quality.UNCERTAIN if 64 <= code < 128 else Quality.BAD
         raise Rejected("ambiguous_quality", f"quality {shown(code)} may be good or bad; list the good codes in `good`")

@@ -26,10 +26,23 @@ REPORT_TIMES = (
 )
 QUALITIES = ("quality", "q", "opcquality", "statuscode", "qualität")
 STATUSES = ("status", "state", "flag")
-QUALIFIERS = ("qualifier", "sign", "operator", "resultqualifier", "prefix")
+QUALIFIERS = ("qualifier", "sign", "operator", "resultqualifier", "labqualifier", "qual", "prefix", "detected")
+UNITS = (
+    "units",
+    "uom",
+    "unitofmeasure",
+    "unitofmeasurement",
+    "engunits",
+    "resultunit",
+    "resultunits",
+    "unit",
+    "einheit",
+)
+SENDERS = ("gateway", "sender", "publisher", "node", "device", "deviceid", "host")
 
 _MOST_NUMBERS_IN_LONG_ROW = 5  # the value, and such as a time, an id and two limits
 _COMPANION = re.compile(r"(.+?)[ ._:/-]+(quality|q|status|statuscode)", re.IGNORECASE)
+_OWN_QUALIFIER = re.compile(r"(.+?)[ ._:/-]+(qualifier|qual)", re.IGNORECASE)
 
 
 @dataclasses.dataclass(slots=True)
@@ -45,12 +58,27 @@ class Roles:
     quality: str | None = None
     quality_is_certain: bool = True
     qualifier: str | None = None
+    sign: str | None = None
+    unit: str | None = None
+    sender: str | None = None
     where: dict[str, str | None] = dataclasses.field(default_factory=dict)  # from the setting's name to the field's
-    readings: dict[str, str] = dataclasses.field(
-        default_factory=dict
-    )  # from field to tag; "" when `tag` alone names it
+    readings: dict[str, str] = dataclasses.field(default_factory=dict)  # from field to tag; "" if `tag` alone names it
     companions: dict[str, str] = dataclasses.field(default_factory=dict)  # from a reading's field to its own quality's
     missing: str | None = None  # why such records cannot be read, if `where` keeps them
+    qualifiers: dict[str, str] = dataclasses.field(
+        default_factory=dict
+    )  # from a reading's field to its own qualifier's
+
+    @property
+    def has_remarks(self) -> bool:
+        """Whether any field says something of a value."""
+        return bool(self.quality or self.companions or self.qualifier or self.qualifiers or self.sign or self.unit)
+
+    def beside(self, field: str) -> list[str]:
+        """The fields that say something of a reading's value."""
+        own = field if field in self.companions.values() else self.companions.get(field)
+        names = (self.quality, own, self.qualifiers.get(field, self.qualifier), self.sign, self.unit)
+        return [name for name in names if name is not None]
 
 
 def find_field(name: str, fields: Sequence[str]) -> str | None:
@@ -102,12 +130,13 @@ def find_roles(
     roles.known_at, roles.end = named("known_at", layout.known_at, False), named("end", layout.end, False)
     roles.quality = named("quality", layout.quality, False)
     roles.qualifier = named("qualifier", layout.qualifier, False)
+    roles.sign, roles.unit = named("sign", layout.sign, False), named("unit", layout.unit, False)
     branch = _branch(layout.value, fields)
     value = None if branch else named("value", layout.value, required=False)
 
     def free() -> list[str]:
         parts = (roles.asset, roles.id, roles.known_at, roles.end, roles.quality, roles.qualifier, value)
-        taken = {*roles.time, *roles.tag, *parts}
+        taken = {*roles.time, *roles.tag, *parts, roles.sign, roles.unit}
         return [name for name in fields if name not in taken]
 
     if tabular and not branch:
@@ -117,6 +146,14 @@ def find_roles(
         roles.time = usual_time(free()) or tuple(filter(None, [usual_field(brief, free())])) or usual_time(labels)
     if tabular and layout.end is None:
         roles.end = usual_field(ENDS, free())
+
+    if tabular and value is not None and roles.tag:
+        texts = [name for name in free() if name not in numeric]
+        if layout.unit is None:
+            roles.unit = usual_field(UNITS, [name for name in texts if name not in roles.where.values()])
+        roles.sender = usual_field(SENDERS, (*texts, *labels))
+    elif tabular and layout.qualifier is None and len(numeric & set(free())) == 1:
+        roles.qualifier = usual_field(QUALIFIERS[:1], [name for name in free() if name not in numeric])
 
     if branch:
         roles.readings = {name: branch[name] for name in free() if name in branch}
@@ -141,6 +178,8 @@ def without_table_columns(layout: Layout, fields: Sequence[str]) -> Layout:
         absent["time"] = ()
     if not all(find_field(name, fields) for name in layout.tag):
         absent |= {"tag": (), "value": None}
+    if layout.shape == "days" and layout.value is None and "value" in fields:
+        absent["value"] = "value"
     return layout.model_copy(update=absent)
 
 
@@ -183,13 +222,16 @@ def _guess_long_form(layout: Layout, roles: Roles, value: str | None, free: list
 
 
 def _pair_companions(roles: Roles) -> None:
-    """Find "TI101 Quality" beside "TI101", and "TI101.quality" beside "TI101.value"."""
+    """Find "TI101 Quality" beside "TI101", "TI101.quality" beside "TI101.value", and "C4 Qualifier" beside "C4"."""
     by_fold = {fold(name): name for name in roles.readings}
     for name in list(roles.readings):
-        if match := _COMPANION.fullmatch(name):
+        if (match := _OWN_QUALIFIER.fullmatch(name)) and fold(match[1]) in by_fold:
+            roles.qualifiers[by_fold[fold(match[1])]] = name
+            del roles.readings[name]
+        elif match := _COMPANION.fullmatch(name):
             stem = fold(match[1])
             spellings = (stem, *(stem + mark + word for mark in "._ " for word in ("value", "v")))
             owner = next((by_fold[spelt] for spelt in spellings if spelt in by_fold), None)
-            if owner is not None:
+            if owner is not None and owner in roles.readings:
                 roles.companions[owner] = name
                 roles.readings[owner] = re.sub(r"(?i)\.(value|v)$", "", roles.readings[owner])

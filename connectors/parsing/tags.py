@@ -5,12 +5,16 @@ from typing import NamedTuple
 
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.names import LONGEST_NAME, NameSet, compile_pattern, shown
+from plantwatch.connectors.parsing.numbers import LARGEST
 from plantwatch.connectors.records import Rejected, fold
 
 _MOST_CACHED = 100_000
+_HIGHEST = math.nextafter(LARGEST, 0)
 
 
 class Target(NamedTuple):
+    """Where a reading goes, and the range within which it counts."""
+
     asset: str | None
     tag: str
     low: float
@@ -57,4 +61,14 @@ class TagMapper:
         if self._wanted and not any(name in self._wanted for name in names):
             return None
         bounds = (bounds for covered, bounds in self._ranges if any(name in covered for name in names))
-        return Target(asset, tag, *next(bounds, (-math.inf, math.inf)))
+        low, high = next(bounds, (-_HIGHEST, _HIGHEST))
+        return Target(asset, tag, max(low, -_HIGHEST), min(high, _HIGHEST))
+
+
+def full_name(tag: str, field: str) -> str:
+    """A reading's name, from what the `tag` fields hold and from its own field's name. Either may be empty."""
+    return f"{tag}.{field}" if tag and field else tag or field
+
+
+def same_name(tag: str) -> Rejected:
+    return Rejected("ambiguous_tag", f"two fields are both called {shown(tag)}; see `rename`")

@@ -1,20 +1,29 @@
 """Any way of giving a time, to microseconds in UTC."""
 
 import re
+from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
 from datetime import time as clock_time
 from typing import Any
-from zoneinfo import ZoneInfo
 
+from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.dates import customary_order, readings_of_date, split_clock
+from plantwatch.connectors.parsing.intervals import are_intervals, as_interval
 from plantwatch.connectors.parsing.names import as_text, shown
+from plantwatch.connectors.parsing.time_formats import TimeFormat, compile_format, implied_format
+from plantwatch.connectors.parsing.zones import open_zone
 from plantwatch.connectors.records import DAY, HOUR, MINUTE, SECOND, Rejected
 
 EARLIEST = 315_532_800 * SECOND  # 1980
 LATEST = 7_258_118_400 * SECOND  # 2200
 EPOCH = datetime(1970, 1, 1)
 SERIAL_DAYS = (29_221, 73_051)  # 1980 to 2100, as spreadsheets count
+DOTTED_CLOCK = re.compile(r"\d\d?(?:\.\d\d\.|h)\d\d")
 
+is_clock = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]\.?m\.?)?", re.IGNORECASE).fullmatch
+
+_SERIAL_ZERO = datetime(1899, 12, 30)
+_END_OF_DAY = re.compile(r"(?<=[ T])24:00(?=(:00)?($|[^:\d]))")  # as meters write midnight
 _MICROSECOND = timedelta(microseconds=1)
 _NUMBER = re.compile(r"-?\d{1,20}(?:[.,]\d+)?(?:[eE]\+?\d\d?)?")
 _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
@@ -45,59 +54,139 @@ def from_epoch(number: float) -> int | None:
 
 def join_date_and_clock(day: object, clock: object) -> object:
     """One time from separate fields."""
-    if isinstance(clock, float) and 0 <= clock < 1:  # a spreadsheet's fraction of a day
-        clock = timedelta(seconds=round(clock * 86_400, 3))
-    if isinstance(clock, timedelta):
-        clock = (EPOCH + clock).time() if clock.days == 0 else "24:00" if clock == timedelta(1) else str(clock)
-    if isinstance(clock, datetime) and clock.year < 1980:  # a clock time on a spreadsheet's day zero
-        clock = clock.time()
-    day_text, clock_text = re.sub(r"[ T]0?0:00(:00)?$", "", as_text(day)), as_text(clock)
+    day_text, clock_text = part_text(day), part_text(clock)
     if re.fullmatch(r"\d{8}", day_text):
         day_text = f"{day_text[:4]}-{day_text[4:6]}-{day_text[6:]}"
-    if not isinstance(clock, clock_time) and not re.match(r"\d\d?:\d\d", clock_text):
+    if re.fullmatch(r"\d\d?", clock_text):
+        return f"{day_text} {clock_text}:00"
+    if DOTTED_CLOCK.fullmatch(clock_text):
+        return f"{day_text} {re.sub('[.h]', ':', clock_text)}"
+    if not re.match(r"\d\d?:\d\d", clock_text):
         # The second field may be a whole time. If it is empty, midnight would be a guess.
-        return clock if clock_text else f"{day_text} at no time"
+        return clock if clock_text else day if utc_time(day) else f"{day_text} at no time"
     return f"{day_text} {clock_text}"
+
+
+def part_text(part: object) -> str:
+    """A date or a clock time as text, however a spreadsheet keeps it."""
+    if isinstance(part, float) and 0 < part < 1:  # a fraction of a day
+        part = timedelta(seconds=round(part * 86_400, 3))
+    if isinstance(part, timedelta):
+        part = (EPOCH + part).time() if part.days == 0 else "24:00" if part == timedelta(1) else str(part)
+    if isinstance(part, datetime) and part.year < 1980:  # a clock time on a spreadsheet's day zero
+        part = part.time()
+    return re.sub(r"(?<=\d\d)[ T]0?0:00(:00(\.0+)?)?$", "", as_text(part))
 
 
 class TimeReader:
     """Reads the times of one stream, in the order that they came, which tells the two passes of an autumn hour apart.
 
     `memory` holds `order` (of day and month, once a date has shown it), `newest_first`, `serial` (numbers are a
-    spreadsheet's days), and the state of the clock change.
+    spreadsheet's days), `intervals` (whether "08:00-09:00" is one), and the state of the clock change.
+
+    >>> format_time(TimeReader("Europe/Berlin", None, {}).read("15.01.2026 08:00 - 08:15"))
+    '2026-01-15T07:00:00Z'
     """
 
     def __init__(self, timezone: str, date_order: str | None, memory: dict[str, Any]) -> None:
-        self._zone = None if timezone == "UTC" else ZoneInfo(timezone)
+        self._zone = None if timezone == "UTC" else open_zone(timezone)
         self._order, self._memory = date_order, memory
+        self._format: TimeFormat | None = None
+        self._insists_on_format = self._ends = self._midnight_ends_day = False
+
+    @classmethod
+    def of(cls, layout: Layout, memory: dict[str, Any], in_table: bool = False) -> "TimeReader":
+        """Where a source has both a table and a topic, the settings may be meant for the table alone."""
+        reader = cls(layout.timezone, layout.date_order, memory)
+        if spelt := layout.time_format or implied_format(layout.time):
+            reader._format, reader._insists_on_format = compile_format(spelt), in_table or not layout.has_tables
+        reader._ends = layout.stamp == "end"
+        reader._midnight_ends_day = layout.midnight_ends_day and (in_table or not layout.has_tables)
+        return reader
+
+    def join(self, parts: Sequence[object]) -> object:
+        """One raw time from the fields that `time` names."""
+        if len(parts) == 1:
+            return parts[0]
+        return " ".join(map(part_text, parts)).strip() if self._format else join_date_and_clock(*parts[:2])
 
     def read(self, raw: object, series: str | None = None, stamp: int | None = None, local: bool = False) -> int:
         """`series` names what the time belongs to; without it, the time is an aside that says nothing of the stream.
 
         `local` says that an epoch number is a local time written as if it were UTC.
         """
-        if type(raw) is int and not local and (epoch := from_epoch(raw)):
+        if type(raw) is int and not local and (series is None or not self._format) and (epoch := from_epoch(raw)):
             return epoch
+        early, late = self.candidates(raw, local, series is None)
+        if series is None or self._zone is None:  # of an end or a report time, the later never flatters a replay
+            return late
+        if early == late:
+            self.note(early)
+            return early
+        return self.choose(early, late, series, stamp)
+
+    def aside(self, raw: object, own: int, local: bool = False) -> int | None:
+        """A record's end or report time, if it has one. A clock time alone is the next such from its `own`."""
+        if not (text := part_text(raw)):
+            return None
+        if not is_clock(text):
+            return self.read(raw, local=local)
+        start = (EPOCH + timedelta(microseconds=own)).replace(tzinfo=UTC).astimezone(self._zone or UTC)
         try:
-            moment = self._from_text(raw) if isinstance(raw, str) else self._from_other(raw, local)
-            if isinstance(moment, int):
-                return moment
-            if not 1979 <= moment.year <= 2200:
-                time = 0
-            elif moment.tzinfo is not None:
-                time = round(moment.timestamp() * SECOND)
-            elif self._zone is None:
-                time = (moment - EPOCH) // _MICROSECOND
-            else:
-                time = self._from_local(moment, series, stamp)
-        except (ValueError, OverflowError):
+            clock = split_clock(re.sub("^24:00", "00:00", text))[1]
+        except ValueError:
             raise Rejected("bad_time", f"{shown(raw)} is not a time") from None
-        if not EARLIEST <= time < LATEST:
+        return own + (datetime.combine(start, clock, start.tzinfo) - start) // _MICROSECOND % DAY
+
+    def candidates(self, raw: object, local: bool = False, aside: bool = False) -> tuple[int, int]:
+        """The earliest and the latest that a raw time can mean. They differ in the hour that autumn repeats."""
+        if time := utc_time(raw):
+            return time, time
+        try:
+            moment, elapsed = self._moment(raw, local, aside)
+            if isinstance(moment, int):
+                return moment, moment
+            if self._midnight_ends_day and not aside and moment.time() == clock_time() and "24:00" not in str(raw):
+                moment += timedelta(days=1)
+            if not 1979 <= moment.year <= 2200:
+                early = late = 0
+            elif moment.tzinfo is not None:
+                early = late = round(moment.timestamp() * SECOND)
+            elif self._zone is None:
+                early = late = (moment - EPOCH) // _MICROSECOND
+            else:
+                early, late = self._from_local(moment)
+        except (ValueError, OverflowError):
+            spelt = f' in the `time_format` "{self._format.spelt}"' if self._format and not aside else ""
+            raise Rejected("bad_time", f"{shown(raw)} is not a time{spelt}") from None
+        if not EARLIEST <= early < LATEST:
             raise _out_of_range(raw)
-        return time
+        return early + elapsed, late + elapsed
+
+    def _moment(self, raw: object, local: bool, aside: bool) -> tuple[datetime | int, int]:
+        """The time that is written, and the microseconds that have elapsed since it."""
+        if self._format and not isinstance(raw, date):
+            try:
+                moment, elapsed = self._format.parse(" ".join(as_text(raw)[:100].split()), self._day, self._ends)
+                return moment, elapsed // _MICROSECOND
+            except ValueError:
+                if self._insists_on_format and not aside:
+                    raise
+        return self._from_text(raw) if isinstance(raw, str) else self._from_other(raw, local), 0
+
+    def _day(self, text: str) -> date:
+        """A date in any usual spelling."""
+        if not text.isdecimal():
+            return self._date(text)
+        if len(text) == 8:
+            return date.fromisoformat(text)
+        if SERIAL_DAYS[0] <= int(text) < SERIAL_DAYS[1]:
+            return _SERIAL_ZERO.date() + timedelta(int(text))
+        raise ValueError
 
     def _from_text(self, text: str) -> datetime | int:
-        if text[4:5] == "-" or text[8:9] == "T":  # an epoch number, too, can pass for ISO 8601's basic form
+        # An epoch number can pass for ISO 8601's basic form, and an interval's end for its offset.
+        if (text[4:5] == "-" and "-" not in text[16:18] and text[25:26] != ":") or text[8:9] == "T":
             try:
                 return datetime.fromisoformat(text)
             except ValueError:
@@ -105,17 +194,28 @@ class TimeReader:
         text = " ".join(text[:100].split())
         if _NUMBER.fullmatch(text):
             return self._from_other(int(text) if text.isdigit() else float(text.replace(",", ".")), False)
-        text, day_ends = re.subn(r"(?<=[ T])24:00(?=(:00)?($|[^:\d]))", "00:00", text)  # as meters write midnight
+        text = self._start_of(text)
+        text, day_ends = _END_OF_DAY.subn("00:00", text) if "24:00" in text else (text, 0)
         day, clock, zone_name = split_clock(text)
         moment = datetime.combine(self._date(day), clock) + timedelta(days=day_ends)
         return self._in_named_zone(moment, zone_name) if zone_name else moment
+
+    def _start_of(self, text: str) -> str:
+        """An interval's start, or else the text as it is."""
+        if (interval := as_interval(text)) is None:
+            return text
+        if interval.certain or self._memory.get("intervals") is None:
+            if (verdict := are_intervals([text])) is None:
+                raise Rejected("bad_time", f"{shown(text)} may end in an offset or be an interval; set `time_format`")
+            self._memory["intervals"] = verdict
+        return interval.start if self._memory["intervals"] else text
 
     def _from_other(self, raw: object, local: bool) -> datetime | int:
         if isinstance(raw, int | float) and not isinstance(raw, bool):
             if (time := from_epoch(raw)) is not None:
                 return EPOCH + timedelta(microseconds=time) if local else time
             if self._memory.get("serial") and SERIAL_DAYS[0] <= raw < SERIAL_DAYS[1]:
-                return datetime(1899, 12, 30) + timedelta(seconds=round(raw * 86_400))
+                return _SERIAL_ZERO + timedelta(seconds=round(raw * 86_400))
             digits = as_text(raw)
             if len(digits) in _COMPACT and digits.startswith(("19", "20")):
                 return datetime.strptime(digits, _COMPACT[len(digits)])
@@ -148,19 +248,30 @@ class TimeReader:
                 return candidate
         raise Rejected("bad_time", f"{shown(name)} is not the source's zone at {moment}; set `timezone`")
 
-    def _from_local(self, moment: datetime, series: str | None, stamp: int | None) -> int:
-        assert self._zone is not None
-        early, late = (round(moment.replace(tzinfo=self._zone, fold=fold).timestamp() * SECOND) for fold in (0, 1))
-        if early > late:
-            raise Rejected("bad_time", f"{moment} never happened in {self._zone.key}, whose clocks went forward")
-        if series is None:  # an end or a report time: the later reading never flatters a replay
-            return late
+    def _from_local(self, moment: datetime) -> tuple[int, int]:
+        readings = self._on_the_clock(moment)
+        if self._ends and (before := self._on_the_clock(moment - timedelta(seconds=1))):
+            # An interval that ends as the clocks change is stamped by the old clock or by the new.
+            readings += [time + SECOND for time in before]
+        if not readings:
+            raise Rejected("bad_time", f"{moment} never happened in {self._zone}, whose clocks went forward")
+        return min(readings), max(readings)
+
+    def _on_the_clock(self, moment: datetime) -> list[int]:
+        early = round(moment.replace(tzinfo=self._zone).timestamp() * SECOND)
+        late = round(moment.replace(tzinfo=self._zone, fold=1).timestamp() * SECOND)
+        return [early, late] if early <= late else []
+
+    def note(self, time: int) -> None:
+        """The stream has come to a time that is not in doubt."""
         memory = self._memory
-        if early == late:
-            memory["last"] = early
-            if "seen" in memory and abs(early - memory["seen_at"]) > 2 * HOUR:
-                del memory["seen"], memory["seen_at"], memory["step"]
-            return early
+        memory["last"] = time
+        if "seen" in memory and abs(time - memory["seen_at"]) > 2 * HOUR:
+            del memory["seen"], memory["seen_at"], memory["step"]
+
+    def choose(self, early: int, late: int, series: str, stamp: int | None) -> int:
+        """Between the two passes of the repeated hour, by Kafka's time or by the stream's order."""
+        memory = self._memory
         near_stamp = [time for time in (early, late) if stamp is not None and abs(time - stamp) < 10 * MINUTE]
         sign = -1 if memory.get("newest_first") else 1
         first, second = sorted((sign * early, sign * late))

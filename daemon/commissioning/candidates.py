@@ -7,17 +7,17 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 
-from plantwatch.connectors.files import read_records
+from plantwatch.connectors.files.lines import LinesPart
 from plantwatch.connectors.files.opening import find_files
-from plantwatch.connectors.files.parts import LINE_SUFFIXES, LinesPart
-from plantwatch.connectors.files.sheets import open_sheets
-from plantwatch.connectors.formats import FORMATS
+from plantwatch.connectors.files.sheets import Sheet, open_sheets
+from plantwatch.connectors.formats import FORMATS, envelope_of
 from plantwatch.connectors.kafka.settings import Connection
-from plantwatch.connectors.layout import Layout
+from plantwatch.connectors.layout import LINE_SUFFIXES, Layout
 from plantwatch.connectors.parsing.documents import load_json
 from plantwatch.connectors.parsing.entries import Entry
-from plantwatch.connectors.records import Message, Record, Rejected, Unavailable
-from plantwatch.daemon.commissioning.sampling import SAMPLE, decode_all, merged
+from plantwatch.connectors.records import Message, Rejected, Unavailable
+from plantwatch.daemon.commissioning.sampling import SAMPLE, from_feeds, from_files
+from plantwatch.daemon.ingest.row_builder import Ingested
 from plantwatch.daemon.settings.source import SourceSettings
 
 _LOOKED_AT = 2_000  # messages, for their format and fields
@@ -25,9 +25,11 @@ _LOOKED_AT = 2_000  # messages, for their format and fields
 
 @dataclass
 class CandidateSource:
+    """A path or a pattern, or a topic with a sample of its messages."""
+
     path: Path | None = None
     topic: str | None = None
-    partitions: list[list[Message]] = field(default_factory=list)  # a sample of the topic
+    partitions: list[list[Message]] = field(default_factory=list)
 
     @classmethod
     def of_topic(cls, kafka: Connection, topic: str) -> "CandidateSource":
@@ -48,34 +50,36 @@ class CandidateSource:
     def is_table(self) -> bool:
         return self.path is not None and find_files(self.path)[0].suffix.lower() not in LINE_SUFFIXES
 
-    def items(self, settings: SourceSettings) -> Iterator[Record | Rejected]:
+    def ingested(self, settings: SourceSettings) -> Iterator[Ingested]:
         if self.path is not None:
-            return read_records(self.path, settings)
-        return merged([decode_all(sample, settings, n) for n, sample in enumerate(self.partitions)], settings)
+            return from_files("source", settings, [self.path], as_rows=True)
+        return from_feeds("source", settings, dict(enumerate(self.partitions)), as_rows=True)
+
+    def first_sheet(self, layout: Layout) -> Sheet:
+        assert self.path is not None
+        return open_sheets(find_files(self.path)[0], layout, needs_times=True)[0]
 
     def likely_format(self, layout: Layout) -> str:
         votes: Counter[str] = Counter()
-        kinds = {name: FORMATS[name] for name in FORMATS}
         for message in islice((message for message in self._messages(layout) if message.value is not None), 200):
             try:
                 document = load_json(message.value)
             except Rejected:
                 document = None
-            votes[next((name for name, kind in kinds.items() if kind.recognises(message, document)), "json")] += 1
+            votes[next((name for name in FORMATS if FORMATS[name].recognises(message, document)), "json")] += 1
         return votes.most_common(1)[0][0] if votes else "json"
 
     def entries(self, layout: Layout) -> list[Entry]:
-        """The first rows or readings, before any setting is applied."""
-        if self.path is not None and self.is_table:
-            sheet = open_sheets(find_files(self.path)[0], layout, needs_times=True)[0]
-            return [Entry({name: cell for name, cell in zip(sheet.names, cells) if name}) for _, cells in sheet.sample]
+        """The first messages' rows or readings, before any setting is applied. Their labels hold Kafka's parts too."""
         wire_format, entries = FORMATS[layout.format](layout, {}), []
+        wire_format.wants_labels = True
         for message in islice(self._messages(layout), _LOOKED_AT):
             # The survey reports what is wrong with a message.
             with suppress(Rejected, Unavailable, ValueError, TypeError, LookupError, AttributeError, EOFError):
-                entries += [
-                    entry for entry in wire_format.entries(message) if isinstance(entry, Entry) and entry.fields
-                ]
+                for entry in wire_format.entries(message):
+                    if isinstance(entry, Entry) and entry.fields:
+                        entry.labels = (entry.labels or {}) | (envelope_of(message) if self.topic else {})
+                        entries.append(entry)
         return entries
 
     def _messages(self, layout: Layout) -> Iterator[Message]:

@@ -1,23 +1,23 @@
 """Hold a config against what its sources really hold."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, islice
 
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.parsing.names import NameSet, listed, suggest
-from plantwatch.connectors.records import Record, Rejected
 from plantwatch.daemon.commissioning.connections import check_connections
+from plantwatch.daemon.commissioning.coverage import report_gaps, report_tags
 from plantwatch.daemon.commissioning.findings import Findings, Level
 from plantwatch.daemon.commissioning.matching import check_monitor
 from plantwatch.daemon.commissioning.sampling import from_files, from_topic
-from plantwatch.daemon.commissioning.survey import Survey, TagSurvey, survey
-from plantwatch.daemon.commissioning.wording import about, counted, moment
-from plantwatch.daemon.ingest.blocks import sort_tags
+from plantwatch.daemon.commissioning.survey import Survey, survey
+from plantwatch.daemon.commissioning.wording import about, moment
+from plantwatch.daemon.ingest.row_builder import Ingested
+from plantwatch.daemon.monitors.wording import counted
 from plantwatch.daemon.settings.config import Config
 from plantwatch.daemon.settings.source import SourceSettings
 
-MOST_LISTED_TAGS = 60
-_WORST_FIRST = ("dead", "silent", "text", "constant", "ok")
 _NAME_SAMPLE = 200_000  # records, in which a misspelt tag's real name is looked for
 
 
@@ -39,10 +39,10 @@ def check(config: Config, offline: bool, every_tag: bool) -> Findings:
             findings.section(f"sources.{name}: {place}")
             as_rows = name in config.row_sources
             try:
-                found = survey(_items(config, source, on_topic), source, as_rows, name in label_sources)
+                found = survey(_read(config, name, source, on_topic, as_rows), source, name in label_sources)
                 _report_source(found, as_rows, every_tag, findings)
                 if found.records or found.rejects or source.tags or source.pattern:
-                    _check_names(config, source, on_topic, found, findings)
+                    _check_names(config, name, on_topic, found, findings)
             except UserError as error:
                 findings.add("problem", str(error))
                 continue
@@ -60,8 +60,10 @@ def check(config: Config, offline: bool, every_tag: bool) -> Findings:
     return findings
 
 
-def _items(config: Config, source: SourceSettings, on_topic: bool) -> Iterable[Record | Rejected]:
-    return from_topic(config.kafka, source, sample=True) if on_topic else from_files(source)
+def _read(config: Config, name: str, source: SourceSettings, on_topic: bool, as_rows: bool) -> Iterator[Ingested]:
+    if on_topic:
+        return from_topic(name, source, config.kafka, sample=True, as_rows=as_rows)
+    return from_files(name, source, [path for path in (source.history, source.file) if path], as_rows)
 
 
 def _filters(source: SourceSettings) -> str:
@@ -73,14 +75,16 @@ def _report_source(found: Survey, as_rows: bool, every_tag: bool, findings: Find
     if found.start is not None and found.end is not None:
         assets = f", {counted(len(found.assets), 'asset')} ({listed(found.assets, 5)})" if found.assets else ""
         span = f"from {moment(found.start)} to {moment(found.end)}"
-        findings.add("ok", f"{counted(found.records, 'record')} {span}: {counted(len(found.tags), 'tag')}{assets}")
+        findings.add("ok", f"{counted(found.readings, 'reading')} {span}: {counted(len(found.tags), 'tag')}{assets}")
         if as_rows and found.period:
             findings.add("ok", f"{counted(found.rows, 'row')}, one every {about(found.period)}")
-        _report_tags(found, as_rows, every_tag, findings)
+        report_tags(found, as_rows, every_tag, findings)
+        if as_rows:
+            report_gaps(found, findings)
     for reason, count in found.rejects.most_common():
-        level: Level = "problem" if count > found.records else "warning"
+        level: Level = "problem" if count > max(found.records, found.readings) else "warning"
         findings.add(level, f"{count:,} rejected as {reason}, first at {found.examples[reason]}")
-    if found.clashes > found.records // 20:
+    if found.clashes > found.readings // 20:
         findings.add(
             "warning",
             f"{counted(found.clashes, 'reading')} differ from another of the same tag and time; "
@@ -88,66 +92,31 @@ def _report_source(found: Survey, as_rows: bool, every_tag: bool, findings: Find
         )
 
 
-def _report_tags(found: Survey, as_rows: bool, every_tag: bool, findings: Findings) -> None:
-    conditions = {tag: _worst(found, tag) for tag in sort_tags(found.tags)}
-    shown = list(conditions)
-    if len(shown) > MOST_LISTED_TAGS and not every_tag:
-        shown = sorted(shown, key=lambda tag: _WORST_FIRST.index(conditions[tag][0]))[:MOST_LISTED_TAGS]
-    rows = [_tag_row(tag, list(found.tags[tag].values()), conditions[tag][1] if as_rows else "") for tag in shown]
-    findings.table([("tag", "readings", "numbers", "every", "lowest", "highest", ""), *rows])
-    if len(shown) < len(conditions):
-        findings.table([(f"and {len(conditions) - len(shown):,} more; --all-tags lists them",)])
-    for state, meaning in (("dead", "dead"), ("silent", "no longer sent, so unchanged or dead; see `max_age`")):
-        if as_rows and (tags := [tag for tag, (own, _) in conditions.items() if own == state]):
-            findings.add("warning", f"{meaning}: {listed(tags)}")
-
-
-def _worst(found: Survey, tag: str) -> tuple[str, str]:
-    """A tag's worst condition in any asset, and that in words."""
-    conditions = {asset: each.condition(found.ends[asset]) for asset, each in found.tags[tag].items()}
-    asset = min(conditions, key=lambda asset: _WORST_FIRST.index(conditions[asset][0]))
-    state, since = conditions[asset]
-    example = found.tags[tag][asset].example_text
-    if state == "text" and _is_state_name(example):
-        state = "dead"
-    words = {
-        "ok": "",
-        "text": f"text, such as {example[:30]!r}",
-        "dead": f"dead since {moment(since)}" if since else "dead: never a number",
-        "silent": f"silent since {moment(since or 0)}",
-    }.get(state, state)
-    return state, f"{words} in {asset}" if words and asset is not None else words
-
-
-def _is_state_name(text: str) -> bool:
-    """As a historian writes in place of a number, rather than a grade or a mode."""
-    return text in NameSet(("bad*", "*timeout", "*shut*", "no data", "*fail*", "pt created", "* range", "#*", "n/a"))
-
-
-def _tag_row(tag: str, assets: list[TagSurvey], condition: str) -> tuple[str, ...]:
-    readings, numbers = sum(each.readings for each in assets), sum(each.numbers for each in assets)
-    interval = min(filter(None, (each.interval for each in assets)), default=None)
-    low, high = min(each.low for each in assets), max(each.high for each in assets)
-    bounds = (f"{low:.6g}", f"{high:.6g}") if numbers else ("", "")
-    return tag, f"{readings:,}", f"{numbers:,}", about(interval) if interval else "", *bounds, condition
-
-
-def _check_names(config: Config, source: SourceSettings, on_topic: bool, found: Survey, findings: Findings) -> None:
+def _check_names(config: Config, name: str, on_topic: bool, found: Survey, findings: Findings) -> None:
     """The names in a source's own settings, against those that it has before these settings are applied."""
-    named = {setting: list(getattr(source, setting)) for setting in ("tags", "exclude", "rename", "ranges")}
+    source = config.sources[name]
+    named = {setting: list(getattr(source, setting)) for setting in ("tags", "exclude", "rename", "ranges", "units")}
     if not any(named.values()) and not (source.pattern and not found.records):
         return
     names = set(found.tags)
-    for pattern in {source.pattern, None}:
-        bare = source.model_copy(update={"tags": (), "exclude": (), "rename": {}, "ranges": {}, "pattern": pattern})
-        items = islice(_items(config, bare, on_topic), _NAME_SAMPLE)
-        names.update(chain.from_iterable(item.values for item in items if isinstance(item, Record)))
+    is_settled = found.records and all(_covers(each, names) for patterns in named.values() for each in patterns)
+    for pattern in () if is_settled else {source.pattern, None}:
+        unset: dict[str, object] = {"tags": (), "exclude": (), "rename": {}, "ranges": {}, "calculated": {}}
+        bare = source.model_copy(update=unset | {"pattern": pattern, "max_tags": 10 * source.max_tags})
+        runs = chain.from_iterable(ingested.records for ingested in _read(config, name, bare, on_topic, False))
+        with suppress(UserError):  # about a tag that the source leaves out
+            for record in islice(chain.from_iterable(records for _, records in runs), _NAME_SAMPLE):
+                names.update(record.values)
     if source.pattern and not found.records and names:
         findings.add("problem", f"`pattern` {source.pattern!r} matches none of {listed(sorted(names), 5)}")
     names.update(source.rename.values())
     for setting, patterns in named.items():
         for pattern in patterns:
-            covered = NameSet([pattern])
-            # A full address, such as a UMH key, ends with the name that is seen here.
-            if not any(name in covered or pattern.endswith((f".{name}", f"/{name}")) for name in names):
+            if not _covers(pattern, names):
                 findings.add("problem", f"`{setting}` names {pattern!r}, which is no tag.{suggest(pattern, names)}")
+
+
+def _covers(pattern: str, names: set[str]) -> bool:
+    covered = NameSet([pattern])
+    # A full address, such as a UMH key, ends with the name that is seen here.
+    return any(name in covered or pattern.endswith((f".{name}", f"/{name}")) for name in names)

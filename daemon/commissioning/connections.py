@@ -5,7 +5,7 @@ from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.records import Unavailable
 from plantwatch.connectors.schema_registry import SchemaRegistry
 from plantwatch.daemon.commissioning.findings import Findings
-from plantwatch.daemon.commissioning.wording import counted
+from plantwatch.daemon.monitors.wording import counted
 from plantwatch.daemon.settings.config import Config
 
 

@@ -2,35 +2,32 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import pairwise
 
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.parsing.names import listed, squash, suggest
-from plantwatch.connectors.records import DAY, HOUR, MINUTE, fold
-from plantwatch.daemon.commissioning.guessing import Guess
-from plantwatch.daemon.commissioning.survey import Survey
-from plantwatch.daemon.settings.types import format_duration
+from plantwatch.connectors.records import DAY, fold
+from plantwatch.daemon.commissioning import monitor_drafts
+from plantwatch.daemon.commissioning.guess import Guess
+from plantwatch.daemon.commissioning.monitor_drafts import MonitorDraft, is_like_a_load
 
 _SPARSE = 4  # lab results come at least this many times less often than rows
-_LOADS = re.compile(r"load|power|demand|usage|consumption|[km]wh?\b", re.IGNORECASE)
+_FEW_TAGS = 10  # among which a load is what the source is about
 _FAULT_NAMES = re.compile("fault|event|failure|cause|label|störung|type|name")
 _IDS = re.compile(r"(sample|lab|row|record|batch|lot)?(id|no|nr|number|index)|sample|batch|lot")
 
 
 @dataclass
-class MonitorDraft:
-    section: str
-    name: str
-    settings: dict[str, Any]
-    comment: str
-    notes: dict[str, str] = field(default_factory=dict)
-
-
-@dataclass
 class Draft:
+    """A config in the making."""
+
     sources: dict[str, Guess] = field(default_factory=dict)
     row_sources: list[str] = field(default_factory=list)
     monitors: list[MonitorDraft] = field(default_factory=list)
+
+    @property
+    def inputs(self) -> str | list[str]:
+        return self.row_sources[0] if len(self.row_sources) == 1 else self.row_sources
 
     def add_source(self, kind: str, made: Guess) -> str:
         name = next(name for n in range(1, 10_000) if (name := kind + str(n) * (n > 1)) not in self.sources)
@@ -38,44 +35,83 @@ class Draft:
         return name
 
 
-def draft(guesses: list[Guess], target: str | None) -> Draft:
-    events = [made for made in guesses if _is_events(made)]
+def draft(guesses: list[Guess], target: str | None, kind: str | None = None) -> Draft:
+    """`kind` is the section of the one monitor that the user wants."""
+    events = [made for made in guesses if _is_events(made, len(guesses) > 1)]
     others = sorted((made for made in guesses if made not in events), key=_density, reverse=True)
     if not others:
         raise UserError("none of these holds process readings; add a historian's export or its topic")
     leader = others[0]
     labs = [made for made in others[1:] if "known_at" in made.settings or _SPARSE * _density(made) <= _density(leader)]
+    if kind in ("forecasts", "fault_monitors"):  # which have no use for lab results, so these are slower inputs
+        labs = [made for made in labs if "known_at" in made.settings]
     drafted = Draft()
     for made in others:
         if made not in labs:
-            _leave_out_counters(made)
+            _require_times_of_day(made)
+            _leave_out_counters(made, target)
             drafted.row_sources.append(drafted.add_source("dcs", made))
-    if not labs and (target or not events) and (sparse := _sparse_columns(leader)):
+    wants_lab = kind == "soft_sensors" or (kind is None and (target or not events))
+    if not labs and wants_lab and (sparse := _sparse_columns(leader)):
         labs.append(_split_off_lab(leader, sparse))
-    inputs = drafted.row_sources[0] if len(drafted.row_sources) == 1 else drafted.row_sources
     for made in (*labs, *events):
         _match_assets(made, leader)
-    results = {
-        tag: name for name in [drafted.add_source("lab", made) for made in labs] for tag in _results(drafted, name)
-    }
-    readings = [tag for name in drafted.row_sources for tag in drafted.sources[name].found.numeric_tags]
+    lab_names = [drafted.add_source("lab", made) for made in labs]
+    results = {tag: name for name in lab_names for tag in _results(drafted, name)}
+    readings = {tag: name for name in reversed(drafted.row_sources) for tag in _kept_tags(drafted.sources[name])}
     if not readings:
-        raise UserError(f"{leader.specimen} holds no numbers")
-    target = target and _resolve(target, [*results, *readings])
-    if results and (target is None or target in results):
-        drafted.monitors.append(_soft_sensor(inputs, results, target or next(iter(results))))
-    elif target or (not events and len(readings) <= 10 and any(map(_LOADS.search, readings))):
-        drafted.monitors.append(_forecast(inputs, target or next(filter(_LOADS.search, readings)), leader.found))
-    if events or not drafted.monitors:
-        settings = {"inputs": inputs} | ({"labels": drafted.add_source("events", events[0])} if events else {})
-        comment = "Learns what is normal, and alarms when the plant leaves it."
-        taken = {monitor.name for monitor in drafted.monitors}
-        drafted.monitors.append(
-            MonitorDraft("fault_monitors", "faults" if "plant" in taken else "plant", settings, comment)
+        raise UserError(f"{leader.candidate} holds no numbers")
+    event_names = [drafted.add_source("events", made) for made in events]
+    if kind == "fault_monitors" and target:
+        raise UserError("a fault monitor has no --target; leave it out, or choose another --kind")
+    if kind != "fault_monitors":
+        _add_predictor(
+            drafted, results, readings, target and _resolve(target, [*results, *readings]), kind, bool(events)
         )
-    for made in events[1:]:
-        drafted.add_source("events", made)
+    if (events and kind is None) or not drafted.monitors:
+        taken = {monitor.name for monitor in drafted.monitors}
+        drafted.monitors.append(monitor_drafts.fault_monitor(drafted.inputs, next(iter(event_names), None), taken))
     return drafted
+
+
+def _add_predictor(
+    drafted: Draft,
+    results: dict[str, str],
+    readings: dict[str, str],
+    target: str | None,
+    kind: str | None,
+    has_events: bool,
+) -> None:
+    """A soft sensor or a forecast, if one is asked for or suits. `results` and `readings` give each tag's source."""
+    loads = [tag for tag, source in readings.items() if is_like_a_load(drafted.sources[source], tag)]
+    if kind is None and results and (target is None or target in results):
+        kind = "soft_sensors"
+    elif kind is None and target:
+        kind = "forecasts" if target in loads or len(readings) == 1 else "soft_sensors"
+    elif kind is None and (has_events or not loads or len(readings) > _FEW_TAGS):
+        return
+    choices = list(results) if kind == "soft_sensors" else loads or (list(readings) if len(readings) == 1 else [])
+    if (target := target or next(iter(choices), None)) is None:
+        raise UserError(f"say what to predict with --target; there are {listed(readings)}")
+    if kind == "soft_sensors":
+        source = results.get(target) or readings[target]
+        if target not in results and len(readings) == 1:
+            raise UserError(f"a soft sensor needs other tags to estimate {target!r} from; add a historian's export")
+        others = [tag for tag, own in results.items() if tag != target and own == source]
+        drafted.monitors.append(
+            monitor_drafts.soft_sensor(drafted.inputs, source, drafted.sources[source], target, others)
+        )
+    elif target in readings:
+        # The first input's rows are the forecast's.
+        inputs = sorted(drafted.row_sources, key=lambda name: name != readings[target])
+        made = drafted.sources[readings[target]]
+        drafted.monitors.append(monitor_drafts.forecast(inputs if inputs[1:] else inputs[0], made, target))
+    else:
+        raise UserError(f"{target!r} is a lab result, which cannot be forecast; try --kind soft_sensor")
+
+
+def _kept_tags(made: Guess) -> list[str]:
+    return [tag for tag in made.found.numeric_tags if tag not in made.settings.get("exclude", ())]
 
 
 def _density(made: Guess) -> float:
@@ -85,12 +121,15 @@ def _density(made: Guess) -> float:
     return DAY / busiest.interval if busiest and busiest.interval and busiest.readings > 2 else 0
 
 
-def _is_events(made: Guess) -> bool:
+def _is_events(made: Guess, has_others: bool) -> bool:
     """A list of faults has spans, or names and no numbers. It is given the column name that the monitor looks for."""
     found = made.found
     texts = [tag for tag in found.tags if not found.numbers(tag) or fold(tag) == "fault"]
-    spans = any(record.end is not None for record in found.kept[:100])
-    if not texts or (len(texts) < len(found.tags) and not spans):
+    spans = [(record.time, record.end) for record in found.kept[:100] if record.end is not None]
+    # A meter's intervals follow one another.
+    gaps = sum(start - end > (end - first) // 2 for (first, end), (start, _) in pairwise(spans))
+    is_spans = has_others and bool(spans) and 2 * gaps >= len(spans) - 1
+    if not texts or (len(texts) < len(found.tags) and not is_spans):
         return False
     if not any(fold(tag) == "fault" for tag in texts):
         named = next((tag for tag in texts if _FAULT_NAMES.search(fold(tag))), texts[0])
@@ -98,14 +137,28 @@ def _is_events(made: Guess) -> bool:
     return True
 
 
-def _leave_out_counters(made: Guess) -> None:
+def _require_times_of_day(made: Guess) -> None:
+    found = made.found
+    if 2 * found.clashes > found.readings and len({record.time // (DAY // 2) for record in found.kept}) == len(
+        {record.time for record in found.kept}
+    ):
+        raise UserError(
+            f"{made.candidate}: most readings share their day with another of the same tag. If a column holds the time "
+            'of day, or tells machines apart, name it, as in --set \'time=["Date", "Hour"]\' or --set asset=Machine'
+        )
+
+
+def _leave_out_counters(made: Guess, target: str | None) -> None:
     made.settings.pop("known_at", None)
     found = made.found
     counters = [
-        tag for tag, assets in found.tags.items() if all(a.counts_up and a.numbers > 10 for a in assets.values())
+        tag
+        for tag, assets in found.tags.items()
+        if all(not each.uneven_steps and each.numbers > 10 and each.low.is_integer() for each in assets.values())
+        and not (made.tag or is_like_a_load(made, tag) or fold(tag) == fold(target or ""))
     ]
     if counters and len(counters) < len(found.numeric_tags):
-        made.settings["exclude"], made.notes["exclude"] = counters, "only counts the rows"
+        made.propose("only counts the rows", exclude=counters)
 
 
 def _sparse_columns(made: Guess) -> list[str]:
@@ -117,13 +170,19 @@ def _sparse_columns(made: Guess) -> list[str]:
     return [
         tag
         for tag in sparse
-        if all(each.condition(found.ends[asset])[0] == "ok" for asset, each in found.tags[tag].items())
+        if all(each.condition(found.ends[asset])[0] in ("ok", "sparse") for asset, each in found.tags[tag].items())
     ]
 
 
 def _split_off_lab(made: Guess, columns: list[str]) -> Guess:
     shared = {name: value for name, value in made.settings.items() if name != "exclude"}
-    lab = Guess(made.specimen, shared, zoneless=made.zoneless, notes={"changes": "an empty cell is no result"})
+    lab = Guess(
+        made.candidate,
+        shared,
+        zoneless=made.zoneless,
+        units=made.units,
+        notes={"changes": "an empty cell is no result"},
+    )
     lab.resurvey(tags=columns, changes=True)
     made.settings["exclude"] = [*made.settings.get("exclude", ()), *columns]
     made.notes["exclude"] = "not process readings"
@@ -139,7 +198,9 @@ def _match_assets(labels: Guess, rows: Guess) -> None:
             if cells & assets:
                 labels.resurvey(asset=tag)
                 return
-        with_rows_field = Guess(labels.specimen, dict(labels.settings))
+        if rows.place is None:
+            return
+        with_rows_field = Guess(labels.candidate, dict(labels.settings))
         try:
             with_rows_field.resurvey(asset=rows.place)
         except UserError:
@@ -148,10 +209,10 @@ def _match_assets(labels: Guess, rows: Guess) -> None:
             labels.settings, labels.found = with_rows_field.settings, with_rows_field.found
     elif labels.place is not None and assets.isdisjoint(labels.found.assets):
         shared = any(len(by_point) > 1 for by_point in labels.found.tags.values())
-        del labels.settings["asset"]
+        place = labels.settings.pop("asset")
         if shared:
             labels.notes["tag"] = "several sample points have the same test, so results are named by both"
-            labels.settings["tag"] = [labels.place, *labels.tag]
+            labels.settings["tag"] = [place, *labels.tag]
         labels.resurvey()
 
 
@@ -172,23 +233,3 @@ def _resolve(target: str, names: list[str]) -> str:
         if matches:
             raise UserError(f"the target {target!r} may be {listed(matches)}; name one of these")
     raise UserError(f"there is no {target!r} to predict.{suggest(target, names) or f' There are {listed(names)}.'}")
-
-
-def _monitor_name(target: str) -> str:
-    return re.sub(r"[^a-z0-9]+", "_", target.lower()).strip("_")[:40] or "target"
-
-
-def _soft_sensor(inputs: str | list[str], results: dict[str, str], target: str) -> MonitorDraft:
-    settings = {"inputs": inputs, "labels": results[target], "target": target}
-    others = [tag for tag, source in results.items() if tag != target and source == results[target]]
-    notes = {"target": f"or {listed(others, 30)}"} if others else {}
-    comment = "Estimates the lab result on every row, between samples."
-    return MonitorDraft("soft_sensors", _monitor_name(target), settings, comment, notes)
-
-
-def _forecast(inputs: str | list[str], target: str, found: Survey) -> MonitorDraft:
-    period = found.period or HOUR
-    steps = sorted({1, max(1, round(HOUR / period)), max(1, round(DAY / period))})
-    horizons = [format_duration(step * period) for step in steps if step * period >= MINUTE]
-    settings = {"inputs": inputs, "target": target, "horizons": horizons}
-    return MonitorDraft("forecasts", _monitor_name(target), settings, "Forecasts this tag, with a 90 % interval.")

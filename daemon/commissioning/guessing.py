@@ -1,207 +1,190 @@
 """Find the settings under which a file or a topic reads well."""
 
-from collections import Counter
-from dataclasses import dataclass, field
 from typing import Any
 
-from plantwatch.connectors.errors import UserError
-from plantwatch.connectors.files.header import kind_of
-from plantwatch.connectors.files.parts import TablePart
+from plantwatch.connectors.errors import SettingNeeded, UserError
+from plantwatch.connectors.files.contradictions import check_shape
+from plantwatch.connectors.files.header import usual_kind
 from plantwatch.connectors.files.reading import open_parts
-from plantwatch.connectors.layout import Layout
+from plantwatch.connectors.files.shapes import views_of
+from plantwatch.connectors.files.table_part import TablePart
 from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.parsing.names import as_text, squash
 from plantwatch.connectors.parsing.numbers import numeric_fields
-from plantwatch.connectors.parsing.quality import QualityReader
-from plantwatch.connectors.parsing.roles import QUALITIES, REPORT_TIMES, STATUSES, Roles, find_roles, usual_field
-from plantwatch.connectors.parsing.times import TimeReader, join_date_and_clock
+from plantwatch.connectors.parsing.roles import Roles, find_roles
+from plantwatch.connectors.parsing.times import TimeReader
+from plantwatch.connectors.parsing.units import unit_of
+from plantwatch.connectors.parsing.zones import stated_zone
 from plantwatch.connectors.records import Rejected
 from plantwatch.daemon.commissioning.candidates import CandidateSource
-from plantwatch.daemon.commissioning.survey import Survey, survey
-from plantwatch.daemon.settings.source import SourceSettings
+from plantwatch.daemon.commissioning.column_names import guess_names
+from plantwatch.daemon.commissioning.column_roles import RoleGuesser
+from plantwatch.daemon.commissioning.guess import Guess
+from plantwatch.daemon.commissioning.samples import sample_of_entries, sample_of_tables
+from plantwatch.daemon.commissioning.series_keys import PLACE
+from plantwatch.daemon.commissioning.timing import TimeGuesser, looks_like_days
 
-_PLACES = (
-    "asset",
-    "samplepoint",
-    "samplingpoint",
-    "equipment",
-    "machine",
-    "device",
-    "node",
-    "location",
-    "line",
-    "unit",
-)
-_NO_PLACES = ("uom", "units", "unitofmeasure", "engunits", "comment", "comments", "note", "notes", "remarks", "analyst")
 _MOST_TRIES = 4
 
 
-@dataclass(eq=False)
-class Guess:
-    specimen: CandidateSource
-    settings: dict[str, Any]
-    found: Survey = field(default_factory=Survey)
-    notes: dict[str, str] = field(default_factory=dict)  # by setting
-    place: str | None = None  # the field that tells apart readings of one tag and time
-    tag: tuple[str, ...] = ()  # the fields that name the tag
-    zoneless: bool = False
-
-    def resurvey(self, **changes: Any) -> None:
-        self.settings |= changes
-        settings = SourceSettings(**self.settings)
-        self.found = survey(self.specimen.items(settings), settings, as_rows=True, as_labels=True)
-
-
-def guess(specimen: CandidateSource, given: dict[str, Any]) -> Guess:
+def guess(candidate: CandidateSource, given: dict[str, Any]) -> Guess:
     """`given` holds the settings that the user has chosen."""
-    made = Guess(specimen, dict(given))
-    if (name := specimen.likely_format(Layout(**given))) != "json":
-        if name == "avro" and "schema_registry" not in given:
-            raise UserError(f"{specimen} holds Avro; give its registry with --schema-registry")
-        made.settings["format"] = name
-    if name != "avro":
-        made.settings.pop("schema_registry", None)
-    layout = Layout(**made.settings)
-    entries = specimen.entries(layout)
-    if entries:
-        fields = list(dict.fromkeys(name for entry in entries[:200] for name in entry.fields))
-        labels = list(dict.fromkeys(name for entry in entries[:200] for name in entry.labels or ()))
-        if entries[0].tabular:
-            _guess_fields(made, entries, fields, layout)
-        roles = find_roles(
-            Layout(**made.settings), fields, labels, entries[0].tabular, numeric_fields(entries[0].fields)
-        )
-        if specimen.path is not None and specimen.is_table:
-            part = open_parts(specimen.path, Layout(**made.settings))[0]
-            assert isinstance(part, TablePart)
-            roles = part.roles
-            _spell_out(made, roles, part.memory["order"])
-        made.tag, made.zoneless = roles.tag, _is_zoneless(entries[0], roles)
-    _survey_apart(made, _place_fields(entries, roles) if entries else [])
+    made = draft_settings(candidate, given)
+    if candidate.is_table:
+        made.resurvey()
+    else:
+        _survey_apart(made)
+    if made.found.rejects["too_many_tags"]:
+        raise UserError(f"{candidate}: {made.found.examples['too_many_tags']}. With init, --set 'tags=[\"TI*\"]' does")
     if not made.found.records:
         why = next(iter(made.found.examples.values()), "it holds nothing yet")
-        raise UserError(f"{specimen}: no record can be read: {why}")
+        raise UserError(f"{candidate}: no record can be read: {why}")
     return made
 
 
-def _column(entries: list[Entry], name: str) -> list[Any]:
-    cells = (entry.fields.get(name, (entry.labels or {}).get(name)) for entry in entries)
-    return [cell for cell in cells if as_text(cell)]
-
-
-def _mostly(entries: list[Entry], name: str) -> str:
-    kinds = Counter(map(kind_of, _column(entries[:50], name)))
-    return kinds.most_common(1)[0][0] if kinds else ""
-
-
-def _guess_fields(made: Guess, entries: list[Entry], fields: list[str], layout: Layout) -> None:
-    """What the reader would not take for granted, since a wrong guess there would go unseen."""
-    settings, roles = made.settings, find_roles(layout, fields, (), True, numeric_fields(entries[0].fields))
-    kinds = {name: _mostly(entries, name) for name in fields}
-    reported = usual_field(REPORT_TIMES, fields)
-    dates = [name for name in fields if kinds[name] == "date" and name not in (*roles.time, roles.end, reported)]
-
-    def later_than(name: str, other: str) -> bool:
-        """By the first row in which both can be read in some order of day and month."""
-        for entry in entries[:50]:
-            for order in (layout.date_order,) if layout.date_order else ("dmy", "mdy"):
-                try:
-                    one, two = (TimeReader("UTC", order, {}).read(entry.fields.get(each)) for each in (name, other))
-                except Rejected:
-                    continue
-                return one > two
-        return False
-
-    if not roles.time and dates and (len(dates) > 1 or not made.specimen.is_table):
-        dates.sort(key=lambda name: sum(later_than(name, other) for other in list(kinds) if kinds[other] == "date"))
-        settings["time"] = dates.pop(0)
-    time = settings.get("time") or (roles.time[0] if len(roles.time) == 1 else None)
-    reported = reported or next((name for name in dates if time and later_than(name, time)), None)
-    if reported and kinds[reported] in ("date", "number") and "clock" not in map(kinds.get, _beside(fields, reported)):
-        settings["known_at"], made.notes["known_at"] = reported, "when each became known"
-
-    quality = usual_field((*QUALITIES, *STATUSES), fields)
-    cells = _column(entries, quality) if quality and not roles.quality and kinds[quality] == "text" else []
-    if cells and all(QualityReader((), {}).read(cell, False) for cell in cells):
-        settings["quality"], made.notes["quality"] = quality, "rows that it calls bad are not used"
-    if not roles.tag:
-        _guess_long_form(made, entries, [name for name in roles.readings if name not in settings.values()], kinds)
-
-
-def _beside(fields: list[str], name: str) -> list[str]:
-    """The next column, which holds the clock time if the two are apart."""
-    return fields[fields.index(name) + 1 :][:1]
-
-
-def _guess_long_form(made: Guess, entries: list[Entry], free: list[str], kinds: dict[str, str]) -> None:
-    """One column of numbers, and one of names that come round again and again, whatever the two are called."""
-    numbers = [name for name in free if kinds[name] == "number"]
-    texts = [name for name in free if kinds[name] == "text" and squash(name) not in (*_PLACES, *_NO_PLACES)]
-    if len(numbers) != 1 or not texts:
-        return
-    name = max(texts, key=lambda name: len(set(_column(entries, name))))
-    times = [name for name, kind in kinds.items() if kind in ("date", "clock")]
-    moments = {tuple(as_text(entry.fields.get(each)) for each in times) for entry in entries}
-    if len(entries) >= 2 * len(moments) or any(word in squash(name) for word in ("tag", "point", "signal", "name")):
-        made.settings |= {"tag": name, "value": numbers[0]}
-
-
-def _spell_out(made: Guess, roles: Roles, order: str | None) -> None:
-    """Write down what the reader found, so that it can be seen and put right."""
-    settings = made.settings
-    if [name.lower() for name in roles.time] != ["time"]:
-        settings["time"] = roles.time[0] if len(roles.time) == 1 else list(roles.time)
-    if roles.tag and list(roles.readings.values()) == [""]:
-        settings |= {"tag": roles.tag[0], "value": next(iter(roles.readings))}
-    if order:
-        settings["date_order"] = order
-
-
-def _is_zoneless(entry: Entry, roles: Roles) -> bool:
-    cells = [(entry.labels or {}).get(name, entry.fields.get(name)) for name in roles.time] or [entry.time]
-    raw = join_date_and_clock(*cells) if len(cells) == 2 else cells[0]
-    for order in ("dmy", "mdy", "ymd"):
+def draft_settings(candidate: CandidateSource, given: dict[str, Any]) -> Guess:
+    """From a sample alone."""
+    made = Guess(candidate, dict(given))
+    if (name := given.get("format") or candidate.likely_format(made.layout)) != "json":
+        if name == "avro" and "schema_registry" not in given:
+            raise UserError(f"{candidate} holds Avro; give its registry with --schema-registry")
+        made.settings["format"] = name
+    if name != "avro":
+        made.settings.pop("schema_registry", None)
+    while True:
         try:
-            readers = (TimeReader(zone, order, {"serial": True}) for zone in ("UTC", "Etc/GMT-1"))
-            return len({reader.read(raw, local=entry.local_epochs) for reader in readers}) > 1
+            _guess_table(made) if candidate.is_table else _guess_messages(made)
+            break
+        except SettingNeeded as needed:
+            made.adopt(needed)
+    if "time" not in given and str(made.settings.get("time")).lower() == "time":
+        del made.settings["time"]
+    return made
+
+
+def _guess_table(made: Guess) -> None:
+    assert made.candidate.path is not None
+    sheet = made.candidate.first_sheet(made.layout)
+    if looks_like_days(sheet):
+        made.propose("each row is a day", shape="days")
+    guess_names(made, sheet)
+    sheet = made.candidate.first_sheet(made.layout)
+    check_shape(sheet, made.layout)
+    if made.layout.shape != "pairs":
+        (view,) = views_of(sheet, made.layout)
+        if made.layout.shape == "rows":
+            TimeGuesser(made, view.sample, view).guess()
+        else:
+            TimeGuesser(made, {name: view.sample[name] for name in view.names[:-2]}).guess()
+    parts = open_parts(made.candidate.path, made.layout)[0]
+    sample = sample_of_tables(parts)
+    if made.layout.shape != "pairs" and not _are_spans(parts[0], len(sample.times)):
+        RoleGuesser(made, sample, parts[0].roles).guess()
+    _spell_out(made, parts[0])
+
+
+def _are_spans(part: TablePart, count: int) -> bool:
+    """Whether the rows are events with a start and an end, rather than a meter's intervals one after another."""
+    if part.roles.end is None:
+        return False
+    cells = part.view.reshape(part.view.sheet.sample).columns
+    starts, ends = (
+        {as_text(cell)[:-1] for cell in cells[name].cells()} for name in (part.roles.time[-1], part.roles.end)
+    )
+    return count < 1000 and part.view.kinds[part.roles.end] == "date" and 2 * len(starts & ends) < len(ends) - 1
+
+
+def _spell_out(made: Guess, part: TablePart) -> None:
+    """Write down what the reader found, so that it can be seen and put right."""
+    roles, sheet = part.roles, part.view.sheet
+    if made.layout.shape == "rows":
+        made.propose(time=roles.time[0] if len(roles.time) == 1 else list(roles.time))
+    if order := part.memory["order"]:
+        made.propose(date_order=order)
+    made.tag = made.tag or roles.tag
+    made.stamp = part.layout.stamp or ("start" if part.memory["intervals"] or part.view.clock_format else made.stamp)
+    for row in sheet.header.below:
+        made.units |= {name: unit for name, cell in zip(sheet.names, row) if unit_of(unit := cell.strip("()[]"))}
+    zone = stated_zone(" ".join(roles.time)) or (part.layout.timezone != made.layout.timezone and part.layout.timezone)
+    if zone and zone != made.layout.timezone and "timezone" in made.settings:
+        made.notes["timezone"] = f"the site's; these times are read in {zone}, as their heading says"
+    block = part.view.reshape(sheet.sample)
+    cells = block.combinations(roles.time)[0][:1]
+    made.zoneless = not zone and any(_is_zoneless(made, part.layout.time_format, each, False) for each in cells)
+
+
+def _guess_messages(made: Guess) -> None:
+    if not (entries := made.candidate.entries(made.layout)):
+        return
+    first = entries[0]
+    if first.tabular:
+        names = dict.fromkeys(name for entry in entries[:200] for name in entry.fields)
+        TimeGuesser(made, {name: [entry.fields.get(name, "") for entry in entries[:500]] for name in names}).guess()
+        RoleGuesser(made, sample_of_entries(entries, made.layout, roles := _roles(made, entries)), roles).guess()
+    elif made.layout.format == "json":
+        made.propose("the MQTT topic; `pattern` can cut an asset and a shorter name out of it", tag="kafka.key")
+    roles = _roles(made, entries)
+    cells = tuple(((first.labels or {}) | first.fields).get(name) for name in roles.time) or (first.time,)
+    made.tag, made.zoneless = roles.tag, _is_zoneless(made, made.layout.time_format, cells, first.local_epochs)
+
+
+def _roles(made: Guess, entries: list[Entry]) -> Roles:
+    fields = list(dict.fromkeys(name for entry in entries[:200] for name in entry.fields))
+    labels = list(dict.fromkeys(name for entry in entries[:200] for name in entry.labels or ()))
+    return find_roles(made.layout, fields, labels, entries[0].tabular, numeric_fields(entries[0].fields))
+
+
+def _is_zoneless(made: Guess, time_format: str | None, cells: tuple[Any, ...], local: bool) -> bool:
+    for order in ("dmy", "mdy", "ymd"):
+        layouts = [
+            made.layout.model_copy(update={"timezone": zone, "date_order": order, "time_format": time_format})
+            for zone in ("UTC", "Etc/GMT-1")
+        ]
+        readers = [TimeReader.of(layout, {"serial": True}) for layout in layouts]
+        try:
+            return len({reader.read(reader.join(cells), "", local=local) for reader in readers}) > 1
         except Rejected:
             continue
     return False
 
 
-def _place_fields(entries: list[Entry], roles: Roles) -> list[str]:
-    """Fields that could name a unit or a sample point, likeliest first."""
-    taken = {*roles.time, *roles.tag, roles.known_at, roles.end, roles.quality, roles.qualifier, "Quality"}
-    names = dict.fromkeys(name for entry in entries[:200] for name in (*entry.fields, *(entry.labels or ())))
-    fit = []
-    for name in names:
-        is_reading = not entries[0].tabular and any(name in entry.fields for entry in entries[:200])
-        if name not in taken and not is_reading and squash(name) not in _NO_PLACES:
-            distinct = len(set(map(as_text, _column(entries, name))))
-            if squash(name) in _PLACES or (_mostly(entries, name) == "text" and 1 < distinct <= len(entries) // 2):
-                fit.append(name)
-    return sorted(fit, key=lambda name: (*_PLACES, squash(name)).index(squash(name)))[:_MOST_TRIES]
+def _ways_apart(made: Guess) -> list[dict[str, str]]:
+    """For a gateway's messages: the settings that might tell apart two devices' tags of one name, likeliest first."""
+    entries = [entry for entry in made.candidate.entries(made.layout) if not entry.tabular]
+    ways: list[tuple[bool, dict[str, str]]] = []
+    for name in dict.fromkeys(name for entry in entries[:200] for name in entry.labels or ()):
+        cells = [as_text((entry.labels or {}).get(name)) for entry in entries]
+        is_place = bool(PLACE.fullmatch(squash(name))) and name not in ("host", "NodeId")
+        if name == "NodeId":
+            ways.append((False, {"tag": name}))
+        elif len(set(cells)) > 1 and name != "Quality" and (is_place or usual_kind(cells) == "text"):
+            ways.append((not (is_place or name == "EndpointUrl"), {"asset": name}))
+    return [way for _, way in sorted(ways, key=lambda way: way[0]) if way.keys().isdisjoint(made.settings)][
+        :_MOST_TRIES
+    ]
 
 
-def _survey_apart(made: Guess, places: list[str]) -> None:
+def _survey_apart(made: Guess) -> None:
     """Survey it, and if readings of one tag clash, find the field that tells them apart."""
-    attempts: list[tuple[int, bool, int, Guess]] = []
+    attempts: list[tuple[int, int, Guess]] = []
     failure = None
-    for place in (None, *places):
-        attempt = Guess(made.specimen, made.settings | ({"asset": place} if place else {}))
+    for way in ({}, *_ways_apart(made)):
+        attempt = Guess(made.candidate, made.settings | way)
         try:
             attempt.resurvey()
         except UserError as error:
             failure = failure or error
+            if "comes from both" not in str(error):
+                break
             continue
         found = attempt.found
-        trouble = found.clashes + found.rejects["ambiguous_tag"] + found.rejects["missing_field"]
-        # Sample points are seldom sampled at the same minute, so their results mix without a clash.
-        is_point = place is None and any("point" in squash(other) for other in places)
-        attempts.append((trouble if 50 * trouble > found.records else 0, is_point, len(attempts), attempt))
-        if attempts[-1][:2] == (0, False):
+        trouble = found.clashes + found.rejects["missing_field"]
+        attempts.append(
+            (found.rejects["ambiguous_tag"] + (trouble if 50 * trouble > found.records else 0), len(attempts), attempt)
+        )
+        if attempts[-1][0] == 0:
             break
     if not attempts:
-        raise failure or UserError(f"{made.specimen} cannot be read")
+        raise failure or UserError(f"{made.candidate} cannot be read")
     best = min(attempts)[-1]
-    made.settings, made.found, made.place = best.settings, best.found, best.settings.get("asset")
+    made.settings, made.found = best.settings, best.found

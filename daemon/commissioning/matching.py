@@ -4,7 +4,8 @@ from plantwatch.connectors.parsing.names import NameSet, listed, suggest
 from plantwatch.connectors.records import Record
 from plantwatch.daemon.commissioning.findings import Findings
 from plantwatch.daemon.commissioning.survey import Survey
-from plantwatch.daemon.commissioning.wording import counted, moment
+from plantwatch.daemon.commissioning.wording import moment
+from plantwatch.daemon.monitors.wording import counted
 from plantwatch.daemon.settings.monitor import MonitorSettings
 
 

@@ -4,72 +4,28 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from math import inf
 
-from plantwatch.connectors.records import Record, Rejected, Value
-from plantwatch.daemon.ingest.feeds import ingest_all
-from plantwatch.daemon.ingest.ingest import Ingest
-from plantwatch.daemon.ingest.rejects import FILE, Reject
-from plantwatch.daemon.ingest.row_builder import Ingested
-from plantwatch.daemon.settings.monitor import MonitorSettings
+import numpy as np
+
+from plantwatch.connectors.records import Record
+from plantwatch.daemon.commissioning.sampling import placed
+from plantwatch.daemon.commissioning.tag_survey import TagSurvey, TagTally
+from plantwatch.daemon.ingest.row_builder import Ingested, MonitorRows
 from plantwatch.daemon.settings.source import SourceSettings
 
-_MOST_KEPT = 100_000  # records of labels, and stretches of rows
-_DEAD_AFTER = 10  # of a tag's usual gaps
-_QUIET_AFTER = 5  # of its longest gap
-
-
-@dataclass(slots=True)
-class TagSurvey:
-    """One tag of one asset."""
-
-    first: int
-    last: int
-    value: Value
-    readings: int = 0
-    numbers: int = 0
-    texts: int = 0
-    example_text: str = ""
-    low: float = inf
-    high: float = -inf
-    last_number: int | None = None
-    longest_gap: int = 0
-    counts_up: bool = True  # each number is the one before plus one
-
-    def add(self, time: int, value: Value) -> None:
-        self.longest_gap = max(self.longest_gap, time - self.last)
-        if isinstance(value, float):
-            self.counts_up &= not self.numbers or value == self.high + 1
-            self.numbers += 1
-            self.low, self.high, self.last_number = min(self.low, value), max(self.high, value), time
-        elif value is not None:
-            self.texts += 1
-            self.example_text = value
-        self.readings += 1
-        self.last, self.value = max(self.last, time), value
-
-    @property
-    def interval(self) -> int | None:
-        """The mean time between its readings."""
-        return (self.last - self.first) // (self.readings - 1) if self.readings > 1 else None
-
-    def condition(self, end: int) -> tuple[str, int | None]:
-        """One of ok, text, constant, silent and dead, and since when. `end` is the time of its asset's last record."""
-        if self.last_number is None:
-            return "text" if self.texts else "dead", None
-        usual = (self.last_number - self.first) / (self.numbers - 1) if self.numbers > 1 else self.interval or inf
-        if not isinstance(self.value, float) and end - self.last_number > _DEAD_AFTER * usual:
-            return "dead", self.last_number
-        if self.readings > _DEAD_AFTER and end - self.last > max(_QUIET_AFTER * self.longest_gap, _DEAD_AFTER * usual):
-            return "silent", self.last
-        return "constant" if self.low == self.high else "ok", None
+_BATCH_READINGS = 100_000
+_MOST_KEPT = 100_000  # readings of labels, and stretches of rows
+_GAP_STEPS = 3  # with no row, that end a stretch
 
 
 @dataclass
 class Survey:
+    """Of one source's files, or of a sample of its topic."""
+
     records: int = 0
     tags: dict[str, dict[str | None, TagSurvey]] = field(default_factory=dict)  # by name and asset
     ends: dict[str | None, int] = field(default_factory=dict)  # each asset's last time
+    whole_rows: Counter[str | None] = field(default_factory=Counter)  # by asset
     start: int | None = None
     rejects: Counter[str] = field(default_factory=Counter)
     examples: dict[str, str] = field(default_factory=dict)  # by reason
@@ -87,6 +43,10 @@ class Survey:
     def assets(self) -> list[str]:
         return sorted(asset for asset in self.ends if asset is not None)
 
+    @property
+    def readings(self) -> int:
+        return sum(each.readings for by_asset in self.tags.values() for each in by_asset.values())
+
     def numbers(self, tag: str) -> int:
         return sum(each.numbers for each in self.tags[tag].values())
 
@@ -100,52 +60,53 @@ class Survey:
         index = bisect_right(stretches, end + margin, key=lambda stretch: stretch[0])
         return index > 0 and stretches[index - 1][1] + margin >= start
 
-    def _add(self, record: Record, settings: SourceSettings) -> None:
-        if record.asset not in self.ends and len(self.ends) >= settings.max_assets:
-            return
-        self.records += 1
-        self.start = min(self.start or record.time, record.time)
-        self.ends[record.asset] = max(self.ends.get(record.asset, 0), record.time)
-        for name, value in () if record.withdrawn else record.values.items():
-            if name not in self.tags and len(self.tags) >= settings.max_tags:
-                continue
-            by_asset = self.tags.setdefault(name, {})
-            tag = by_asset.get(record.asset)
-            if tag is None:
-                tag = by_asset[record.asset] = TagSurvey(record.time, record.time, value)
-            elif tag.last == record.time and record.key is None:
-                self.clashes += tag.value != value
-            tag.add(record.time, value)
+    def add_records(self, records: list[Record], most_assets: int) -> list[Record]:
+        """Returns those that count."""
+        counted, ends = [], self.ends
+        for record in records:
+            if record.asset in ends or len(ends) < most_assets:
+                ends[record.asset] = max(ends.get(record.asset, 0), record.time)
+                counted.append(record)
+        if counted:
+            self.records += len(counted)
+            self.start = min(self.start or counted[0].time, *(record.time for record in counted))
+            self.whole_rows.update(record.asset for record in counted if record.whole)
+        return counted
 
-    def _reject(self, reject: Reject) -> None:
-        self.rejects[reject.reason] += 1
-        detail = reject.detail
-        self.examples.setdefault(
-            reject.reason, detail if detail.startswith("partition ") else f"line {reject.offset}: {detail}"
-        )
+    def add_rows(self, block: MonitorRows) -> None:
+        times, step = block.rows.times, block.rows.period or 0
+        self.rows += len(times)
+        self.period = step or self.period
+        stretches = self.stretches.setdefault(block.asset, [])
+        cuts = np.flatnonzero(np.diff(times) > _GAP_STEPS * step) if len(times) > 1 else np.empty(0, int)
+        for first, last in zip([int(times[0]), *times[cuts + 1].tolist()], [*times[cuts].tolist(), int(times[-1])]):
+            if stretches and (first - stretches[-1][1] <= _GAP_STEPS * step or len(stretches) >= _MOST_KEPT):
+                stretches[-1][1] = last
+            else:
+                stretches.append([first, last])
 
-    def _add_rows(self, ingested: Ingested) -> None:
+
+def survey(batches: Iterable[Ingested], settings: SourceSettings, as_labels: bool) -> Survey:
+    found, tally, waiting = Survey(), TagTally(), list[Record]()
+    readings = tallied = 0
+    for ingested in batches:
         for reject in ingested.rejects:
-            self._reject(reject)
-        for _, asset, rows, *_ in (block for block in ingested.rows if not block.late):
-            self.rows += len(rows)
-            self.period = rows.period or self.period
-            stretches = self.stretches.setdefault(asset, [])
-            for time in rows.times.tolist():
-                if stretches and (time - stretches[-1][1] <= 3 * (rows.period or 0) or len(stretches) >= _MOST_KEPT):
-                    stretches[-1][1] = time
-                else:
-                    stretches.append([time, time])
-
-
-def survey(items: Iterable[Record | Rejected], settings: SourceSettings, as_rows: bool, as_labels: bool) -> Survey:
-    """Rows are built as the engine builds them, so that the same records are refused."""
-    found, ingest = Survey(), Ingest({"": settings}, {"": MonitorSettings(inputs=("",))} if as_rows else {})
-    for ingested in ingest_all(ingest, {("", FILE): items}):
-        found._add_rows(ingested)
-        for _, records in ingested.records:
-            for record in records:
-                found._add(record, settings)
-            if as_labels:
-                found.kept += records[: _MOST_KEPT - len(found.kept)]
+            found.rejects[reject.reason] += reject.count
+            found.examples.setdefault(reject.reason, placed(reject))
+        for block in ingested.rows:
+            if not block.late and len(block.rows):
+                found.add_rows(block)
+        for record in (
+            each for _, records in ingested.records for each in found.add_records(records, settings.max_assets)
+        ):
+            if as_labels and readings < _MOST_KEPT:
+                found.kept.append(record)
+            if not record.withdrawn:
+                waiting.append(record)
+                readings += len(record.values)
+            if readings - tallied >= _BATCH_READINGS:
+                tally.add(waiting)
+                waiting, tallied = [], readings
+    tally.add(waiting)
+    found.tags, found.clashes = tally.by_tag(), tally.clashes
     return found

@@ -1,4 +1,4 @@
-"""Times and counts for people to read."""
+"""Times for people to read."""
 
 from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import DAY, HOUR, MINUTE, SECOND
@@ -13,7 +13,3 @@ def about(length: int) -> str:
 
 def moment(time: int) -> str:
     return format_time(time - time % SECOND)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -212,7 +212,7 @@ class Ingest:
                 self.waiting_for[key], ingested.taken = str(outage), count
                 break
             for record in decoded:
-                if not record.whole:
+                if record.sender is None and message.key and not record.whole:
                     record.sender = _sender(record, message.key)
             records += decoded
         return records
@@ -303,12 +303,7 @@ class Ingest:
         return sender_problems(self._row_queues, self.state.rows)
 
 
-def _sender(record: Record, key: bytes | None) -> str | None:
-    """Its device and its message's key, which is often the gateway. Either may be all that tells two apart."""
-    device = next(iter(record.senders.values()), None) if record.senders else None
-    if not key or len(key) > 100:
-        return device
-    name = key.decode(errors="replace")
-    if len(record.values) == 1 and next(iter(record.values)) in name:  # keyed by tag
-        return device
-    return name if device is None else f"{name} ({device})"
+def _sender(record: Record, key: bytes) -> str | None:
+    """Where the message names none: its key, which is often the gateway, unless that is the tag."""
+    name = key.decode(errors="replace") if len(key) <= 100 else None
+    return None if name and len(record.values) == 1 and next(iter(record.values)) in name else name

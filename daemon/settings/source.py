@@ -4,11 +4,11 @@ import hashlib
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from plantwatch.connectors.files.grids import GRID_OPENERS
-from plantwatch.connectors.layout import Layout
-from plantwatch.connectors.parsing.names import NameSet
+from plantwatch.connectors.formats import FORMATS
+from plantwatch.connectors.layout import TABLE_SUFFIXES, Layout
+from plantwatch.connectors.parsing.names import NameSet, suggest
 from plantwatch.daemon.settings.types import ConfigPath, Duration, Names, PositiveDuration
 
 # With another value in one of these, a stored name, held value or open row would mean something else.
@@ -48,16 +48,30 @@ class SourceSettings(Layout):
 
     @property
     def has_tables(self) -> bool:
-        return any(path.suffix.lower() in GRID_OPENERS for path in (self.file, self.history) if path)
+        return any(path.suffix.lower() in TABLE_SUFFIXES for path in (self.file, self.history) if path)
+
+    @property
+    def has_asset_in_path(self) -> bool:
+        return any("{asset}" in str(path) for path in (self.file, self.history) if path)
 
     @property
     def says_when_known(self) -> bool:
         return self.known_at is not None or self.delay is not None
 
+    @field_validator("format")
+    @classmethod
+    def _known_format(cls, name: str) -> str:
+        if name not in FORMATS:
+            raise ValueError(
+                f"{name!r} is not one of {', '.join(FORMATS)}. This is the topic's format; a file goes by its suffix."
+                + suggest(name, FORMATS)
+            )
+        return name
+
     @model_validator(mode="after")
     def _assets_to_key_by(self) -> Self:
         if self.keyed_by_asset and not self.has_assets:
-            raise ValueError("keyed_by_asset needs `asset`, or {asset} in `pattern`")
+            raise ValueError("keyed_by_asset needs `asset`, or {asset} in `pattern` or in a file's path")
         return self
 
     def identity(self) -> str:

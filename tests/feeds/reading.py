@@ -27,6 +27,13 @@ def values(*messages, **settings):
     return [record.values for record in decode(*messages, **settings)]
 
 
+def readings(items):
+    """The numbers and texts in records, as (time, asset, tag, value)."""
+    records = (item for item in items if not isinstance(item, Rejected))
+    found = [(r.time, r.asset or "", tag, v) for r in records for tag, v in r.values.items() if v is not None]
+    return sorted(found, key=lambda reading: reading[:3])
+
+
 def refusal(*messages, **settings):
     with pytest.raises(Rejected) as caught:
         decode(*messages, **settings)

@@ -7,8 +7,10 @@ import openpyxl
 import pytest
 
 from plantwatch.connectors.records import DAY, MINUTE
+from plantwatch.daemon.commissioning.candidates import CandidateSource
+from plantwatch.daemon.commissioning.guessing import guess
 from tests.feeds.plant import QUICK_RECIPE, iso, lab_csv, moment, wide_csv
-from tests.feeds.senders import SENDERS, one_by_one
+from tests.feeds.senders import SENDERS, message, one_by_one
 from tests.support.programs import free_port
 
 CONFIG = """
@@ -131,7 +133,7 @@ def test_init_finds_lab_results_pasted_into_an_export(drafted, plant, tmp_path):
 
 
 def test_init_proposes_a_forecast_for_a_meter_and_keeps_odd_names_as_text(drafted, plant, tmp_path):
-    name = 'Load "A" \\ kW'
+    name = 'Load "A" \\ \x1b\x7f kW'
     rows = [f"{iso(plant[0][0][0] + n * 15 * MINUTE)}\t{n % 96}\n" for n in range(300)]
     (tmp_path / "meter.tsv").write_text(f"time\t{name}\n" + "".join(rows))
     (forecast,) = drafted(tmp_path / "meter.tsv")["forecasts"].values()
@@ -190,6 +192,54 @@ def test_check_reports_rates_dead_tags_and_matching_labels(command, config, plan
 def test_check_fails_on_a_misspelt_name_and_suggests_the_nearest(command, config, mistake, said):
     result = command("check", config(**mistake))
     assert result.exit_code == 1 and said in result.output
+
+
+@pytest.mark.parametrize(
+    ("cell", "long", "said"),
+    [
+        (lambda n, pump, tag: None if pump == "P2" and n > 100 else 1 + n, False, "'P2' stopped sending at"),
+        (lambda n, pump, tag: None if pump == "P2" and 40 < n < 160 else 1 + n, False, "'P2' has no rows for 60 %"),
+        (lambda n, pump, tag: "" if tag == "b" and n % 5 else 1 + n, False, "mostly blank or bad: 'b'"),
+        (lambda n, pump, tag: "" if tag == "b" and 9 < n < 172 else 1 + n, False, "81 % blank or bad"),
+        (lambda n, pump, tag: "" if (pump, tag) == ("P2", "b") else 1 + n, False, "dead: 'b', in 'P2'"),
+        (lambda n, pump, tag: "Comm" if (pump, tag) == ("P2", "b") else 1 + n, False, "dead: 'b', in 'P2'"),
+        (lambda n, pump, tag: None if (pump, tag) == ("P2", "b") else 1 + n, True, "have it: 'b', in 'P2'"),
+        (lambda n, pump, tag: None if pump == "P2" and n > 100 else 1 + n, True, "'P2' stopped sending at"),
+        (lambda n, pump, tag: 1 + n, False, "0 warnings"),
+        (lambda n, pump, tag: 1 + n, True, "0 warnings"),
+    ],
+)
+def test_check_does_not_call_missing_data_healthy(command, plant, tmp_path, cell, long, said):
+    lines = ["time,pump,tag,value" if long else "time,pump,a,b"]
+    for n, (time, _) in enumerate(plant[0][:200]):
+        for pump in ("P1", "P2", "P3"):
+            cells = {tag: value for tag in "ab" if (value := cell(n, pump, tag)) is not None}
+            rows = cells.items() if long else [cells.values()] * bool(cells)
+            lines += [",".join(map(str, [iso(time), pump, *row])) for row in rows]
+    (tmp_path / "a.csv").write_text("\n".join(lines))
+    (tmp_path / "a.toml").write_text('[sources.s]\nfile = "a.csv"\nasset = "pump"\n[fault_monitors.m]\ninputs = "s"')
+    assert said in command("check", tmp_path / "a.toml").stdout
+
+
+@pytest.mark.parametrize("payload", [lambda value: str(value).encode(), lambda value: {"value": value}])
+def test_init_finds_the_tag_in_an_mqtt_bridges_key(plant, payload):
+    sent = [message(payload(v), f"site/{tag}", stamp=time) for time, tag, v in one_by_one(plant[0][:30])]
+    made = guess(CandidateSource(None, "mqtt", [sent]), {})
+    assert (made.settings, set(made.found.tags)) == (
+        {"tag": "kafka.key"} | made.settings,
+        {m.key.decode() for m in sent},
+    )
+
+
+@pytest.mark.parametrize(("field", "wanted"), [("EndpointUrl", "asset"), ("NodeId", "tag")])
+def test_init_tells_an_opc_publishers_samples_apart(drafted, plant, tmp_path, field, wanted):
+    shared = {"NodeId": "s=T", "EndpointUrl": "opc.tcp://a", "DisplayName": "PV"}
+    lines = [
+        json.dumps(shared | {field: shared[field] + "xy"[n % 2], "Value": {"Value": n, "SourceTimestamp": iso(time)}})
+        for n, (time, _) in enumerate(plant[0][:30])
+    ]
+    (tmp_path / "dump.jsonl").write_text("\n".join(lines))
+    assert drafted(tmp_path / "dump.jsonl")["sources"]["dcs"][wanted] == field
 
 
 def test_check_fails_when_no_label_meets_a_row(command, config, plant):

@@ -6,7 +6,7 @@ from uuid import UUID
 import pytest
 
 from plantwatch.connectors.formats import open_decoder
-from plantwatch.connectors.records import HOUR, Message, Unavailable
+from plantwatch.connectors.records import HOUR, Message, Rejected, Unavailable
 from plantwatch.daemon.settings.source import SourceSettings
 from tests.feeds.plant import START
 from tests.feeds.reading import decode, refusal, values
@@ -57,7 +57,39 @@ def test_flattened_events_and_their_tombstones():
         assert [withdrawn for _, _, _, withdrawn, _ in lab(created, deletion)] == [False, True]
 
 
+@pytest.mark.parametrize(
+    ("own", "key"), [({}, '{"id": 9}'), ({}, "9"), ({"id": None, "sample_no": 9}, '{"sample_no": 9}')]
+)
+def test_flattening_that_adds_no_fields(own, key):
+    row = ROW | own
+    found = lab(message(row, key), message(row | {"c4": 1.7}, key), message(None, key), timezone="Europe/Berlin")
+    assert [(time, values["c4"], key, gone) for time, values, key, gone, _ in found] == [
+        (-HOUR, 1.5, "9", False),
+        (-HOUR, 1.7, "9", False),
+        (-HOUR, None, "9", True),
+    ]
+
+
+def test_a_delete_that_cannot_be_matched_is_reported_once():
+    assert refusal(event("d", before={"id": 9}), format="connect").reason == "unknown_row"
+    assert refusal(Message(None, b'{"id": 9}'), format="connect").reason == "unknown_row"
+    elsewhere = event("c", ROW | {"point": "bottom"})
+    assert lab(elsewhere, event("d", before={"id": 9}), Message(None, b'{"id": 9}')) == []
+
+
+@pytest.mark.parametrize("first", ["B1ww", "AeJA", "E9aH/xQz"])
+def test_a_decimal_with_no_padding_is_refused_and_so_is_the_rest_of_its_column(first):
+    decoder = open_decoder(SourceSettings(format="connect"), {})
+    for result in (first, "1234"):
+        with pytest.raises(Rejected, match=r"decimal\.handling\.mode"):
+            decoder.decode(event("c", {"drawn": MS, "analyte": "C4H8", "result": result}))
+    assert values(event("c", {"drawn": MS, "analyte": "pH25", "result": "Pass"}), format="connect") == [
+        {"pH25": "Pass"}
+    ]
+
+
 def test_an_ordinary_key_is_no_row_identity():
+    assert lab(message({"drawn": MS, "point": "top", "pump_id": "a"}, '{"pump_id": "a"}'))[0][2] is None
     assert lab(message({"drawn": MS, "point": "top", "c4": 1}, "unit1")) == [(0, {"c4": 1}, None, False, None)]
 
 
@@ -68,6 +100,8 @@ def test_an_ordinary_key_is_no_row_identity():
         ("io.debezium.time.MicroTimestamp", START, START - HOUR),
         ("io.debezium.time.NanoTimestamp", START * 1000, START - HOUR),
         ("io.debezium.time.Date", MS // 86_400_000, START - 21 * HOUR),
+        ("io.debezium.time.IsoTimestamp", "2026-01-12T20:00:00Z", START - HOUR),
+        ("io.debezium.time.IsoDate", "2026-01-12Z", START - 21 * HOUR),
         ("io.debezium.time.ZonedTimestamp", "2026-01-12T20:00:00Z", START),
         ("org.apache.kafka.connect.data.Timestamp", MS, START - HOUR),
     ],

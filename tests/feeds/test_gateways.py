@@ -1,5 +1,8 @@
 """The traps of each gateway's format."""
 
+import gzip
+import zlib
+
 import pytest
 
 from plantwatch.connectors.formats import open_decoder, open_resolver
@@ -7,7 +10,7 @@ from plantwatch.connectors.records import DAY, HOUR, MINUTE, SECOND, Message
 from plantwatch.daemon.settings.source import SourceSettings
 from plantwatch.daemon.state import codec
 from tests.feeds.plant import START, iso
-from tests.feeds.reading import as_table, build, decode, one_source, refusal, values
+from tests.feeds.reading import as_table, build, decode, one_source, refusal, resolved, values
 from tests.feeds.senders import BAD, message, protobuf, quality_property, sparkplug_message
 
 MS = START // 1000
@@ -62,9 +65,10 @@ def test_kepware_sends_several_readings_of_a_tag_in_any_order():
     assert [(r.time, r.asset, r.values) for r in records] == [(START, "U1", {"a": 1}), (START + SECOND, "U1", {"a": 2})]
 
 
-def test_a_set_point_unchanged_for_months_is_a_present_value():
-    items = [{"id": "a", "v": 1, "q": True, "t": MS}, {"id": "sp", "v": 2, "q": True, "t": MS - 90 * DAY // 1000}]
-    (record,) = decode(message({"values": items}), format="kepware")
+@pytest.mark.parametrize(("days", "around"), [(90, {}), (400, {"timestamp": MS + 250})])
+def test_a_set_point_unchanged_for_months_is_a_present_value(days, around):
+    items = [{"id": "a", "v": 1, "q": True, "t": MS}, {"id": "sp", "v": 2, "q": True, "t": MS - days * DAY // 1000}]
+    (record,) = decode(message({"values": items} | around), format="kepware")
     assert (record.time, record.values) == (START, {"a": 1, "sp": 2})
 
 
@@ -154,10 +158,10 @@ def test_sparkplug_null_bad_and_stale(extra):
     assert values(birth(), data((13, 2.0), extra), format="sparkplug")[1] == {"a": None}
 
 
-def test_sparkplug_back_fill_commands_and_host_states_are_not_readings():
+def test_sparkplug_commands_and_host_states_are_not_readings():
     command = sparkplug_message("NCMD", START, [(2, 7), (13, 5.0)])
     state = message({"online": True}, "spBv1.0/STATE/scada")
-    assert values(birth(), data((13, 2.0), (5, 1)), command, state, format="sparkplug") == [{"a": 1}]
+    assert values(birth(), command, state, format="sparkplug") == [{"a": 1}]
 
 
 def test_sparkplug_aliases_belong_to_one_node_until_its_next_birth():
@@ -199,6 +203,137 @@ def test_sparkplug_births_data_and_deaths_may_each_be_on_another_partition():
         builder = one_source(state, **settings)
     rows = [row for _, _, row in as_table(*builts, builder.finish())]
     assert rows == [{"a": 1}, {"a": 2}, {"a": 2}, {}, {}, {"b": 1}, {"b": 3}]
+
+
+def over_partitions(*lanes, **settings):
+    """The resolved records of messages that came on several partitions."""
+    settings, records = {"format": "sparkplug"} | settings, []
+    for messages in lanes:
+        decoder = open_decoder(SourceSettings(**settings), {})
+        records += [record for sent in messages for record in decoder.decode(sent)]
+    return [(r.time - START, r.values) for r in resolved(sorted(records, key=lambda record: record.time), **settings)]
+
+
+@pytest.mark.parametrize("apart", [False, True])
+@pytest.mark.parametrize(("connection", "last"), [(4, {"a": 1}), (5, {"a": None})])
+def test_a_death_from_an_earlier_connection_is_ignored(apart, connection, last):
+    born = sparkplug_message("NBIRTH", START, [(1, "bdSeq"), (11, 5)], [(1, "a"), (13, 1.0)])
+    death = sparkplug_message("NDEATH", START + MINUTE, [(1, "bdSeq"), (11, connection)])
+    assert over_partitions(*([[born], [death]] if apart else [[born, death]]))[-1][1] == last
+
+
+def compressed(sent, compress=zlib.compress):
+    return sent._replace(value=protobuf((3, 1), (4, "SPBV1.0_COMPRESSED"), (5, compress(sent.value))))
+
+
+@pytest.mark.parametrize("compress", [zlib.compress, gzip.compress])
+def test_tahus_compressed_payloads(compress):
+    sent = [[compressed(birth(), compress)], [compressed(data((13, 2.0)), compress)]]
+    assert over_partitions(*sent) == [(0, {"a": 1}), (MINUTE, {"a": 2})]
+
+
+def test_a_compressed_payload_that_is_cut_off_or_vast_is_rejected():
+    assert refusal(compressed(birth(), lambda body: zlib.compress(body)[:-6]), format="sparkplug").reason == "malformed"
+    vast = compressed(birth()._replace(value=bytes(100_000)))
+    assert refusal(vast, format="sparkplug", max_message_bytes=1000).reason == "too_large"
+
+
+@pytest.mark.parametrize("others", [[], [[(1, "b"), (3, MS), (13, 3.0)]]])
+def test_a_birth_with_a_metric_that_is_400_days_old(others):
+    old = [(1, "a"), (2, 7), (3, MS - 400 * DAY // 1000), (13, 1.0)]
+    found = over_partitions([sparkplug_message("NBIRTH", START, old, *others)], [data((13, 2.0))])
+    assert found == [(0, {"a": 1} | ({"b": 3} if others else {})), (MINUTE, {"a": 2})]
+
+
+@pytest.mark.parametrize("apart", [False, True])
+def test_historical_metrics_keep_their_own_times(apart):
+    back_fill = [(2, 7), (3, MS - 3 * DAY // 1000), (5, 1), (13, 5.0)]
+    sent = [birth(), sparkplug_message("NDATA", START + MINUTE, back_fill, [(2, 7), (13, 2.0)])]
+    found = over_partitions(*([[each] for each in sent] if apart else [sent]))
+    assert sorted(found) == [(-3 * DAY, {"a": 5}), (0, {"a": 1}), (MINUTE, {"a": 2})]
+
+
+def test_a_partition_does_not_trust_its_own_birth_if_the_key_does_not_name_the_node():
+    sent = [birth(), birth(START + SECOND, name="b"), data((13, 2.0))]
+    first, second, reading = (m._replace(key=str(n).encode(), headers=[("t", m.key)]) for n, m in enumerate(sent))
+    assert over_partitions([first, reading], [second])[-1] == (MINUTE, {"b": 2})
+
+
+def sample(server, node, name=None):
+    data = {"Value": 1, "SourceTimestamp": iso(START)}
+    return message({"NodeId": node, "EndpointUrl": f"opc.tcp://{server}", "DisplayName": name, "Value": data})
+
+
+def test_samples_are_told_apart_by_server_and_node():
+    servers, nodes = (sample("a", "s=T"), sample("b", "s=T")), (sample("a", "s=T", "PV"), sample("a", "s=P", "PV"))
+    assert {refusal(*sent, format="opcua").reason for sent in (servers, nodes)} == {"ambiguous_tag"}
+    assert values(*nodes, format="opcua", tag="NodeId") == [{"s=T": 1}, {"s=P": 1}]
+
+
+@pytest.mark.parametrize("members", [{"Speed": 5, "Status": 1}, {"Value": 5, "Status": 1, "Mode": 2}])
+def test_a_structure_is_no_data_value(members):
+    sent = message({"Timestamp": iso(START), "Payload": {"Belt": members}})
+    assert values(sent, format="opcua") == [{f"Belt.{name}": value for name, value in members.items()}]
+
+
+@pytest.mark.parametrize(
+    ("name", "sent"),
+    [
+        ("influx", line('opcua,id=7 Quality="OK (0x0)"')),
+        ("kepware", message({"values": [{"id": "a", "q": True, "t": MS}]})),
+        ("opcua", message({"Payload": {"a": {"SourceTimestamp": iso(START)}}})),
+        ("umh", message({"value": None, "timestamp_ms": MS}, "umh.v1.a._raw.x")),
+        ("sparkplug", sparkplug_message("NBIRTH", START, [(1, "a"), (4, 10)])),
+        ("json", message({"time": MS, "tag": "a", "value": None, "quality": "Good"})),
+    ],
+)
+def test_a_good_quality_with_no_value_is_counted(name, sent):
+    assert refusal(sent, format=name).reason == "no_readings"
+
+
+@pytest.mark.parametrize(
+    ("name", "sent", "sender"),
+    [
+        ("influx", line("opcua,host=gw1,id=7 a=1"), "gw1"),
+        ("influx", line("opcua,unit=A,id=7 a=1"), "A"),
+        ("kepware", message({"values": [{"id": "Line.PLC2.Oven.T", "v": 1, "t": MS}]}), "Line.PLC2"),
+        (
+            "opcua",
+            message({"PublisherId": "p", "Messages": [{"DataSetWriterId": 4, "Payload": {"a": 1}}]}, stamp=START),
+            "p/4",
+        ),
+        ("opcua", sample("a", "s=T"), "opc.tcp://a"),
+        ("umh", message({"value": 1, "timestamp_ms": MS}, "umh.v1.acme.oven._raw.x"), "acme.oven"),
+        ("sparkplug", birth(), "plant/edge1"),
+        ("json", message({"time": MS, "gateway": "gw1", "tag": "a", "value": 1}), "gw1"),
+    ],
+)
+def test_a_record_names_its_sender(name, sent, sender):
+    assert decode(sent, format=name)[0].sender == sender
+
+
+def accepted(schedule):
+    """Which of the devices' readings, each at an hour, are let through."""
+    settings = SourceSettings(format="influx")
+    decoder, resolver = open_decoder(settings, {}), open_resolver(settings, {})
+    sent = (line(f"m,unit={unit} flow=1 {(START + n * HOUR) * 1000}") for n, unit in enumerate(schedule))
+    return "".join(
+        unit for unit, each in zip(schedule, sent) if unit != "." and resolver.resolve(decoder.decode(each))[0]
+    )
+
+
+@pytest.mark.parametrize(
+    ("schedule", "wanted"),
+    [
+        ("ABABAB", "AAA"),
+        ("A....B....A....B", "AA"),
+        ("AAA.....BBB", "AAABBB"),
+        ("AAABBBBBB", "AAABB"),
+        ("ABBBB", "ABB"),
+    ],
+)
+def test_two_slow_devices_are_not_mixed_but_a_replacement_takes_over(schedule, wanted):
+    assert accepted(schedule) == wanted
 
 
 def test_a_sparkplug_device_dies_alone():

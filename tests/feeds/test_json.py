@@ -123,7 +123,7 @@ def test_where_picks_a_labs_rows():
         (["Good", "GOOD_LOCAL_OVERRIDE", "Bad", "Uncertain", "Sensor on fire", None], [1, 1, 0, 0, 0, 1]),
         ([True, False], [1, 0]),
         ([192, 0, 216, 64, 24], [1, 0, 1, 0, 0]),
-        ([0, 0x80000000, 0x40000000, 0], [1, 0, 0, 1]),
+        ([0x80000000, 0, 0x40000000, 0], [0, 1, 0, 1]),
     ],
 )
 def test_a_quality_field_is_honoured(codes, usable):
@@ -135,6 +135,57 @@ def test_quality_flags_of_no_standard_need_the_good_ones_listed():
     sent = [message({"time": NOW, "tag": "a", "value": 5, "quality": code}) for code in (1, 0)]
     assert "`good`" in refusal(*sent).detail
     assert values(*sent, good=1) == [{"a": 5}, {"a": None}]
+
+
+def test_a_quality_of_0_is_not_taken_for_good_until_something_shows_it():
+    sent = {"time": NOW, "tag": "a", "value": 5}
+    rejected = refusal(message(sent | {"quality": 0}))
+    assert (rejected.reason, rejected.kept[0].values) == ("ambiguous_quality", {"a": None})
+    assert values(message(sent | {"quality": 0}), good=0) == values(message(sent | {"StatusCode": 0})) == [{"a": 5}]
+
+
+@pytest.mark.parametrize(
+    ("fields", "kept"),
+    [
+        ({"a": -9999.0, "b": 1.0, "c": 2.0}, {"a": None, "b": 1, "c": 2}),
+        ({"a": "-999.9", "b": 1.0, "c": 2.0}, {"a": None, "b": 1, "c": 2}),
+        (dict.fromkeys("abc", -200), dict.fromkeys("abc")),
+    ],
+)
+def test_a_sentinel_is_missing_and_counted(fields, kept):
+    sent = message({"time": NOW, "a": -200, "b": 9999, "c": 2}), message({"time": NOW} | fields)
+    rejected = refusal(*sent)
+    assert (rejected.reason, rejected.kept[0].values) == ("sentinel", kept)
+    assert values(*sent, missing=[])[1] == {tag: float(value) for tag, value in fields.items()}
+    assert values(sent[0]) == [{"a": -200, "b": 9999, "c": 2}]
+
+
+def test_a_results_qualifier_and_unit_count():
+    rows = [(0.2, "", "mg/L"), (230, "J", "ug/L"), (50, "U", "ug/L"), (9, "R", "mg/L"), ("1 g/L", "", None)]
+    sent = [message({"time": NOW, "analyte": "S", "result": v, "qualifier": q, "units": u}) for v, q, u in rows]
+    assert [found["S"] for found in values(*sent)] == [0.2, 0.23, "<0.05", None, 1000]
+    other = message({"time": NOW, "analyte": "S", "result": 1, "units": "ppm"})
+    assert (refusal(*sent, other).reason, refusal(other, units={"s": "mg/L"}).reason) == (
+        "ambiguous_unit",
+        "wrong_unit",
+    )
+
+
+@pytest.mark.parametrize(
+    ("payload", "read"),
+    [(b"81.4", 81.4), (b" 7\n", 7), (b'"81,4"', 81.4), (b"true", 1), (b"RUN", "RUN"), (b"81.4 kW", 81.4)],
+)
+@pytest.mark.parametrize("key", ["site/P1/flow", '"site/P1/flow"'])
+def test_a_bare_mqtt_payload_is_named_by_its_key(payload, read, key):
+    sent = message(payload, key, stamp=START)
+    assert values(sent) == values(sent, tag="kafka.key") == [{"site/P1/flow": read}]
+    (record,) = decode(sent, pattern="site/{asset}/{tag}")
+    assert (record.time, record.asset, record.values, record.whole) == (START, "P1", {"flow": read}, False)
+
+
+def test_a_bare_number_among_rows_is_a_broken_row():
+    assert values(message(b"5", "flow", stamp=START)) == [{"flow": 5}]
+    assert refusal(message({"time": NOW, "a": 1}, "P1"), message(b"5", "P1", stamp=START)).reason == "malformed"
 
 
 def test_uncertain_readings_can_be_let_in():

@@ -7,7 +7,7 @@ import click
 from plantwatch.connectors.errors import UserError
 from plantwatch.daemon.cli.arguments import config_argument
 from plantwatch.daemon.commissioning.checking import check
-from plantwatch.daemon.commissioning.wording import counted
+from plantwatch.daemon.monitors.wording import counted
 from plantwatch.daemon.settings.loading import load_config
 
 

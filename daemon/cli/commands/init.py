@@ -9,7 +9,7 @@ import click
 from pydantic import ValidationError
 
 from plantwatch.connectors.errors import UserError
-from plantwatch.connectors.layout import Layout
+from plantwatch.connectors.parsing.names import suggest
 from plantwatch.daemon.commissioning.candidates import CandidateSource
 from plantwatch.daemon.commissioning.config_text import config_text
 from plantwatch.daemon.commissioning.drafting import Draft, draft
@@ -18,6 +18,9 @@ from plantwatch.daemon.commissioning.gathering import guess_files
 from plantwatch.daemon.commissioning.guessing import guess
 from plantwatch.daemon.settings.config import KafkaSettings
 from plantwatch.daemon.settings.loading import make_config
+from plantwatch.daemon.settings.source import SourceSettings
+
+_KINDS = {"soft_sensor": "soft_sensors", "fault_monitor": "fault_monitors", "forecast": "forecasts"}
 
 
 @click.command("init")
@@ -25,19 +28,24 @@ from plantwatch.daemon.settings.loading import make_config
 @click.option("--topic", "topics", multiple=True, help="Sample this topic. May be given several times.")
 @click.option("--brokers", help="Kafka's host:port. Credentials come from PLANTWATCH_KAFKA__... variables.")
 @click.option("--target", help="The lab result to estimate, or the tag to forecast.")
+@click.option("--kind", metavar=f"[{'|'.join(_KINDS)}]", help="The monitor to draft. By default, what suits the data.")
 @click.option("--out", type=click.Path(path_type=Path), help="Write to this new file, not to standard output.")
 @click.option("--timezone", help="Of times that have none, such as Europe/Berlin.")
 @click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="Where the dates do not show it.")
+@click.option("--time-format", help='Of times that are spelt unusually, such as "%Y%m%d%H".')
 @click.option("--decimal", type=click.Choice([".", ","]), help="Where the numbers do not show it.")
 @click.option("--encoding", help="Of text files that are not UTF-8 or UTF-16, such as cp1252.")
 @click.option("--sheet", help="Of a workbook.")
 @click.option("--schema-registry", metavar="URL", help="For a topic in Avro.")
+@click.option("--set", "assignments", multiple=True, metavar="NAME=VALUE", help="Any other setting of the sources.")
 def command(
     files: tuple[Path, ...],
     topics: tuple[str, ...],
     brokers: str | None,
     target: str | None,
+    kind: str | None,
     out: Path | None,
+    assignments: tuple[str, ...],
     **layout: Any,
 ) -> None:
     """Draft a config from exports, spreadsheets or topics."""
@@ -45,14 +53,18 @@ def command(
         raise UserError("name the files to look at, or a --topic")
     if out and out.exists():
         raise UserError(f"{out} exists already; choose another name, or remove it")
-    given = _valid({name: value for name, value in layout.items() if value is not None})
+    section = kind and _section(kind)
+    options = {name: value for name, value in layout.items() if value is not None}
+    given = _valid(options | dict(map(_assignment, assignments)), set(options))
     guesses = guess_files(list(files), given)
     if topics:
         kafka = _kafka_settings(brokers)
         brokers = kafka.brokers
-        on_topic = {name: value for name, value in given.items() if name not in ("encoding", "sheet")}
+        on_topic = {
+            name: value for name, value in given.items() if name not in ("encoding", "sheet", "columns", "shape")
+        }
         guesses += [guess(CandidateSource.of_topic(kafka, topic), on_topic) for topic in topics]
-    drafted = draft(guesses, target)
+    drafted = draft(guesses, target, section)
     text = config_text(drafted, brokers, out.parent if out else None)
     make_config(tomllib.loads(text), origin="the draft")
     if out is None:
@@ -67,13 +79,36 @@ def command(
         click.echo(f"Warning: {printable(warning)}", err=True)
 
 
-def _valid(given: dict[str, Any]) -> dict[str, Any]:
+def _section(kind: str) -> str:
+    """By the monitor's name, its section's, or the first word of either."""
+    spelt = kind.lower().replace("-", "_").replace(" ", "_")
+    for name, section in _KINDS.items():
+        if spelt in (name, section, name.partition("_")[0]):
+            return section
+    raise UserError(f"--kind: {kind!r} is not one of {', '.join(_KINDS)}.{suggest(kind, _KINDS)}")
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    """The value is TOML, or else plain text."""
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not equals or name not in SourceSettings.model_fields or name in ("file", "topic"):
+        raise UserError(
+            f"--set: {text!r} is not a source's setting with its value.{suggest(name, SourceSettings.model_fields)}"
+        )
     try:
-        Layout(**given)
+        return name, tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return name, value
+
+
+def _valid(given: dict[str, Any], options: set[str]) -> dict[str, Any]:
+    try:
+        SourceSettings(**given)
     except ValidationError as error:
         first = error.errors()[0]
-        option = str(first["loc"][0]).replace("_", "-")
-        raise UserError(f"--{option}: {first['msg'].removeprefix('Value error, ')}") from None
+        name = str(next(iter(first["loc"]), ""))
+        option = f"--{name.replace('_', '-')}" if name in options else f"--set {name}".strip()
+        raise UserError(f"{option}: {first['msg'].removeprefix('Value error, ')}") from None
     return given
 
 
@@ -89,14 +124,15 @@ def _kafka_settings(brokers: str | None) -> KafkaSettings:
 def _warnings(drafted: Draft) -> list[str]:
     warnings = []
     for name, made in drafted.sources.items():
+        warnings += [f"{made.candidate}: {doubt}" for doubt in made.doubts]
         # Only rows have to be in order and distinct.
         reasons = set(made.found.rejects) - (set() if name in drafted.row_sources else {"late", "duplicate"})
         for reason in sorted(reasons):
             count, example = made.found.rejects[reason], made.found.examples[reason]
-            warnings.append(f"{made.specimen}: {count:,} rejected as {reason}, first at {example}")
+            warnings.append(f"{made.candidate}: {count:,} rejected as {reason}, first at {example}")
     local = [made for made in drafted.sources.values() if made.zoneless and "timezone" not in made.settings]
     if 0 < len(local) < len(drafted.sources):
         warnings.append(
-            f"{local[0].specimen} has times with no zone, and others have one; give --timezone unless it is UTC"
+            f"{local[0].candidate} has times with no zone, and others have one; give --timezone unless it is UTC"
         )
     return warnings

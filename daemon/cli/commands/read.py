@@ -8,20 +8,21 @@ from pathlib import Path
 from typing import Any
 
 import click
-import orjson
+import msgspec
 
 from plantwatch.connectors.errors import UserError
-from plantwatch.connectors.files import read_records
 from plantwatch.connectors.parsing.names import NameSet, listed, suggest
 from plantwatch.connectors.parsing.times import format_time
-from plantwatch.connectors.records import Record, Rejected
+from plantwatch.connectors.records import Record
 from plantwatch.daemon.cli.arguments import config_argument
 from plantwatch.daemon.commissioning.findings import printable
-from plantwatch.daemon.commissioning.sampling import from_topic
+from plantwatch.daemon.commissioning.sampling import from_files, from_topic, placed
+from plantwatch.daemon.ingest.row_builder import Ingested
 from plantwatch.daemon.settings.config import Config
 from plantwatch.daemon.settings.loading import load_config
 
 _MOST_REJECTS_SHOWN = 10  # for each reason
+_LINES_AT_ONCE = 1000
 
 
 @click.command("read")
@@ -42,11 +43,12 @@ def command(config_path: Path, name: str, origin: str | None, limit: int | None)
     worded = NameSet(
         tag for each in config.monitors.values() for tag in (getattr(each, "fault_field", "fault"), *each.text_tags)
     )
-    lines = (line for record in _records(_items(config, name, origin), rejects) for line in _lines(record, worded))
+    lines = (line for record in _records(_read(config, name, origin), rejects) for line in _lines(record, worded))
     stdout, count = sys.stdout.buffer, 0
-    for line in islice(lines, limit):
-        stdout.write(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
-        count += 1
+    wanted, encoder = islice(lines, limit), msgspec.json.Encoder()
+    while batch := list(islice(wanted, _LINES_AT_ONCE)):
+        stdout.write(encoder.encode_lines(batch))
+        count += len(batch)
     stdout.flush()
     if rejects:
         click.echo(f"{rejects.total():,} rejected in all.", err=True)
@@ -54,7 +56,7 @@ def command(config_path: Path, name: str, origin: str | None, limit: int | None)
         raise UserError(f"sources.{name} gave no reading; `plantwatch check` shows more")
 
 
-def _items(config: Config, name: str, origin: str | None) -> Iterator[Record | Rejected]:
+def _read(config: Config, name: str, origin: str | None) -> Iterator[Ingested]:
     source = config.sources.get(name)
     if source is None:
         hint = suggest(name, config.sources) or f" There are {listed(config.sources)}."
@@ -63,20 +65,20 @@ def _items(config: Config, name: str, origin: str | None) -> Iterator[Record | R
     chosen = next((place for place in places if getattr(source, place)), None)
     if chosen is None:
         raise UserError(f"sources.{name} has no {' or '.join(places)}")
+    as_rows = name in config.row_sources
     if chosen == "topic":
-        return from_topic(config.kafka, source, sample=False)
-    return read_records(getattr(source, chosen), source)
+        return from_topic(name, source, config.kafka, sample=False, as_rows=as_rows)
+    return from_files(name, source, [getattr(source, chosen)], as_rows)
 
 
-def _records(items: Iterator[Record | Rejected], rejects: Counter[str]) -> Iterator[Record]:
-    for item in items:
-        if isinstance(item, Record):
-            yield item
-            continue
-        rejects[item.reason] += 1
-        if rejects[item.reason] <= _MOST_REJECTS_SHOWN:
-            place = "" if item.detail.startswith("partition ") else f"line {item.offset}: "
-            click.echo(f"Rejected as {item.reason}: {place}{printable(item.detail)}", err=True)
+def _records(batches: Iterator[Ingested], rejects: Counter[str]) -> Iterator[Record]:
+    for ingested in batches:
+        for reject in ingested.rejects:
+            if rejects[reject.reason] < _MOST_REJECTS_SHOWN:
+                click.echo(f"Rejected as {reject.reason}: {printable(placed(reject))}", err=True)
+            rejects[reject.reason] += reject.count
+        for _, records in ingested.records:
+            yield from records
 
 
 def _lines(record: Record, worded: NameSet) -> Iterator[dict[str, Any]]:

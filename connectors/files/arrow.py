@@ -1,0 +1,113 @@
+"""Columns that Arrow has read. It is slow to load, so a small text file never imports this module.
+
+Only those of Arrow's functions are used that do not load pandas, which the ones that take Python values do.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import compute, csv
+
+from plantwatch.connectors.files.columns import OTHER, Cells, Coded, Column
+
+_PLAIN = {".": r"^-?\d+(\.\d+)?([eE][+-]?\d+)?$", ",": r"^-?\d+(,\d+)?([eE][+-]?\d+)?$"}
+
+
+def _as_numpy(array: Any, dtype: type) -> np.ndarray:
+    """The values under nulls are arbitrary."""
+    if not len(array):
+        return np.empty(0, dtype)
+    return np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * np.dtype(dtype).itemsize)
+
+
+def _as_mask(array: Any) -> np.ndarray:
+    return _as_numpy(array.cast(pa.uint8()), np.uint8) != 0
+
+
+class ArrowColumn(Column):
+    """A null is an empty cell."""
+
+    def __init__(self, array: Any) -> None:
+        array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+        self._array = pa.nulls(len(array), pa.string()) if pa.types.is_nested(array.type) else array
+
+    @cached_property
+    def distinct(self) -> Coded:
+        if self._array.null_count == len(self._array):
+            return [""], np.zeros(len(self._array), np.intp)
+        encoded = compute.dictionary_encode(self._array, null_encoding="encode")
+        cells, kind = encoded.dictionary, self._array.type
+        if pa.types.is_timestamp(kind):  # with a zone, the count is from 1970 in UTC
+            start = datetime.fromisoformat("1970-01-01T00:00" + ("Z" if kind.tz else ""))
+            counts = cells.cast(pa.timestamp("us", kind.tz), safe=False).cast(pa.int64()).to_pylist()
+            plain = [_after(start, count) for count in counts]
+        else:
+            plain = cells.to_pylist()
+        plain = ["" if cell is None else cell for cell in plain] if self._array.null_count else plain
+        return plain, _as_numpy(encoded.indices, np.int32).astype(np.intp)
+
+    def plain_numbers(self, decimal: str | None) -> np.ndarray:
+        array, numbers = self._array, np.full(len(self._array), OTHER)
+        if pa.types.is_floating(array.type) or pa.types.is_integer(array.type):
+            numbers[:] = _as_numpy(array.cast(pa.float64(), safe=False), np.float64)
+        elif pa.types.is_string(array.type) or pa.types.is_large_string(array.type):
+            self._parse(decimal or ".", numbers)
+        numbers[np.isnan(numbers)] = OTHER
+        if array.null_count:
+            numbers[_as_mask(array.is_null())] = np.nan
+        return numbers
+
+    def _parse(self, decimal: str, numbers: np.ndarray) -> None:
+        if decimal == ".":
+            with suppress(pa.ArrowInvalid):
+                self._array[:100].cast(pa.float64())  # each cell that fails is costly, so a few are tried first
+                numbers[:] = _as_numpy(self._array.cast(pa.float64()), np.float64)
+                return
+        is_plain = compute.and_kleene(
+            compute.match_substring_regex(self._array, _PLAIN[decimal]), self._array.is_valid()
+        )
+        plain = self._array.filter(is_plain)
+        plain = compute.replace_substring(plain, ",", ".") if decimal == "," else plain
+        numbers[_as_mask(is_plain)] = _as_numpy(plain.cast(pa.float64()), np.float64)
+
+
+def _after(start: datetime, microseconds: int | None) -> Any:
+    try:
+        return None if microseconds is None else start + timedelta(microseconds=microseconds)
+    except OverflowError:
+        return "out of range"
+
+
+def split_evenly(text: str, delimiter: str, width: int, first_line: int) -> Cells | None:
+    """The cells of lines that all have this many, and each of which is one row. Otherwise None."""
+    count = (text.count("\n") or text.count("\r")) + (text[-1] not in "\r\n")
+    # Arrow takes a quotation mark after a space for part of the cell.
+    if not delimiter.isascii() or ('"' in text and (text.count('"') % 2 or f'{delimiter} "' in text)):
+        return None
+    names, data = list(map(str, range(width))), text.encode()
+    try:
+        table = csv.read_csv(
+            pa.BufferReader(data),
+            csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+            csv.ParseOptions(delimiter=delimiter),
+            csv.ConvertOptions(
+                check_utf8=False,
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return next(batches_as_cells(table.combine_chunks().to_batches(), first_line)) if table.num_rows == count else None
+
+
+def batches_as_cells(batches: Iterable[Any], first_line: int) -> Iterator[Cells]:
+    for batch in batches:
+        yield Cells(np.arange(first_line, first_line + batch.num_rows), list(map(ArrowColumn, batch.columns)))
+        first_line += batch.num_rows

@@ -1,0 +1,102 @@
+"""A file with one message of the source's format on each line."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from plantwatch.connectors.errors import UserError
+from plantwatch.connectors.files.ordering import Timeline
+from plantwatch.connectors.files.refusals import require_few_tags
+from plantwatch.connectors.files.text import TextFile
+from plantwatch.connectors.formats import FORMATS, open_decoder
+from plantwatch.connectors.layout import Layout
+from plantwatch.connectors.parsing.documents import load_json
+from plantwatch.connectors.records import Message, Record, Rejected
+
+_LARGEST_DOCUMENT = 64 * 1024 * 1024  # of a .json file that is not one message a line, and so cannot stream
+
+
+class LinesPart:
+    """`memory` is what is known before its first record is read, as a decoder would remember it.
+
+    A change log `keeps_order`, since its corrections must follow what they correct.
+    """
+
+    def __init__(self, path: Path, layout: Layout, asset: str | None = None) -> None:
+        self.holds_plain_json = FORMATS[layout.format].binary  # since no line can hold such a message
+        if self.holds_plain_json:
+            layout = layout.model_copy(update={"format": "json"})
+        if asset is not None:
+            layout = layout.model_copy(update={"asset": "kafka.key"})
+        self.path, self.layout, self._file = path, layout, TextFile(path, layout.encoding)
+        self._key = None if asset is None else asset.encode()
+        self.memory: dict[str, Any] = {}
+        self.keeps_order = False
+
+    def survey(self) -> Timeline:
+        """A first pass, for how its times run and for what only its later lines show."""
+        memory, timeline, times, tags = dict[str, Any](), Timeline(), list[int](), set[str]()
+        for item in self._decode(memory):
+            if isinstance(item, Record):
+                self.keeps_order |= item.key is not None
+                tags.update(item.values)
+                times.append(item.time)
+                if len(times) == 10_000:
+                    require_few_tags(self.path, len(tags), self.layout)
+                    timeline.add(np.array(times))
+                    times.clear()
+        timeline.add(np.array(times))
+        self.memory = {"classic": False, "newest_first": timeline.newest_first}
+        self.memory |= {name: memory[name] for name in ("order", "classic", "intervals") if name in memory}
+        return timeline
+
+    def records(self) -> Iterator[Record | Rejected]:
+        return self._decode(dict(self.memory))
+
+    def _decode(self, memory: dict[str, Any]) -> Iterator[Record | Rejected]:
+        decode = open_decoder(self.layout, memory).decode
+        for message in self.messages():
+            try:
+                yield from decode(message)
+            except Rejected as rejected:
+                yield from rejected.kept
+                yield rejected
+
+    def messages(self) -> Iterator[Message]:
+        """A byte that is not in the encoding stays as it is, for the decoder to refuse."""
+        if (document := self._whole_document()) is not None:
+            for place, item in enumerate(document if isinstance(document, list) else [document], 1):
+                yield Message(msgspec.json.encode(item), self._key, place)
+            return
+        most, empty = self.layout.max_message_bytes + 2, True
+        with self._file.open("surrogateescape") as text:
+            read_line = partial(text.readline, most)
+            for number, line in enumerate(iter(read_line, ""), 1):
+                rest = line
+                while len(rest) == most and not rest.endswith(("\n", "\r")):  # too large, which its start shows
+                    rest = read_line()
+                if not line.isspace():
+                    empty = False
+                    yield Message(line.rstrip("\r\n").encode(errors="surrogateescape"), self._key, number)
+        if empty:
+            raise UserError(f"{self.path} is empty")
+
+    def _whole_document(self) -> Any:
+        with self._file.open() as text:
+            first, second = text.readline(_LARGEST_DOCUMENT).strip(), text.readline(100)
+        spread = first in ("[", "{") or (self.path.suffix.lower() == ".json" and not second.startswith("{"))
+        if not spread:
+            return None
+        with self._file.open() as text:
+            content = text.read(_LARGEST_DOCUMENT + 1)
+        if len(content) > _LARGEST_DOCUMENT:
+            raise UserError(f"{self.path} is one JSON document of over 64 MB; write it as JSON Lines, which stream")
+        self._file.used(content, 1)
+        try:
+            return load_json(content.encode())
+        except Rejected:
+            return None

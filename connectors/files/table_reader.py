@@ -1,0 +1,213 @@
+"""From a table's blocks to readings, by the rules that messages are read by."""
+
+from collections.abc import Hashable
+from functools import partial
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from plantwatch.connectors.errors import UserError
+from plantwatch.connectors.files.columns import Block, LineRejects
+from plantwatch.connectors.files.ordering import Arrays, joined, picked
+from plantwatch.connectors.files.table_part import TablePart
+from plantwatch.connectors.parsing.names import NameSet, as_text, listed, required_name, shown
+from plantwatch.connectors.parsing.quality import is_letter_code
+from plantwatch.connectors.parsing.tags import TagMapper, Target, full_name, same_name
+from plantwatch.connectors.parsing.units import split_unit, unit_of
+from plantwatch.connectors.parsing.values import NO_REMARKS, Remarks, ValueReader
+from plantwatch.connectors.records import Rejected, Value
+
+T = TypeVar("T", bound=Hashable)
+
+LINE_BITS = 40  # of a reading's place; those above number its table
+_MOST_RULES = 200_000  # that are cached
+# What is done with a cell: it is left out, is missing, is taken as the number that it is, or is looked at alone.
+_DROP, _MISSING, _PLAIN, _PLAIN_IF_FILLED, _LOOK = range(5)
+
+
+class Numbering(Generic[T]):
+    """Numbers for things, in the order in which they come."""
+
+    def __init__(self) -> None:
+        self.things: list[T] = []
+        self._numbers: dict[T, int] = {}
+
+    def __call__(self, thing: T) -> int:
+        if (number := self._numbers.setdefault(thing, len(self.things))) == len(self.things):
+            self.things.append(thing)
+        return number
+
+
+class Origin(NamedTuple):
+    """What the readings of one record share, besides their time."""
+
+    asset: str | None
+    sender: str | None
+    whole: bool
+
+
+class _Rule(NamedTuple):
+    """For the cells of one column, in rows that agree in the names and remarks beside it."""
+
+    step: int = _DROP
+    origin: int = 0
+    tag: int = 0
+    low: float = 0
+    high: float = 0
+    target: Target | None = None
+    remarks: Remarks = NO_REMARKS
+    asset: str | None = None
+
+
+class TableReader:
+    """Reads one table. Its readings have a time, a place, an origin, a tag and a value, which is NaN if it is missing
+    or a text; and, where a block has any, a text, a `known_at` and an `end`."""
+
+    def __init__(
+        self, part: TablePart, number: int, tags: Numbering[str], origins: Numbering[Origin], units: dict[Any, str]
+    ) -> None:
+        self.part, self._number, self._tags, self._origins = part, number, tags, origins
+        self._roles, layout = part.roles, part.layout
+        self.times = part.open_times()
+        self._values, self._mapper = ValueReader(layout, part.memory | {"units": units}), TagMapper(layout)
+        self._where = [(self._roles.where[name], NameSet(values)) for name, values in layout.where.items()]
+        self._whole = not self._roles.tag and not layout.changes
+        self._rules: dict[tuple[str, tuple[Any, ...]], _Rule] = {}
+        self._fields: dict[tuple[str | None, str], str] = {}  # of a wide table, by the asset and tag that they give
+        self._statuses: set[str] = set()
+        self._bare_tags: set[int] = set()  # that have had a number with no unit
+        self._scaled_tags: dict[int, str] = {}  # that have had one with a unit such as MW, with its cell
+
+    def read(self, block: Block, rejects: LineRejects) -> Arrays | None:
+        roles = self._roles
+        for name, wanted in self._where:
+            cells, codes = block.combinations([name] if name else [])
+            block = block.keep(np.array([bool(each) and as_text(each[0]) in wanted for each in cells], bool)[codes])
+        if not len(block):
+            return None
+        rows = {"time": self.times.read(block, rejects), "place": block.lines + (self._number << LINE_BITS)}
+        is_timed = rows["time"] != 0
+        for part, name in (("known_at", roles.known_at), ("end", roles.end)):
+            if name is not None:
+                rows[part] = self.times.asides(block, name, rows["time"], rejects)
+                is_timed &= rows[part] >= 0
+        if not is_timed.all():
+            block, rows = block.keep(is_timed), picked(rows, is_timed)
+        if not len(block):
+            return None
+        readings = joined([rows | self._column(block, field, rejects) for field in roles.readings])
+        self._check_units()
+        is_kept = readings.pop("is_kept")
+        if len(roles.readings) == 1:
+            return readings if is_kept.all() else picked(readings, is_kept)
+        by_row = np.arange(len(is_kept)).reshape(len(roles.readings), -1).T.ravel()
+        return picked(readings, by_row[is_kept[by_row]])
+
+    def _context(self, field: str) -> list[str]:
+        roles = self._roles
+        return [name for name in (roles.asset, roles.sender, *roles.tag, *roles.beside(field)) if name]
+
+    def _column(self, block: Block, field: str, rejects: LineRejects) -> Arrays:
+        context = self._context(field)
+        results, codes = block.map(context, partial(self._cached_rule, block, field, context))
+        rejects.add(results, codes, block.lines)
+        rules = [result if isinstance(result, _Rule) else _Rule() for result in results]
+        step, origin, tag, low, high = (np.array(each)[codes] for each in list(zip(*rules))[:5])
+        numbers = block.columns[field].numbers(self.part.decimals.get(field))
+        is_empty, is_plain = np.isnan(numbers), (step == _PLAIN) | (step == _PLAIN_IF_FILLED)
+        is_kept = (step != _DROP) & (~is_empty | self._whole | bool(self._roles.tag))
+        is_number = is_plain & (low <= numbers) & (numbers <= high)
+        for code in np.flatnonzero(np.bincount(codes[is_number & (numbers != 0)])).tolist():
+            if not rules[code].remarks.unit:
+                self._bare_tags.add(rules[code].tag)
+        column = {
+            "origin": origin.astype(np.int32),
+            "tag": tag.astype(np.int32),
+            "value": np.where(is_number, numbers, np.nan),
+            "is_kept": is_kept,
+        }
+        needs_look = (step == _LOOK) | (is_plain & np.isinf(numbers)) | ((step == _PLAIN_IF_FILLED) & is_empty)
+        if len(rows := np.flatnonzero(needs_look & is_kept)):
+            self._look_at(block.take(rows), field, rows, column, rejects)
+        return column
+
+    def _look_at(self, block: Block, field: str, rows: np.ndarray, column: Arrays, rejects: LineRejects) -> None:
+        """Read the cells that are not plain numbers, or whose remarks change them."""
+        context = self._context(field)
+
+        def value(cell: Any, *cells: Any) -> Value:
+            rule = self._cached_rule(block, field, context, *cells)
+            assert rule.target is not None
+            self._used(block, field, cell)
+            quantity = split_unit(cell) if isinstance(cell, str) else None
+            if quantity and (unit := unit_of(quantity[1])) and unit.scale != 1:
+                self._scaled_tags.setdefault(rule.tag, cell)
+            return self._values.read(cell, rule.target, rule.remarks, rule.asset, self.part.decimals.get(field))
+
+        values, codes = block.map([field, *context], value)
+        rejects.add(values, codes, block.lines)
+        column["value"][rows] = np.array([each if isinstance(each, float) else np.nan for each in values])[codes]
+        if any(isinstance(each, str) for each in values):
+            column["text"] = np.zeros(len(column["value"]), object)
+            column["text"][rows] = np.array([each if isinstance(each, str) else 0 for each in values], object)[codes]
+
+    def _used(self, block: Block, name: str, cell: Any) -> None:
+        grid = self.part.view.sheet.grid
+        try:
+            grid.used(cell, 0)
+        except UserError:
+            grid.used(cell, int(block.lines[block.columns[name].cells().index(cell)]))
+
+    def _cached_rule(self, block: Block, field: str, context: list[str], *cells: Any) -> _Rule:
+        if (rule := self._rules.get((field, cells))) is None:
+            if len(self._rules) >= _MOST_RULES:
+                self._rules.clear()
+            fields = dict(zip(context, cells))
+            for name in filter(None, (self._roles.asset, *self._roles.tag)):
+                self._used(block, name, fields[name])
+            rule = self._rules[field, cells] = self._rule(field, fields)
+        return rule
+
+    def _rule(self, field: str, fields: dict[str, Any]) -> _Rule:
+        roles = self._roles
+        asset = required_name(fields[roles.asset], roles.asset) if roles.asset else self.part.asset
+        name = ".".join(required_name(fields[each], each) for each in roles.tag)
+        target = self._mapper.look_up("", full_name(name, roles.readings[field]))
+        if target is None or (remarks := self._values.remarks(roles, field, fields)) is None:
+            return _Rule()
+        if not name and self._fields.setdefault((target.asset, target.tag), field) != field:
+            raise same_name(target.tag)
+        if roles.quality and not roles.quality_is_certain:
+            self._check_status(roles.quality, as_text(fields[roles.quality]))
+        asset = target.asset or asset
+        step = _MISSING if not remarks.usable else _PLAIN_IF_FILLED if remarks.vouched else _PLAIN
+        if remarks.usable and (remarks.bound or remarks.negative or self._converts(remarks.unit, target.tag, asset)):
+            step = _LOOK
+        sender = as_text(fields[roles.sender])[:100] or None if roles.sender else None
+        origin = self._origins(Origin(asset, sender, self._whole))
+        return _Rule(step, origin, self._tags(target.tag), target.low, target.high, target, remarks, asset)
+
+    def _converts(self, unit: str, tag: str, asset: str | None) -> bool:
+        try:
+            return bool(unit and self._values.conversion(unit, tag, asset))
+        except Rejected:  # which matters only beside a number
+            return True
+
+    def _check_status(self, column: str, status: str) -> None:
+        """Letters that come and go beside the values mean something, and only the user knows what."""
+        if self.part.layout.good or column in self._roles.where.values() or len(self._statuses) > 20:
+            return
+        self._statuses.add(status)
+        if len(self._statuses) > 1 and any(map(is_letter_code, self._statuses)):
+            raise UserError(
+                f"{self.part.view}: the column {column!r} has the codes {listed(sorted(self._statuses))}; "
+                'list those of usable readings in `good`, as `good = [""]` does for those that have none'
+            )
+
+    def _check_units(self) -> None:
+        for tag in self._bare_tags & self._scaled_tags.keys():
+            if not self._values.stated_unit(name := self._tags.things[tag]):
+                raise UserError(
+                    f"{self.part.view}: {shown(name)} has numbers with no unit beside {shown(self._scaled_tags[tag])}; "
+                    "give their unit in `units`"
+                )

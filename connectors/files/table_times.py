@@ -1,0 +1,122 @@
+"""The times of a table's rows."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from plantwatch.connectors.errors import SettingNeeded, UserError
+from plantwatch.connectors.files.columns import Block, LineRejects
+from plantwatch.connectors.files.contradictions import misplaced_midnights
+from plantwatch.connectors.files.ordering import Timeline
+from plantwatch.connectors.files.shapes import TableView
+from plantwatch.connectors.layout import Layout
+from plantwatch.connectors.parsing import zones
+from plantwatch.connectors.parsing.names import as_text, shown
+from plantwatch.connectors.parsing.roles import Roles
+from plantwatch.connectors.parsing.times import TimeReader
+from plantwatch.connectors.records import Rejected
+
+_ENDING = re.compile(
+    r"ending|(?<![a-z])(?:he|ende?|bis|to|fin)(?![a-z])|(?:hour|interval|period)end|endtime", re.IGNORECASE
+)
+_MIDNIGHT = re.compile(r"(?<![\d:])(0?0[:.]?00([:.]?00)?|12:00(:00)? ?am|0)(?![\d:])|^[^:]*$", re.IGNORECASE)
+
+
+def heading_zone(view: TableView, time: tuple[str, ...], layout: Layout) -> str:
+    """The zone of a table's times: the one that their heading states, or else the source's."""
+    sheet = view.sheet
+    under = [
+        row[place] for row in sheet.header.below for place, name in enumerate(sheet.names[: len(row)]) if name in time
+    ]
+    heading = " ".join([*time, *under])
+    if stated := zones.stated_zone(heading):
+        return stated
+    for name in zones.short_names(heading)[:1]:
+        if not zones.goes_by(layout.timezone, name):
+            message = f"{view}: its times are headed {shown(heading)}, but `timezone` is {layout.timezone!r}"
+            if layout.timezone == "UTC" and (usual := zones.usual_zone(name)):
+                raise SettingNeeded(f"{message}; set it to {usual!r}", f"the heading says {name}", timezone=usual)
+            raise UserError(f"{message}; set it to the zone that {name} stands for")
+    return layout.timezone
+
+
+def is_headed_as_ends(time: tuple[str, ...]) -> bool:
+    return any(map(_ENDING.search, time))
+
+
+class TableTimes:
+    """Reads one view's times, block by block in the file's order."""
+
+    def __init__(self, view: TableView, layout: Layout, roles: Roles, memory: dict[str, Any]) -> None:
+        self._view, self._layout, self._roles, self._memory = view, layout, roles, memory
+        self._reader = TimeReader.of(layout, memory, in_table=True)
+        self.timeline = Timeline()
+
+    def read(self, block: Block, rejects: LineRejects) -> np.ndarray:
+        """0 for a row whose time is refused."""
+        reader = self._reader
+        results, codes = block.map(self._roles.time, lambda *cells: reader.candidates(reader.join(cells)))
+        refused = rejects.add(results, codes, block.lines)
+        early, late = (
+            np.array([each if isinstance(each, tuple) else (0, 0) for each in results], np.int64).reshape(-1, 2).T
+        )
+        times, in_doubt = early[codes], (early != late)[codes]
+        if self._layout.time_format and refused.sum() > max(2, len(block) // 10):
+            line = int(block.lines[refused][0])
+            raise UserError(f"{self._view}, line {line}: {rejects[line].detail}")
+        if len(self._roles.time) > 1 and refused.any():
+            self._check_hours(block.keep(refused))
+        before = self.timeline.last
+        self.timeline.add(times[~refused & ~in_doubt])
+        if in_doubt.any():
+            self._choose_passes(block, times, late[codes], in_doubt, before)
+        if not self._layout.midnight_ends_day:
+            self._check_midnights(block, times)
+        return times
+
+    def asides(self, block: Block, name: str, times: np.ndarray, rejects: LineRejects) -> np.ndarray:
+        """Ends or report times: 0 where there is none, and -1 where it is refused."""
+        found = np.zeros(len(block), np.int64)
+        for row, (cell, time) in enumerate(zip(block.columns[name].cells(), times.tolist())):
+            try:
+                found[row] = (self._reader.aside(cell, time) or 0) if time else 0
+            except Rejected as rejected:
+                found[row], rejected.offset = -1, int(block.lines[row])
+                rejects.setdefault(rejected.offset, rejected)
+        return found
+
+    def _choose_passes(
+        self, block: Block, times: np.ndarray, late: np.ndarray, in_doubt: np.ndarray, before: int | None
+    ) -> None:
+        """Of the hour that autumn repeats, by the row before each."""
+        self._memory["newest_first"] = self.timeline.newest_first
+        series, codes = block.combinations([name for name in (self._roles.asset, *self._roles.tag) if name])
+        for row in np.flatnonzero(in_doubt).tolist():
+            if row and not in_doubt[row - 1] and times[row - 1]:
+                self._reader.note(int(times[row - 1]))
+            elif not row and before and not self._memory.get("ends_in_doubt"):
+                self._reader.note(before)
+            times[row] = self._reader.choose(int(times[row]), int(late[row]), as_text(series[codes[row]]), None)
+        self._memory["ends_in_doubt"] = bool(in_doubt[-1])
+
+    def _check_hours(self, refused: Block) -> None:
+        """Hours that run to 25 are counted from midnight, so on that day all from the third on would be misplaced."""
+        for line, cell in zip(refused.lines.tolist(), refused.columns[self._roles.time[-1]].cells()):
+            if as_text(cell) == "25":
+                raise UserError(
+                    f"{self._view}, line {line}: a day has an hour 25; if hours are counted from midnight, "
+                    'set `time_format = "%x %24n"` and `stamp = "end"`'
+                )
+
+    def _check_midnights(self, block: Block, times: np.ndarray) -> None:
+        for row in misplaced_midnights(times)[:5].tolist():
+            cells, codes = block.combinations(self._roles.time)
+            if _MIDNIGHT.search(text := as_text(self._reader.join(cells[codes[row]]))):
+                raise SettingNeeded(
+                    f"{self._view}, line {block.lines[row]}: {shown(text)} comes at the end of its day, so 00:00 seems "
+                    "to close the day; set `midnight_ends_day = true`, or sort the file",
+                    "each day's last row is the 00:00 that closes it",
+                    midnight_ends_day=True,
+                    stamp="end",
+                )

@@ -1,0 +1,100 @@
+"""The monitors that `init` proposes, with what the data says of their settings."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from plantwatch.connectors.parsing.names import listed
+from plantwatch.connectors.parsing.units import heading_unit, unit_of
+from plantwatch.connectors.records import DAY, HOUR, MINUTE
+from plantwatch.daemon.commissioning.guess import Guess
+from plantwatch.daemon.settings.types import format_duration
+
+_LOAD_WORDS = re.compile(
+    r"(?<!pay)(?<!up)(?<!down)load|power|demand|usage|consum|energ|verbrauch|leistung|bezug|lastgang|conso|puissance"
+    r"|(?<![a-z])[kmg]wh?(?![a-z])",
+    re.IGNORECASE,
+)
+_POWERS, _ENERGIES = ("W", "VA", "var"), ("Wh", "VAh", "varh")
+_COUNTER_READINGS = 10  # that never fall, before that shows a counter
+_COUNTER_RESETS = 0.01  # of its readings
+
+
+@dataclass
+class MonitorDraft:
+    """One monitor's table. `notes` are by setting."""
+
+    section: str
+    name: str
+    settings: dict[str, Any]
+    comment: str
+    notes: dict[str, str] = field(default_factory=dict)
+
+
+def unit_of_tag(made: Guess, tag: str) -> str | None:
+    return made.units.get(tag) or heading_unit(tag)
+
+
+def _kind_of_unit(made: Guess, tag: str) -> str | None:
+    unit = unit_of(unit_of_tag(made, tag) or "")
+    return unit.kind if unit else None
+
+
+def is_like_a_load(made: Guess, tag: str) -> bool:
+    """By its name, by its unit, or by standing in a meter's table of days."""
+    return (
+        bool(_LOAD_WORDS.search(tag))
+        or _kind_of_unit(made, tag) in (*_POWERS, *_ENERGIES)
+        or made.layout.shape == "days"
+    )
+
+
+def _monitor_name(target: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "_", target.lower()).strip("_")[:40] or "target"
+
+
+def soft_sensor(inputs: str | list[str], labels: str, made: Guess, target: str, others: list[str]) -> MonitorDraft:
+    settings = {"inputs": inputs, "labels": labels, "target": target}
+    if unit := unit_of_tag(made, target):
+        settings["unit"] = unit
+    notes = {"target": f"or {listed(others, 30)}"} if others else {}
+    if labels in ([inputs] if isinstance(inputs, str) else inputs):
+        comment = "Estimates this tag from the others. To forecast it instead, give --kind forecast."
+    else:
+        comment = "Estimates the lab result on every row, between samples."
+    return MonitorDraft("soft_sensors", _monitor_name(target), settings, comment, notes)
+
+
+def forecast(inputs: str | list[str], made: Guess, target: str) -> MonitorDraft:
+    period = made.found.period or HOUR
+    steps = sorted({1, max(1, round(HOUR / period)), max(1, round(DAY / period))})
+    horizons = [format_duration(step * period) for step in steps if step * period >= MINUTE]
+    settings: dict[str, Any] = {"inputs": inputs, "target": target, "horizons": horizons}
+    notes = {}
+    if unit := unit_of_tag(made, target):
+        settings["unit"] = unit
+    kind = _kind_of_unit(made, target)
+    if kind not in _POWERS and made.stamp != "start" and _only_rises(made, target):
+        settings["meter"], notes["meter"] = "counter", "its readings only rise"
+    elif kind in _ENERGIES:
+        settings["meter"], notes["meter"] = "energy", f"{unit} is what was used in each interval"
+    if made.stamp and settings.get("meter") != "counter":
+        settings["stamp"], notes["stamp"] = made.stamp, "which end of its interval each reading is dated by"
+    if "timezone" in made.settings:
+        settings["timezone"] = made.settings["timezone"]
+    return MonitorDraft(
+        "forecasts", _monitor_name(target), settings, "Forecasts this tag, with a 90 % interval.", notes
+    )
+
+
+def _only_rises(made: Guess, tag: str) -> bool:
+    return all(
+        each.numbers >= _COUNTER_READINGS and each.low < each.high and each.falls <= _COUNTER_RESETS * each.numbers
+        for each in made.found.tags[tag].values()
+    )
+
+
+def fault_monitor(inputs: str | list[str], labels: str | None, taken: set[str]) -> MonitorDraft:
+    settings = {"inputs": inputs} | ({"labels": labels} if labels else {})
+    comment = "Learns what is normal, and alarms when the plant leaves it."
+    return MonitorDraft("fault_monitors", "faults" if "plant" in taken else "plant", settings, comment)
