@@ -16,7 +16,7 @@ from plantwatch.models.versions import Version, Versions
 class Action:
     """One entry of the log: what an operator asked for, or a notice of what plantwatch did unasked."""
 
-    name: str  # label, shelve, unshelve, retrain, rollback, approve, unpin or notice
+    name: str  # label, shelve, unshelve, retrain, rollback, approve, pin, unpin or notice
     monitor: str
     asset: str | None
     at: int  # on the wall clock
@@ -25,7 +25,7 @@ class Action:
     record: Record | None = None  # label: a fault's name, or the withdrawal of a lab result
     alert_kind: str | None = None  # shelve, unshelve
     shelf: Shelf | None = None  # shelve
-    version: int | None = None  # approve; or rollback, where None is the one before the serving one
+    version: int | None = None  # approve, pin; or rollback, where None is the one before the serving one
     pin: bool = True  # rollback; without it the next fit takes over
 
 
@@ -49,6 +49,12 @@ def carry_out(action: Action, runner: MonitorRunner) -> None:
             _roll_back(memory.versions, number, action.pin)
         case Action(name="approve", version=int(number)):
             memory.versions.approve(_kept(memory.versions, number), action.by, action.at)
+        case Action(name="pin", version=int(number)):
+            # Checked here, as a fit can end between the request and this moment.
+            if (serving := memory.versions.serving_number) != number:
+                instead = "no version does" if serving is None else f"version {serving} does"
+                raise UserError(f"version {number} does not serve now ({instead}), so nothing was pinned")
+            memory.versions.pinned = True
         case Action(name="unpin"):
             memory.versions.pinned = False
             memory.retrain.request("as the pin was lifted")

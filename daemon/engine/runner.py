@@ -138,10 +138,9 @@ class MonitorRunner:
 
     def collect(self, output: Output) -> None:
         """Move what the monitor has put out into the engine's output."""
-        monitor, outbox, period = self.monitor, self.monitor.outbox, self.state.period
+        monitor, outbox = self.monitor, self.monitor.outbox
         for answers in outbox.answers:
-            lifetime = LIFETIME_PERIODS * period if period else FIRST_LIFETIME
-            output.predictions.append(Predictions(monitor.name, monitor.kind, monitor.asset, answers, lifetime))
+            output.predictions.append(self.predictions(answers))
             self.state.history.add(answers)
         outbox.answers.clear()
         if outbox.alerts or outbox.rejects or outbox.notices:
@@ -150,6 +149,12 @@ class MonitorRunner:
             output.notices += [(monitor.name, monitor.asset, text) for text in outbox.notices]
             for collected in outbox.alerts, outbox.rejects, outbox.notices:
                 collected.clear()
+
+    def predictions(self, answers: Answers) -> Predictions:
+        """The monitor's answers, with whose they are and how long they hold."""
+        monitor, period = self.monitor, self.state.period
+        lifetime = LIFETIME_PERIODS * period if period else FIRST_LIFETIME
+        return Predictions(monitor.name, monitor.kind, monitor.asset, answers, lifetime)
 
     def _is_ready(self, label: PendingLabel, idle: int, heard_until: int) -> bool:
         clock = self.monitor.memory.clock or 0

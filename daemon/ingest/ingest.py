@@ -14,7 +14,7 @@ from plantwatch.daemon.ingest.rejects import Reject, reject_of
 from plantwatch.daemon.ingest.row_builder import Ingested, RowBuilder
 from plantwatch.daemon.ingest.sender_problems import SenderProblem, sender_problems
 from plantwatch.daemon.ingest.streams import BuilderState
-from plantwatch.daemon.ingest.tag_status import SourceStatus, source_status
+from plantwatch.daemon.ingest.tag_status import SourceStatus, asset_status, source_status
 from plantwatch.daemon.settings.monitor import MonitorSettings
 from plantwatch.daemon.settings.source import SourceSettings
 from plantwatch.models.stored import stored
@@ -52,6 +52,7 @@ class InputStatus(Protocol):
     def first_times(self) -> dict[str, int]: ...
     def assets(self) -> set[str | None]: ...
     def status(self, source: str) -> SourceStatus: ...
+    def asset_status(self, source: str, asset: str | None) -> SourceStatus: ...
     def problems(self) -> list[SenderProblem]: ...
 
 
@@ -298,6 +299,9 @@ class Ingest:
 
     def status(self, source: str) -> SourceStatus:
         return source_status(self.state.rows.sources.get(source), self._sources[source])
+
+    def asset_status(self, source: str, asset: str | None) -> SourceStatus:
+        return asset_status(self.state.rows.sources.get(source), self._sources[source], asset)
 
     def problems(self) -> list[SenderProblem]:
         return sender_problems(self._row_queues, self.state.rows)

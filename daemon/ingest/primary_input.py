@@ -17,6 +17,7 @@ from plantwatch.daemon.settings.source import SourceSettings
 
 _FIRST_ROWS = 8  # among which a feed can show that its messages are not whole rows
 _EXPIRY_ROWS = 64  # between looks for tags that have expired
+_REMEMBERED_TAGS = 20  # that have expired
 
 
 class PrimaryInput:
@@ -246,6 +247,8 @@ class PrimaryInput:
 
     def _drop_tags(self, stream: Stream, tags: set[str]) -> None:
         if tags:
+            expired = stream.expired | {tag: stream.missing[tag] for tag in sort_tags(tags)}
+            stream.expired = dict(list(expired.items())[-_REMEMBERED_TAGS:])
             stream.tags = tuple(tag for tag in stream.tags if tag not in tags)
             stream.blanks = {tag: count for tag, count in stream.blanks.items() if tag not in tags}
             if stream.aligner:

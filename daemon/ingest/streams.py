@@ -23,6 +23,7 @@ class Stream:
     tags: tuple[str, ...] = ()  # those that have had a number and have not expired, sorted
     missing: dict[str, int] = field(default_factory=dict)  # for the tags that the last row lacked: since when
     blanks: dict[str, int] = field(default_factory=dict)  # for each tag that has been missing: in how many rows
+    expired: dict[str, int] = field(default_factory=dict)  # the latest few tags that have: since when each was missing
     joined_tags: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the same as `tags`, by further input
     aligner: Aligner | None = None  # once tags have come one by one
     step: StepMean | None = None  # while whole rows are being averaged

@@ -1,7 +1,7 @@
 """A source's tags and assets: their rates, and whether they are alive."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from statistics import median_low
 from typing import NamedTuple
 
@@ -36,6 +36,7 @@ class SourceStatus:
     last_rows: dict[str | None, int]  # each asset's
     assets: int  # that have a name
     tags: list[TagStatus]  # dead ones first
+    expired: dict[str, int] = field(default_factory=dict)  # tags that are no longer waited for, and since when
 
 
 class _Sighting(NamedTuple):
@@ -71,7 +72,22 @@ def source_status(state: SourceState | None, settings: SourceSettings) -> Source
     ]
     period = _usual(stream.cadence.period for stream in state.streams.values())
     last_rows = {asset: stream.last for asset, stream in state.streams.items() if stream.last is not None}
-    return SourceStatus(period, last_rows, len(state.assets - {None}), sorted(tags, key=lambda each: not each.dead))
+    expired = {
+        tag: since for stream in state.streams.values() for tag, since in stream.expired.items() if tag not in by_tag
+    }
+    tags.sort(key=lambda each: not each.dead)
+    return SourceStatus(period, last_rows, len(state.assets - {None}), tags, expired)
+
+
+def asset_status(state: SourceState | None, settings: SourceSettings, asset: str | None) -> SourceStatus:
+    """The same of one asset alone, with the readings that all assets share."""
+    if state is not None:
+        own = dict.fromkeys((asset, None))
+        nearest = asset if asset in state.streams else None
+        streams = {nearest: state.streams[nearest]} if nearest in state.streams else {}
+        holders = {name: {each: held[each] for each in own if each in held} for name, held in state.holders.items()}
+        state = replace(state, streams=streams, holders=holders, assets={asset})
+    return source_status(state, settings)
 
 
 def _usual(values: Iterable[int | None]) -> int | None:

@@ -2,7 +2,6 @@
 
 import hashlib
 from base64 import b64encode
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -10,24 +9,23 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from plantwatch.connectors.errors import UserError
+from plantwatch.daemon.report.content import ReportContent
 from plantwatch.daemon.web.assets import STATIC, content_policy, plotly_script, plotly_stand_ins
-from plantwatch.daemon.web.views.plain import to_json
+from plantwatch.daemon.web.views.json_text import json_text
 
 HERE = Path(__file__).parent
 
 
-def write_report(content: dict[str, Any], name: str, path: Path) -> None:
-    """`name` is the config's. The same replay always gives the same file."""
+def write_report(content: ReportContent, name: str, path: Path) -> None:
+    """Write the file. `name` is the config's. The same replay always gives the same file."""
     data = _script_json(content)
     # Text among the data cannot hold the hash of that same data, so this serves as well as a random number.
     nonce = hashlib.sha256(data.encode()).hexdigest()[:32]
-    styles = (STATIC / "base.css", STATIC / "parts.css", HERE / "report.css")
-    numbered = enumerate(content["monitors"])
+    styles = (STATIC / "base.css", STATIC / "parts.css", HERE / "report.css", STATIC / "print.css")
     templates = Environment(loader=FileSystemLoader(HERE), autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     page = templates.get_template("report.html").stream(
         name=name,
         report=content,
-        groups=[list(group) for _, group in groupby(numbered, key=lambda entry: entry[1]["monitor"])],
         data=data,
         nonce=nonce,
         policy=content_policy(f"'nonce-{nonce}'"),
@@ -44,7 +42,7 @@ def write_report(content: dict[str, Any], name: str, path: Path) -> None:
 
 
 def _modules() -> dict[str, str]:
-    """For an import map. A module in a data URL has no folder, so it imports the others by plain names."""
+    """The scripts, as an import map. A module in a data URL has no folder, so it imports the others by plain names."""
     return {
         f"page/{file.name}": _data_url("text/javascript", file.read_bytes().replace(b'from "./', b'from "page/'))
         for file in (*sorted(STATIC.glob("*.js")), HERE / "report.js")
@@ -56,5 +54,5 @@ def _data_url(kind: str, content: bytes) -> str:
 
 
 def _script_json(value: Any) -> Markup:
-    """With no "<" in it, no name can end the script element that holds it."""
-    return Markup(to_json(value).decode().replace("<", "\\u003c"))
+    """JSON with no "<" in it, so that no name can end the script element that holds it."""
+    return Markup(json_text(value).decode().replace("<", "\\u003c"))

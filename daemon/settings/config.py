@@ -125,6 +125,13 @@ class Config(Settings):
         return {name: source for name, source in self.sources.items() if name in used}
 
     @property
+    def site_zone(self) -> str | None:
+        """The time zone of the first source of rows that names one or, failing that, of the first such forecast."""
+        tables: list[SourceSettings | ForecastSettings] = [self.sources[name] for name in self.row_sources]
+        tables += self.forecasts.values()
+        return next((table.timezone for table in tables if "timezone" in table.model_fields_set), None)
+
+    @property
     def alertmanager_ca_file(self) -> Path | None:
         """A plant seldom has more than one authority of its own."""
         return self.alertmanager.ca_file or self.kafka.ca_file

@@ -39,7 +39,7 @@ def guard(app: Flask, http: HttpSettings) -> None:
 
 
 def require_right_to_act(config: Config) -> None:
-    """No cookie is ever accepted, so a browser sends the token only where our own page tells it to."""
+    """Refuse a request with no token, or from another site. No cookie counts, so no browser sends one unasked."""
     origin = request.headers.get("Origin")
     if origin is not None:
         # A proxy may have replaced the Host header with our own address.
@@ -66,7 +66,7 @@ def announce_token(config: Config) -> None:
 
 
 def _host_name(address: str) -> str:
-    """Of a URL, or of a host with or without a port."""
+    """The name in a URL, or in a host with or without a port."""
     try:
         return (urlsplit(address if "://" in address else f"//{address}").hostname or "").rstrip(".")
     except ValueError:

@@ -1,6 +1,5 @@
 """The bodies of `POST /api/actions`, and the engine's action that each stands for."""
 
-import time
 from abc import ABC, abstractmethod
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal, Self, TypeAlias
@@ -17,17 +16,22 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
+from pydantic_core import ErrorDetails
 
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.parsing.times import format_time
-from plantwatch.connectors.records import DAY, SECOND, Record, fold
+from plantwatch.connectors.records import DAY, Record, fold
 from plantwatch.daemon.engine.actions import Action, earlier_version
 from plantwatch.daemon.engine.runner import MonitorRunner, Shelf
-from plantwatch.daemon.settings.config import Config
-from plantwatch.daemon.settings.types import PositiveDuration, Settings, format_duration
+from plantwatch.daemon.monitors.wording import spoken_duration
+from plantwatch.daemon.runtime.progress import now
+from plantwatch.daemon.settings.types import PositiveDuration, Settings
+from plantwatch.daemon.web.views.untyped import details_json
+from plantwatch.models.versions import Versions
 
 LONGEST_SHELF = 30 * DAY
 NORMAL = "normal"
+_FIELD_WORDS = {"fault": "the fault's name", "reason": "the reason", "by": "your name"}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -55,22 +59,25 @@ Plan: TypeAlias = tuple[str, str, dict[str, Any]]  # an action's name, summary a
 
 
 class ActionRequest(Settings, ABC):
+    """What every action names."""
+
     monitor: str
     asset: str | None = None
     by: Name | None = None
 
-    def to_action(self, runner: MonitorRunner, config: Config, address: str) -> Action:
-        """The caller holds the runner still. Raises `UserError`."""
-        zone = ZoneInfo(config.sources[runner.monitor.settings.inputs[0]].timezone)
+    def to_action(self, runner: MonitorRunner, zone: ZoneInfo, address: str) -> Action:
+        """The engine's action, or `UserError`. The caller holds the runner still, and `zone` is that of its rows."""
         name, summary, fields = self.plan(runner, zone)
         by = f"{self.by} at {address}" if self.by else address
-        return Action(name, self.monitor, self.asset, _now(), summary, by, **fields)
+        return Action(name, self.monitor, self.asset, now(), summary, by, **fields)
 
     @abstractmethod
     def plan(self, runner: MonitorRunner, zone: ZoneInfo) -> Plan: ...
 
 
 class LabelRequest(ActionRequest):
+    """Name an episode or a stretch of time, or call it normal."""
+
     action: Literal["label"]
     fault: Name
     episode: str | None = None
@@ -89,7 +96,10 @@ class LabelRequest(ActionRequest):
         if self.start:
             start, end = _micros(self.start, zone), _micros(self.end, zone) if self.end else latest
         elif episode := next((one for one in episodes if one["id"] == self.episode), None):
-            start, end = episode["start"], episode["end"] or latest
+            start, end = (
+                _micros(_read_time(episode["start"]), zone),
+                _micros(_read_time(episode["end"]), zone) if episode["end"] else latest,
+            )
         else:
             raise UserError(f"{self.monitor!r} remembers no episode {self.episode!r}")
         if start > latest:
@@ -99,22 +109,27 @@ class LabelRequest(ActionRequest):
         end, fault = min(end, latest), NORMAL if fold(self.fault) == NORMAL else self.fault
         span = f"{format_time(start)} to {format_time(end)}"
         summary = f"Marked {span} as normal." if fault == NORMAL else f'Named {span} "{fault}".'
-        return "label", summary, {"record": Record(start, {"fault": fault}, self.asset, end=end)}
+        return "label", summary + _held_back(runner), {"record": Record(start, {"fault": fault}, self.asset, end=end)}
 
 
 class ExcludeRequest(ActionRequest):
+    """Withdraw a lab result."""
+
     action: Literal["exclude"]
     time: Time
 
     def plan(self, runner: MonitorRunner, zone: ZoneInfo) -> Plan:
         sampled = _micros(self.time, zone)
         results = _listed(runner, "labs", "only a soft sensor has lab results to exclude")
-        key = next((result.get("key") for result in results if result["time"] == sampled), None)
+        key = next((result.get("key") for result in results if result["time"] == format_time(sampled)), None)
         record = Record(sampled, {runner.monitor.settings.target: None}, self.asset, key=key, withdrawn=True)
-        return "label", f"Excluded the lab result sampled at {format_time(sampled)}.", {"record": record}
+        summary = f"Excluded the lab result sampled at {format_time(sampled)}."
+        return "label", summary + _held_back(runner), {"record": record}
 
 
 class ShelveRequest(ActionRequest):
+    """Keep one kind of alert from Alertmanager for a while."""
+
     action: Literal["shelve"]
     kind: str | None = None
     duration: PositiveDuration
@@ -122,23 +137,27 @@ class ShelveRequest(ActionRequest):
 
     def plan(self, runner: MonitorRunner, zone: ZoneInfo) -> Plan:
         if self.duration > LONGEST_SHELF:
-            raise UserError(f"an alert can be shelved for at most {format_duration(LONGEST_SHELF)}")
+            raise UserError(f"an alert can be shelved for at most {spoken_duration(LONGEST_SHELF)}")
         kind = _only_kind(self.kind, list(runner.monitor.memory.open_alerts), "open")
-        summary = f"Shelved {kind} alerts for {format_duration(self.duration)}: {self.reason}"
-        return "shelve", summary, {"alert_kind": kind, "shelf": Shelf(_now() + self.duration, self.reason)}
+        summary = f"Shelved {kind.replace('_', ' ')} alerts for {spoken_duration(self.duration)}: {self.reason}"
+        return "shelve", summary, {"alert_kind": kind, "shelf": Shelf(now() + self.duration, self.reason)}
 
 
 class UnshelveRequest(ActionRequest):
+    """End a shelf early."""
+
     action: Literal["unshelve"]
     kind: str | None = None
 
     def plan(self, runner: MonitorRunner, zone: ZoneInfo) -> Plan:
-        shelved = [kind for kind, shelf in runner.state.shelves.items() if shelf.until > _now()]
+        shelved = [kind for kind, shelf in runner.state.shelves.items() if shelf.until > now()]
         kind = _only_kind(self.kind, shelved, "shelved")
-        return "unshelve", f"Took {kind} alerts off the shelf.", {"alert_kind": kind}
+        return "unshelve", f"Took {kind.replace('_', ' ')} alerts off the shelf.", {"alert_kind": kind}
 
 
 class RetrainRequest(ActionRequest):
+    """Fit again now."""
+
     action: Literal["retrain"]
 
     def plan(self, runner: MonitorRunner, zone: ZoneInfo) -> Plan:
@@ -146,6 +165,8 @@ class RetrainRequest(ActionRequest):
 
 
 class RollbackRequest(ActionRequest):
+    """Serve a kept version, whichever serves now."""
+
     action: Literal["rollback"]
     version: StrictInt | None = None
     pin: StrictBool = True
@@ -153,6 +174,9 @@ class RollbackRequest(ActionRequest):
     def plan(self, runner: MonitorRunner, zone: ZoneInfo) -> Plan:
         versions = runner.monitor.memory.versions
         number, serving = earlier_version(versions) if self.version is None else self.version, versions.serving_number
+        version = versions.find(number)
+        if _needs_approval(runner) and version and version.model is not None and not version.promoted:
+            raise UserError(f"version {number} has never been approved, so approve it instead")
         if number == serving and self.pin:
             summary = f"Pinned version {number}."
         else:
@@ -160,17 +184,44 @@ class RollbackRequest(ActionRequest):
         return "rollback", summary, {"version": number, "pin": self.pin}
 
 
+class PinRequest(ActionRequest):
+    """Keep the serving version. Unlike a rollback, it never changes which one that is."""
+
+    action: Literal["pin"]
+    version: StrictInt | None = None  # it is refused unless this one serves
+
+    def plan(self, runner: MonitorRunner, zone: ZoneInfo) -> Plan:
+        number = runner.monitor.memory.versions.serving_number if self.version is None else self.version
+        if number is None:
+            raise UserError("no version serves yet")
+        return "pin", f"Pinned version {number}.", {"version": number}
+
+
+class ApproveRequest(ActionRequest):
+    """Serve a version on someone's word, which its validation record then shows."""
+
+    action: Literal["approve"]
+    version: StrictInt
+
+    def plan(self, runner: MonitorRunner, zone: ZoneInfo) -> Plan:
+        moved = " The pin moved to it." if _pins_another(runner.monitor.memory.versions, self.version) else ""
+        return "approve", f"Approved version {self.version}, which now serves.{moved}", {"version": self.version}
+
+
 class UnpinRequest(ActionRequest):
+    """Let new fits take over again."""
+
     action: Literal["unpin"]
 
     def plan(self, runner: MonitorRunner, zone: ZoneInfo) -> Plan:
         versions = runner.monitor.memory.versions
         if not versions.pinned:
             raise UserError("no version is pinned")
-        return "unpin", f"Unpinned version {versions.serving_number}, so the next fit takes over.", {}
+        then = "waits for approval" if _needs_approval(runner) else "takes over"
+        return "unpin", f"Unpinned version {versions.serving_number}, so the next fit {then}.", {}
 
 
-_ORDERS: TypeAdapter[ActionRequest] = TypeAdapter(
+_REQUESTS: TypeAdapter[ActionRequest] = TypeAdapter(
     Annotated[
         LabelRequest
         | ExcludeRequest
@@ -178,6 +229,8 @@ _ORDERS: TypeAdapter[ActionRequest] = TypeAdapter(
         | UnshelveRequest
         | RetrainRequest
         | RollbackRequest
+        | PinRequest
+        | ApproveRequest
         | UnpinRequest,
         Field(discriminator="action"),
     ]
@@ -186,23 +239,59 @@ _ORDERS: TypeAdapter[ActionRequest] = TypeAdapter(
 
 def read_request(body: bytes) -> ActionRequest:
     try:
-        return _ORDERS.validate_json(body)
+        return _REQUESTS.validate_json(body)
     except ValidationError as invalid:
-        problems = (": ".join([*map(str, error["loc"][1:]), error["msg"]]) for error in invalid.errors())
-        raise UserError("; ".join(problems).replace("Value error, ", "")) from None
+        raise UserError("; ".join(map(_in_words, invalid.errors()))) from None
 
 
-def _now() -> int:
-    return int(time.time() * SECOND)
+def _in_words(error: ErrorDetails) -> str:
+    name, limits = ".".join(map(str, error["loc"][1:])), error.get("ctx", {})
+    match error["type"]:
+        case "value_error":
+            return f"{name}: {limits['error']}" if name else str(limits["error"])
+        case "union_tag_invalid" | "union_tag_not_found":
+            return "the action must be label, exclude, shelve, unshelve, retrain, rollback, pin, unpin or approve"
+        case "missing":
+            return f"the {name} is missing"
+        case "extra_forbidden":
+            return f"this action has no field {name!r}"
+        case "string_too_short":
+            return f"{_FIELD_WORDS.get(name, name)} must not be blank"
+        case "string_too_long" | "too_long":
+            return f"{_FIELD_WORDS.get(name, name)} can have at most {limits['max_length']} characters"
+        case "string_type":
+            return f"{name} must be text"
+        case "int_type":
+            return f"{name} must be a whole number"
+        case "bool_type":
+            return f"{name} must be true or false"
+    return f"{name} cannot be read" if name else "the body must be one JSON object"
+
+
+def _needs_approval(runner: MonitorRunner) -> bool:
+    return getattr(runner.monitor.settings, "promotion", "auto") == "manual"
+
+
+def _pins_another(versions: Versions, number: int) -> bool:
+    return versions.pinned and versions.serving_number != number
+
+
+def _held_back(runner: MonitorRunner) -> str:
+    """A sentence for a label's summary, if no fit can take over by itself and so put the label into effect."""
+    versions = runner.monitor.memory.versions
+    if versions.serving_number is None or not (versions.pinned or _needs_approval(runner)):
+        return ""
+    until = "a later one is approved" if _needs_approval(runner) else "it is unpinned"
+    return f" Version {versions.serving_number} serves as it was fitted until {until}."
 
 
 def _micros(moment: datetime, zone: ZoneInfo) -> int:
-    """A time with no offset is in the zone of the monitor's rows."""
+    """Microseconds since 1970. A time with no offset is in `zone`."""
     return (moment.replace(tzinfo=moment.tzinfo or zone) - _EPOCH) // timedelta(microseconds=1)
 
 
 def _listed(runner: MonitorRunner, name: str, otherwise: str) -> list[dict[str, Any]]:
-    if (entries := runner.monitor.details().get(name)) is None:
+    if (entries := details_json(runner.monitor.details()).get(name)) is None:
         raise UserError(otherwise)
     return list(entries)
 

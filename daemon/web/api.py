@@ -2,30 +2,26 @@
 
 import threading
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from flask import Blueprint, Response, abort, g, request
-from werkzeug.exceptions import HTTPException, NotFound
+from werkzeug.exceptions import HTTPException
 
 from plantwatch.connectors.errors import UserError
-from plantwatch.connectors.parsing.names import suggest
-from plantwatch.daemon.engine.runner import MonitorRunner
-from plantwatch.daemon.runtime.activity import Activity
-from plantwatch.daemon.runtime.engines import Engines
-from plantwatch.daemon.runtime.health import Health
-from plantwatch.daemon.runtime.shared_engine import NotNow, SharedEngine
+from plantwatch.daemon.monitors.report import as_json
+from plantwatch.daemon.runtime.shared_engine import NotNow
 from plantwatch.daemon.settings.config import Config
 from plantwatch.daemon.web.access import require_right_to_act
 from plantwatch.daemon.web.action_requests import read_request
-from plantwatch.daemon.web.rates import Rates
-from plantwatch.daemon.web.views import live
-from plantwatch.daemon.web.views.plain import to_json
-from plantwatch.daemon.web.views.sources import sources_view
+from plantwatch.daemon.web.instance import InstanceViews
+from plantwatch.daemon.web.views.json_text import json_text
+from plantwatch.daemon.web.views.live import OverviewFilter
 
 MOST_AT_ONCE = 8  # requests; each may have to wait for an engine
 USUAL_LIMIT = 100  # monitors in one answer
 
 
-def api(config: Config, engines: Engines, health: Health, activity: Activity, rates: Rates) -> Blueprint:
+def api(config: Config, views: InstanceViews) -> Blueprint:
     routes = Blueprint("api", __name__, url_prefix="/api")
     seats = threading.BoundedSemaphore(MOST_AT_ONCE)
 
@@ -42,33 +38,25 @@ def api(config: Config, engines: Engines, health: Health, activity: Activity, ra
 
     @routes.get("/status")
     def status() -> Response:
-        return _json(live.daemon_view(config, engines, health, activity.started))
+        return _json(views.status())
 
     @routes.get("/monitors")
     def monitors() -> Response:
-        asked = request.args
-        limit = asked.get("limit", str(USUAL_LIMIT))
-        if not limit.isdecimal() or len(limit) > 9:
-            raise UserError("limit must be a whole number")
-        return _json(
-            live.overview(
-                config, engines, asked.get("monitor"), asked.get("state"), asked.get("search", ""), int(limit)
-            )
-        )
+        asked, limit = request.args, _whole_number("limit", USUAL_LIMIT)
+        wanted = OverviewFilter(asked.get("monitor"), asked.get("state"), asked.get("search", ""), limit)
+        return _json(views.overview(wanted))
 
     @routes.get("/monitor")
     def monitor() -> Response:
-        shared, runner = _find(config, engines, request.args.get("monitor", ""), request.args.get("asset"))
-        with shared.view() as engine:
-            return _json(live.monitor_view(engine, runner))
+        return _json(views.monitor(request.args.get("monitor", ""), request.args.get("asset")))
 
     @routes.get("/sources")
     def sources() -> Response:
-        return _json({"sources": sources_view(config, engines, activity, rates)})
+        return _json(views.sources())
 
     @routes.get("/actions")
     def actions() -> Response:
-        return _json({"actions": live.action_log(engines)})
+        return _json({"actions": list(map(as_json, views.actions()))})
 
     @routes.post("/actions")
     def act() -> Response:
@@ -76,9 +64,10 @@ def api(config: Config, engines: Engines, health: Health, activity: Activity, ra
         if not request.is_json:
             abort(415, "send the action with `Content-Type: application/json`")
         order = read_request(request.get_data())
-        shared, runner = _find(config, engines, order.monitor, order.asset)
+        shared, runner = views.find(order.monitor, order.asset)
+        zone = ZoneInfo(config.sources[runner.monitor.settings.inputs[0]].timezone)
         with shared.view():
-            action = order.to_action(runner, config, request.remote_addr or "")
+            action = order.to_action(runner, zone, request.remote_addr or "")
         shared.act(action)
         return _json({"done": action.summary})
 
@@ -96,22 +85,13 @@ def api(config: Config, engines: Engines, health: Health, activity: Activity, ra
     return routes
 
 
-def _find(config: Config, engines: Engines, monitor: str, asset: str | None) -> tuple[SharedEngine, MonitorRunner]:
-    assets: list[str | None] = []
-    for shared in engines:
-        with shared.view() as engine:
-            if runner := engine.runners.get((monitor, asset)):
-                return shared, runner
-            assets += [own for name, own in engine.runners if name == monitor]
-    if monitor not in config.monitors:
-        raise NotFound(f"there is no monitor {monitor!r}.{suggest(monitor, config.monitors)}")
-    if not assets:
-        why = "no row has reached it yet" if engines else "this instance is standing by"
-        raise NotFound(f"{monitor!r} is not running here: {why}")
-    if asset is None:
-        raise NotFound(f"{monitor!r} runs once for each asset, so name one, such as {assets[0]!r}")
-    raise NotFound(f"{monitor!r} has no asset {asset!r} here.{suggest(asset, filter(None, assets))}")
+def _whole_number(name: str, otherwise: int | None) -> int:
+    """A field of the query."""
+    text = request.args.get(name, str(otherwise))
+    if not text.isdecimal() or len(text) > 9:
+        raise UserError(f"{name} must be a whole number")
+    return int(text)
 
 
 def _json(content: Any, status: int = 200) -> Response:
-    return Response(to_json(content), status, {"Cache-Control": "no-store"}, "application/json")
+    return Response(json_text(content), status, {"Cache-Control": "no-store"}, "application/json")

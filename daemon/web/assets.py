@@ -12,7 +12,7 @@ _EMPTY = "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='"
 
 
 def plotly_script() -> Path:
-    """Found without importing the package, none of whose Python we use."""
+    """Plotly's script, found without importing its package, none of whose Python we use."""
     spec = find_spec("plotly")
     assert spec and spec.origin
     return Path(spec.origin).parent / "package_data" / "plotly.min.js"
@@ -28,8 +28,8 @@ def plotly_stand_ins() -> str:
 
 
 def content_policy(own: str) -> str:
-    """Lets a page run only the scripts and styles that match `own`, and fetch nothing."""
+    """A policy that lets a page run only the scripts and styles that match `own`, and fetch nothing."""
     return (
-        f"default-src 'none'; script-src {own}; style-src {own} {_EMPTY}; img-src 'self' data:; "
+        f"default-src 'none'; script-src {own}; style-src {own} {_EMPTY}; img-src 'self' data: blob:; "
         "base-uri 'none'; form-action 'none'"
     )

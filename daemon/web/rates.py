@@ -14,18 +14,22 @@ RECENT_STEPS = 20  # that the present rate is taken over
 
 
 class RateSample(NamedTuple):
+    """The counts at one moment."""
+
     time: float
     records: dict[str, int]  # by source
     rejected: dict[str, int]
 
 
 class Rates:
+    """The sources' counts over the last half hour."""
+
     def __init__(self, sources: Mapping[str, SourceActivity]) -> None:
         self._sources = sources
         self._tallies = deque([self._tally()], maxlen=STEPS + 1)
 
     def sample(self) -> None:
-        """Call it often; it notes the counts once a step."""
+        """Note the counts, if a step has passed."""
         if time.monotonic() - self._tallies[-1].time >= STEP:
             self._tallies.append(self._tally())
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from flask import Flask
+from flask import Blueprint, Flask
 from waitress import wasyncore
 from waitress.server import create_server
 
@@ -15,39 +15,38 @@ from plantwatch.daemon.runtime.activity import Activity
 from plantwatch.daemon.runtime.engines import Engines
 from plantwatch.daemon.runtime.health import Health
 from plantwatch.daemon.runtime.metrics import Gauges
-from plantwatch.daemon.settings.config import Config
+from plantwatch.daemon.settings.config import Config, HttpSettings
 from plantwatch.daemon.web.access import announce_token, guard
 from plantwatch.daemon.web.api import MOST_AT_ONCE, api
+from plantwatch.daemon.web.instance import InstanceViews
 from plantwatch.daemon.web.page import page
 from plantwatch.daemon.web.probes import probes
-from plantwatch.daemon.web.rates import Rates
 
 LARGEST_REQUEST = 1 << 16  # bytes
 SPARE_THREADS = 3  # that the API can never take from the probes
 
 
-def create_app(config: Config, engines: Engines, health: Health, activity: Activity, rates: Rates) -> Flask:
+def create_app(http: HttpSettings, *blueprints: Blueprint) -> Flask:
     app = Flask(__name__, static_folder=None)
-    guard(app, config.http)
-    for routes in (
-        probes(engines, health, Gauges(config, engines, health, activity).registry),
-        page(),
-        api(config, engines, health, activity, rates),
-    ):
+    guard(app, http)
+    for routes in blueprints:
         app.register_blueprint(routes)
     return app
 
 
 @contextmanager
-def serving(config: Config, engines: Engines, health: Health, activity: Activity) -> Iterator[str]:
-    """Yields the address, as a URL."""
+def serving(
+    config: Config, engines: Engines, health: Health, activity: Activity, simulated: bool = False
+) -> Iterator[str]:
+    """The running server, as its URL. `simulated` is for the demo; see `InstanceViews`."""
     host, _, port = config.http.listen.rpartition(":")
-    listener = _listen(host, int(port))
+    listener = _listen(host, int(port), "choose another --port" if simulated else "set another http.listen")
     announce_token(config)
-    rates, stop = Rates(activity.sources), threading.Event()
+    views, stop = InstanceViews(config, engines, health, activity, simulated), threading.Event()
+    metrics = Gauges(config, engines, health, activity).registry
     channels: dict[int, Any] = {}
     server = create_server(
-        create_app(config, engines, health, activity, rates),
+        create_app(config.http, probes(engines, health, metrics), page(), api(config, views)),
         map=channels,
         sockets=[listener],
         threads=MOST_AT_ONCE + SPARE_THREADS,
@@ -59,7 +58,7 @@ def serving(config: Config, engines: Engines, health: Health, activity: Activity
     def serve() -> None:
         while not stop.is_set():
             wasyncore.loop(timeout=1, use_poll=True, map=channels, count=1)
-            rates.sample()
+            views.rates.sample()
 
     thread = threading.Thread(target=serve, name="http", daemon=True)
     thread.start()
@@ -73,9 +72,9 @@ def serving(config: Config, engines: Engines, health: Health, activity: Activity
         wasyncore.close_all(channels)
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def _listen(host: str, port: int, advice: str) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         return socket.create_server((host.strip("[]"), port), family=family)
     except (OSError, TypeError) as error:
-        raise UserError(f"cannot listen on {host}:{port} ({error}); set another http.listen") from None
+        raise UserError(f"cannot listen on {host}:{port} ({error}); {advice}") from None

@@ -1,3 +1,5 @@
+import csv
+import io
 import subprocess
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -9,8 +11,8 @@ import pytest
 from playwright.sync_api import Page, expect, sync_playwright
 
 from tests.support.programs import free_port, require_program, wait_for
-from tests.web.plant import learned_state, running_site, write_config
-from tools.process import PLANTWATCH, environment
+from tests.web.plant import ASSET, learned_state, running_site, write_config
+from tools.process import PLANTWATCH
 
 PATIENCE = 120_000  # milliseconds; it only ends a hang
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -24,7 +26,11 @@ def learned(tmp_path_factory):
 @pytest.fixture
 def new_site(learned, tmp_path):
     with ExitStack() as stack:
-        yield lambda http="": stack.enter_context(running_site(write_config(tmp_path, http), learned))
+
+        def start(http="", soft="", simulated=True):
+            return stack.enter_context(running_site(write_config(tmp_path, http, soft), learned, simulated))
+
+        yield start
 
 
 @pytest.fixture
@@ -54,8 +60,8 @@ class Demo:
 def demo(tmp_path_factory):
     """The real `plantwatch demo`, once each of its monitors serves a model and has been judged."""
     running = Demo(f"127.0.0.1:{free_port()}", tmp_path_factory.mktemp("demo") / "log")
-    options = {"env": environment({"HTTP__LISTEN": running.address}), "stderr": subprocess.STDOUT}
-    with running.log.open("wb") as log, subprocess.Popen([*PLANTWATCH, "demo"], stdout=log, **options) as process:
+    command = [*PLANTWATCH, "demo", "--port", running.address.partition(":")[2]]
+    with running.log.open("wb") as log, subprocess.Popen(command, stdout=log, stderr=log) as process:
 
         def is_under_way():
             assert process.poll() is None, running.log.read_text()
@@ -110,9 +116,20 @@ class Tab:
         drawn = chart.evaluate("chart => chart.data.map(trace => [trace.name, trace.y.filter(y => y != null)])")
         return dict(drawn)
 
+    def download(self, heading, what, format_name="CSV"):
+        with self.page.expect_download() as started:
+            self.card(heading).get_by_role("button", name=f"Download the {what} as {format_name}").first.click()
+        content = started.value.path().read_bytes()
+        return list(csv.reader(io.StringIO(content.decode("utf-8-sig")))) if format_name == "CSV" else content
+
+    def open_monitor(self, site, monitor):
+        self.open(site.url + "/").get_by_role("link", name=f"{monitor} · {ASSET}").click()
+        expect(self.page.get_by_role("heading", level=1)).to_have_text(f"{monitor} · {ASSET}")
+        return self.page
+
     def check_widths(self):
-        """Once the charts have followed, nothing sticks out, on a tablet or on a desktop."""
-        for width in (768, 1280):
+        """Once the charts have followed, nothing sticks out, on a phone, a tablet or a desktop."""
+        for width in (390, 768, 1280):
             self.page.set_viewport_size({"width": width, "height": 900})
             fits = "document.documentElement.scrollWidth <= innerWidth"
             wait_for(partial(self.page.evaluate, fits), f"the page to fit {width} pixels", patience=60)
@@ -129,4 +146,4 @@ def tab(browser):
         yield tab
         assert tab.page.evaluate("window.ran") is None
         assert tab.errors == []
-        assert [url for url in tab.requests if not url.startswith((tab.home, "data:"))] == []
+        assert [url for url in tab.requests if not url.startswith((tab.home, "data:", "blob:"))] == []

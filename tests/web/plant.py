@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 import httpx
+import msgspec
 import numpy as np
-import orjson
 
 from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import MINUTE, SECOND, Record
@@ -79,12 +79,12 @@ def write_files(folder):
     """Each ends in a line that is no JSON."""
     for source, records in plant_records().items():
         messages = ({"time": format_time(one.time), "asset": one.asset, **one.values} for one in records)
-        (folder / f"{source}.jsonl").write_bytes(b"\n".join([*map(orjson.dumps, messages), TAG.encode()]))
+        (folder / f"{source}.jsonl").write_bytes(b"\n".join([*map(msgspec.json.encode, messages), TAG.encode()]))
 
 
-def write_config(folder, http=""):
-    path = folder / "plantwatch.toml"
-    path.write_text(f'{CONFIG}\n[http]\nlisten = "127.0.0.1:{free_port()}"\n{http}')
+def write_config(folder, http="", soft=""):
+    path, tables = folder / "plantwatch.toml", CONFIG.replace("[fault_monitors", f"{soft}\n[fault_monitors")
+    path.write_text(f'{tables}\n[http]\nlisten = "127.0.0.1:{free_port()}"\n{http}')
     return path
 
 
@@ -164,10 +164,14 @@ class Site:
 
 
 @contextmanager
-def running_site(path, state):
+def running_site(path, state, simulated=True):
+    """With `simulated`, the plant's time stands at its latest row. Without, that row is years old."""
     config, stop = load_config(path, {}), threading.Event()
     activity = Activity(config, health := Health())
-    with FitQueue(config.training) as fits, serving(config, engines := Engines(fits), health, activity) as url:
+    with (
+        FitQueue(config.training) as fits,
+        serving(config, engines := Engines(fits), health, activity, simulated) as url,
+    ):
         site = Site(path, config, engines, health, activity, url)
         site.start(state)
         health.set("starting", "", None)

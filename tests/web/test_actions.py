@@ -89,15 +89,21 @@ def test_a_rollback_holds_against_new_fits_until_it_is_unpinned(site):
     assert site.view("quality")["model"] == serving + 2
 
 
+def test_a_label_on_a_pinned_monitor_is_not_said_to_have_changed_it(site):
+    site.act("pin", "quality")
+    done = site.act("exclude", "quality", time=format_time(row_time(LAB_ROWS[3])))
+    assert done.endswith(f"Version {site.view('quality')['model']} serves as it was fitted until it is unpinned.")
+
+
 @pytest.mark.parametrize(
     ("action", "monitor", "fields", "status", "cause"),
     [
-        ("reboot", "pump", {}, 400, "'label', 'exclude'"),
+        ("reboot", "pump", {}, 400, "must be label, exclude"),
         ("retrain", "pumps", {}, 404, "Did you mean 'pump'"),
         ("retrain", "pump", {"asset": None}, 404, "name one"),
-        ("retrain", "pump", {"now": True}, 400, "now: Extra"),
+        ("retrain", "pump", {"now": True}, 400, "has no field 'now'"),
         ("label", "pump", {"fault": "leak"}, 400, "either an episode"),
-        ("label", "pump", {"fault": " ", "episode": "x"}, 400, "fault: String"),
+        ("label", "pump", {"fault": " ", "episode": "x"}, 400, "name must not be blank"),
         ("label", "pump", {"fault": "a\x1b[2J", "episode": "x"}, 400, "control characters"),
         ("label", "pump", {"fault": "leak", "episode": "x"}, 400, "no episode 'x'"),
         ("label", "pump", {"fault": "leak", "start": "01/02/2024"}, 400, "is not a time"),
@@ -108,11 +114,15 @@ def test_a_rollback_holds_against_new_fits_until_it_is_unpinned(site):
         ("label", "quality", {"fault": "leak", "episode": "x"}, 400, "only a fault monitor"),
         ("exclude", "pump", {"time": "2024-01-01"}, 400, "only a soft sensor"),
         ("exclude", "quality", {"time": "2024-01-01T00:11Z"}, 400, "result"),
-        ("shelve", "pump", {"duration": "8h"}, 400, "reason: Field required"),
-        ("shelve", "pump", {"duration": "31d", "reason": "x"}, 400, "at most 30d"),
+        ("shelve", "pump", {"duration": "8h"}, 400, "the reason is missing"),
+        ("shelve", "pump", {"duration": "31d", "reason": "x"}, 400, "at most 30 d"),
         ("shelve", "quality", {"duration": "1h", "reason": "x"}, 400, "no alert is open"),
         ("unshelve", "pump", {}, 400, "no alert is shelved"),
         ("rollback", "quality", {"version": 999}, 400, "these can serve"),
+        ("rollback", "quality", {"version": "3"}, 400, "version must be a whole number"),
+        ("label", "pump", {"fault": "x" * 81, "episode": "x"}, 400, "at most 80 characters"),
+        ("pin", "quality", {"version": 1}, 400, "nothing was pinned"),
+        ("approve", "quality", {"version": 999}, 400, "these can serve"),
         ("unpin", "quality", {}, 400, "no version is pinned"),
     ],
 )

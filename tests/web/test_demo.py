@@ -25,7 +25,7 @@ def token_of(demo):
     return Path(re.search(r"token in (\S+)", demo.log.read_text())[1]).read_text().strip()
 
 
-def test_every_view_opens_at_desktop_and_tablet_width(demo, tab):
+def test_every_view_opens_at_phone_tablet_and_desktop_width(demo, tab):
     page = tab.open(demo.url + "/")
     for monitor, (heading, drawn) in CHARTS.items():
         page.get_by_role("link", name=monitor, exact=True).click()
@@ -33,10 +33,11 @@ def test_every_view_opens_at_desktop_and_tablet_width(demo, tab):
         assert all(traces[name] for name in drawn)
         assert tab.traces("Real and virtual samples")
         expect(tab.card("Versions")).to_contain_text("Serving")
-        expect(page.locator(".versus")).to_contain_text("Naive")
+        expect(page.locator(".versus")).to_contain_text("Best simple method")
         tab.check_widths()
         page.get_by_role("link", name="Overview").click()
     expect(page.locator("td.name")).to_have_count(3)
+    expect(page.locator(".row.stale")).to_have_count(0)
     tab.check_widths()
     page.get_by_role("link", name="Sources").click()
     expect(tab.card("dcs")).to_contain_text("10 tags")

@@ -1,28 +1,19 @@
-"""The status page and the report in Chromium, on a plant whose names look like markup."""
+"""The status page in Chromium, on a plant whose names look like markup."""
 
-import subprocess
-
-import orjson
 import pytest
 from playwright.sync_api import expect
 
 from plantwatch.daemon.engine.output import Output
 from plantwatch.daemon.ingest.rejects import Reject
-from tests.web.plant import ASSET, FAULT, LAB_ROWS, ROWS, TAG, TARGET, write_config, write_files
-from tools.process import PLANTWATCH
+from plantwatch.daemon.monitors.report import Verdict
+from tests.web.plant import ASSET, FAULT, LAB_ROWS, TAG, TARGET
 
 pytestmark = pytest.mark.xdist_group("page")
 
 
-def open_monitor(tab, site, monitor):
-    tab.open(site.url + "/").get_by_role("link", name=f"{monitor} · {ASSET}").click()
-    expect(tab.page.get_by_role("heading", level=1)).to_have_text(f"{monitor} · {ASSET}")
-    return tab.page
-
-
 def test_names_show_as_text_in_every_view(site, tab):
     site.activity.record(Output(rejects=[Reject("dcs", 0, 1, "malformed", TAG, message=ASSET.encode())]))
-    page = open_monitor(tab, site, "pump")
+    page = tab.open_monitor(site, "pump")
     alert = tab.card("Alert")
     expect(alert).to_contain_text(TAG)
     alert.get_by_role("button", name="Name").click()
@@ -31,7 +22,7 @@ def test_names_show_as_text_in_every_view(site, tab):
     expect(tab.card("Real and virtual samples").locator(".legend")).to_contain_text(FAULT)
     expect(tab.card("Score and alarms").locator(".annotation")).to_have_text(FAULT)
 
-    open_monitor(tab, site, "quality")
+    tab.open_monitor(site, "quality")
     expect(tab.card("Estimate and lab results").locator(".ytitle")).to_have_text(f"{TARGET} (<i>%</i>)")
     for view, text in (("Sources", ASSET), ("Actions", FAULT)):
         page.get_by_role("link", name=view).click()
@@ -42,7 +33,7 @@ def test_names_show_as_text_in_every_view(site, tab):
 
 
 def test_the_other_buttons(site, tab):
-    page = open_monitor(tab, site, "pump")
+    page = tab.open_monitor(site, "pump")
     page.get_by_role("button", name="Shelve").click()
     page.locator("[name=reason]").fill("Seal on order")
     page.locator("[name=token]").fill("not the token")
@@ -59,12 +50,12 @@ def test_the_other_buttons(site, tab):
     page.get_by_role("button", name="Label a stretch of time").click()
     tab.confirm(start="2024-01-01T12:10", end="2024-01-01T12:49", fault="leak")
     expect(tab.card("Actions taken")).to_contain_text("2024-01-01 12:10 to 2024-01-01 12:49")
-    open_monitor(tab, site, "quality").get_by_role("button", name="Exclude").first.click()
+    tab.open_monitor(site, "quality").get_by_role("button", name="Exclude").first.click()
     tab.confirm()
     expect(tab.card("Lab results")).to_contain_text("Excluded")
 
     log = site.http.get("/api/actions").json()["actions"][::-1]
-    names = ["shelve", "unshelve", "label", "rollback", "unpin", "retrain", "label", "label"]
+    names = ["shelve", "unshelve", "label", "pin", "unpin", "retrain", "label", "label"]
     assert [one["action"] for one in log] == names
     assert "2024-01-01T06:40:00Z to 2024-01-01T07:19:00Z" in log[-2]["summary"]
     page.get_by_role("button", name="Lock").click()
@@ -73,7 +64,7 @@ def test_the_other_buttons(site, tab):
 
 
 def test_times_are_in_the_zone_that_is_named(site, tab):
-    page = open_monitor(tab, site, "quality")
+    page = tab.open_monitor(site, "quality")
     chart = tab.card("Estimate and lab results")
     for zone, last in (("Asia/Kolkata", "17:09"), ("America/New_York", "06:39"), ("UTC", "11:39")):
         if zone != "Asia/Kolkata":
@@ -84,9 +75,12 @@ def test_times_are_in_the_zone_that_is_named(site, tab):
 
 
 def test_stale_data_and_a_lost_daemon_are_obvious(site, tab):
-    page = open_monitor(tab, site, "quality")
+    page = tab.open_monitor(site, "quality")
     site.arrive(seconds_ago=7200)
     expect(page.locator(".banner.stale")).to_contain_text("No row for 2 h")
+    page.get_by_role("link", name="Sources").click()
+    expect(tab.card("dcs")).to_contain_text("Silent")
+    expect(tab.card("dcs")).not_to_contain_text("Live")
     page.context.set_offline(True)
     expect(page.get_by_role("alert")).to_contain_text("No contact with plantwatch")
     assert page.title().startswith("NO CONTACT")
@@ -111,24 +105,107 @@ def test_the_overview_stays_usable_with_500_assets(site, tab):
     expect(page.get_by_label("Search")).to_have_value("")
 
 
-def test_a_report_opens_from_disk(tmp_path, tab):
-    write_files(tmp_path)
-    subprocess.run([*PLANTWATCH, "replay", write_config(tmp_path), "--out", tmp_path / "out"], check=True)
-    report = (tmp_path / "out" / "report.html").rename(tmp_path / "mailed.html")
+def test_the_overview_fetches_no_chart_code(site, tab):
+    page = tab.open(site.url + "/")
+    expect(page.locator("td.name")).to_have_count(2)
+    assert [url for url in tab.requests if "plotly" in url or "chart" in url] == []
+    tab.open_monitor(site, "quality")
+    assert tab.traces("Estimate and lab results")["Estimate"]
 
-    page = tab.open(report.as_uri())
-    verdicts = page.locator(".verdict")
-    expect(verdicts).to_have_count(2)
-    expect(verdicts.filter(has_text=f"quality · {ASSET}")).to_contain_text("✓ Better than the naive method")
-    expect(verdicts.filter(has_text=f"pump · {ASSET}")).to_contain_text("What would help")
-    traces = tab.traces("Estimate and lab results")
-    predictions = map(orjson.loads, (tmp_path / "out" / "predictions.jsonl").read_bytes().splitlines())
-    published = [one["value"] for one in predictions if one.get("value") is not None]
-    assert ROWS / 2 < len(published) < ROWS
-    assert traces["Estimate"] == pytest.approx(published)
-    assert len(traces["Lab result"]) == len(LAB_ROWS)
-    assert tab.traces("Score and alarms")["Alarm"]
-    expect(tab.card("Episodes")).to_contain_text(TAG)
-    expect(tab.card("dcs")).to_contain_text(f"dcs.jsonl, line {ROWS + 1}")
-    expect(page.get_by_role("button", name="Exclude")).to_have_count(0)
+
+def test_an_alarm_can_be_read_on_a_phone(site, tab):
+    tab.page.set_viewport_size({"width": 390, "height": 800})
+    page = tab.open(site.url + "/")
+    assert page.locator(".row.alarm td.long").bounding_box()["width"] > 300
+    assert page.locator(".scroll").first.evaluate("table => table.scrollWidth <= table.clientWidth")
+    tab.open_monitor(site, "pump")
+    assert tab.card("Alert").locator("div").first.bounding_box()["width"] > 280
     tab.check_widths()
+
+
+def test_a_note_on_the_model_does_not_read_as_the_alarms_cause(site, tab):
+    page, view = tab.open_monitor(site, "pump"), site.view("pump")
+    expect(page.locator(".status")).to_have_text("Alarm" + view["alerts"][0]["summary"])
+    expect(page.locator(".caveats")).to_contain_text(f"About the model's answer: {view['reasons'][0]['meaning']}")
+
+
+def test_a_lead_is_claimed_only_where_the_verdict_claims_it(site, tab, monkeypatch):
+    judged = tab.open(site.url + "/").locator(".row", has_text="quality").locator(".judged")
+    expect(judged).to_contain_text("% below")
+    monitor = site.engine.runners["quality", ASSET].monitor
+    for better, words in ((None, "Lead not proven"), (False, "Falls short")):
+        monkeypatch.setattr(monitor, "verdict", lambda *_, better=better: Verdict(better, ""))
+        expect(judged).to_have_text(words)
+
+
+def test_a_refusal_is_in_plain_words_and_in_the_pages_zone(site, tab):
+    page = tab.open_monitor(site, "pump")
+    page.get_by_role("button", name="Label a stretch of time").click()
+    for name, value in {"start": "2024-02-01T00:00", "fault": " ", "token": site.token}.items():
+        page.locator(f"[name={name}]").fill(value)
+    page.locator("[type=submit]").click()
+    expect(page.locator(".problem")).to_have_text("The fault's name must not be blank.")
+    page.locator("[name=fault]").fill("leak")
+    page.locator("[type=submit]").click()
+    expect(page.locator(".problem")).to_have_text("It starts after the latest row, which is at 2024-01-01 17:09.")
+    assert all("400" in tab.errors.pop() for _ in range(2))
+
+
+def test_a_pin_never_becomes_a_rollback(site, tab):
+    page, serving = tab.open_monitor(site, "quality"), site.view("quality")["model"]
+    page.get_by_role("button", name="Pin", exact=True).click()
+    expect(page.get_by_role("dialog").get_by_role("heading")).to_have_text(f"Pin version {serving}")
+    site.act("retrain", "quality")
+    site.fit()
+    page.locator("[name=token]").fill(site.token)
+    page.locator("[type=submit]").click()
+    expect(page.locator(".problem")).to_contain_text(f"(version {serving + 1} does), so nothing was pinned")
+    assert "400" in tab.errors.pop()
+    assert (site.view("quality")["model"], site.view("quality")["pinned"]) == (serving + 1, False)
+
+
+@pytest.mark.parametrize(
+    ("monitor", "button", "fields"),
+    [("pump", "False alarm", {}), ("pump", "Name", {"fault": "leak"}), ("quality", "Exclude", {})],
+)
+def test_a_label_on_a_pinned_monitor_says_that_it_waits_and_offers_to_unpin(site, tab, monitor, button, fields):
+    site.act("pin", monitor)
+    page, pinned = tab.open_monitor(site, monitor), site.view(monitor)["model"]
+    page.get_by_role("button", name=button, exact=True).first.click()
+    expect(page.get_by_role("dialog")).to_contain_text(f"Version {pinned} is pinned. It stays as it was fitted")
+    page.get_by_label("Unpin it").check()
+    tab.confirm(site.token, **fields)
+    site.fit()
+    assert [action["action"] for action in site.view(monitor)["actions"]] == ["unpin", "label", "pin"]
+    assert site.view(monitor)["model"] > pinned
+
+
+def test_a_notice_is_told_from_an_operators_action(site, tab):
+    site.engine.runners["pump", ASSET].monitor.outbox.notices.append("The pin is gone.")
+    site.act("retrain", "pump", by="B shift")
+    rows = tab.open(site.url + "/#/actions").locator("tbody tr")
+    expect(rows.filter(has_text="The pin is gone.")).to_contain_text("plantwatch, unasked")
+    expect(rows.filter(has_text="Asked for a retrain.")).to_contain_text("B shift")
+
+
+def test_a_chart_downloads_as_its_points_and_as_a_picture(site, tab):
+    tab.open_monitor(site, "quality")
+    (columns,) = site.view("quality")["series"]["horizons"]
+    headings, *rows = tab.download("Estimate and lab results", "chart")
+    table = dict(zip(headings, zip(*rows)))
+    assert table["Time (Asia/Kolkata)"][-1] == "2024-01-01 17:09:00"
+    for heading, name in (("Estimate", "value"), ("90 % interval, low", "low"), ("90 % interval, high", "high")):
+        assert [float(cell) for cell in table[heading] if cell] == [one for one in columns[name] if one is not None]
+    assert len([cell for cell in table["Lab result"] if cell]) == len(LAB_ROWS)
+    assert tab.download("Estimate and lab results", "chart", "PNG").startswith(b"\x89PNG")
+
+
+def test_a_table_downloads_whole_and_no_name_becomes_a_formula(site, tab):
+    site.act("retrain", "quality", by='=HYPERLINK("x"), Ünal')
+    page = tab.open_monitor(site, "quality")
+    headings, *rows = tab.download("Lab results", "table")
+    assert headings[0] == "Sampled (Asia/Kolkata)"
+    results = [lab["value"] for lab in site.view("quality")["details"]["labs"]]
+    assert [float(row[1]) for row in rows] == pytest.approx(results[::-1], abs=0.006)
+    assert tab.download("Actions taken", "table")[1][-1] == """'=HYPERLINK("x"), Ünal at 127.0.0.1"""
+    assert page.locator(".chart, table").count() == page.get_by_role("button", name="as CSV").count()

@@ -3,7 +3,7 @@ import pytest
 
 from plantwatch.connectors.records import DAY, HOUR, MINUTE, SECOND
 from plantwatch.daemon.engine.prediction_history import KEPT_SPAN, PredictionHistory
-from plantwatch.daemon.report.replay_log import FullHistory
+from plantwatch.daemon.replay.log import FullHistory
 from plantwatch.daemon.state import codec
 from plantwatch.daemon.web.views.series import series_view
 from plantwatch.models.rows import Answers
@@ -93,9 +93,9 @@ def test_an_outage_breaks_the_line_and_thinning_does_not():
     times[20_000:] += 2 * DAY
     values[25_000:26_000] = np.nan
     series = series_view(filled(PredictionHistory(), times, values))
-    (gap,) = series["gaps"]
-    assert series["times"][gap - 1] <= times[19_999] // 1000 < times[20_000] // 1000 <= series["times"][gap]
-    assert np.isnan(series["horizons"][0]["value"]).any()
+    (gap,) = series.gaps
+    assert series.times[gap - 1] <= times[19_999] // 1000 < times[20_000] // 1000 <= series.times[gap]
+    assert np.isnan(series.horizons[0].value).any()
 
 
 def test_a_forecast_keeps_three_of_its_horizons():
@@ -104,6 +104,6 @@ def test_a_forecast_keeps_three_of_its_horizons():
     trail = PredictionHistory()
     trail.add(Answers(times.repeat(96), np.ones(4800, bool), columns, measured=np.arange(50.0).repeat(96)))
     series = series_view(trail)
-    assert [(one["horizon"], *set(one["value"])) for one in series["horizons"]] == [(900, 0), (44100, 48), (86400, 95)]
-    assert series["measured"].tolist() == list(range(50))
+    assert [(one.horizon // 10**6, *set(one.value)) for one in series.horizons] == [(900, 0), (44100, 48), (86400, 95)]
+    assert series.measured.tolist() == list(range(50))
     assert len(trail.latest()) == 96

@@ -3,8 +3,12 @@
 import subprocess
 import sys
 
+import pytest
+
+from plantwatch.connectors.records import MINUTE
 from plantwatch.daemon.engine.output import Output
 from plantwatch.daemon.ingest.rejects import Reject
+from plantwatch.daemon.web.views.freshness import Freshness, Present
 from tests.web.plant import ASSET, ROWS, SECOND_FAULT, TAG, row_time
 
 
@@ -24,18 +28,57 @@ def test_alarms_come_first_and_the_rest_are_counted(site):
     assert site.http.get("/api/monitors?limit=-1").status_code == 400
 
 
-def test_staleness_goes_by_arrival_and_not_by_the_plants_clock(site):
+def test_a_row_is_stale_three_periods_after_it_arrived(site):
     assert not site.view("quality")["stale"]
     site.arrive(seconds_ago=181)
     assert site.view("quality")["state"] == "stale"
     assert (site.view("pump")["state"], site.view("pump")["stale"]) == ("alarm", True)
     assert site.http.get("/api/sources").json()["sources"][0]["silent"]
+    assert site.http.get("/api/status").json()["stale"] == 2
 
 
-def test_an_old_prediction_is_not_fresh_after_a_restart(site):
-    for runner in site.engine.runners.values():
-        runner.state.received = None
-    assert site.view("quality")["state"] == "stale"
+def test_an_old_row_that_has_just_arrived_is_stale(new_site):
+    view = new_site(simulated=False).view("quality")
+    assert (view["state"], view["stale_because"]) == ("stale", "late")
+    assert view["age"] > 365 * 86400
+
+
+@pytest.mark.parametrize(
+    ("dated", "arrived", "delay", "cause"),
+    [
+        (-2, -1, 0, None),
+        (-2, None, 0, None),
+        (-360, None, 0, "silent"),
+        (-360, 0, 0, "late"),
+        (-30, 0, 30, None),
+        (120, -1, 0, None),
+        (120, -4, 0, "silent"),
+        (120, None, 0, "undated"),
+        (0, None, 0, None),
+    ],
+)
+def test_freshness_goes_by_the_older_of_a_rows_time_and_its_arrival(dated, arrived, delay, cause):
+    """In minutes from now, for a row a minute."""
+    now = row_time(0)
+    received = None if arrived is None else now + arrived * MINUTE
+    freshness = Freshness.of(now + dated * MINUTE, received, MINUTE, delay * MINUTE, Present(now, now - MINUTE, now))
+    assert freshness.stale_because == cause
+
+
+def test_a_silent_asset_is_named_while_its_source_goes_on(site):
+    site.copy_asset(["P1"])
+    for monitor in ("pump", "quality"):
+        site.engine.runners[monitor, "P1"].state.received -= 10 * MINUTE
+    dcs = site.http.get("/api/sources").json()["sources"][0]
+    assert (dcs["silent"], dcs["silent_assets"]) == (False, ["P1"])
+
+
+def test_the_verdict_mentions_dead_tags_and_rejects(site):
+    site.activity.record(Output(rejects=[Reject("dcs", 0, 7, "malformed", "no JSON", count=12)]))
+    assert site.view("pump")["missing_data"] == [
+        "1 dead tag: spare (for the last 12 h).",
+        "12 records of dcs rejected: 12 as malformed.",
+    ]
 
 
 def test_a_monitors_series_is_what_it_predicted(site):

@@ -1,11 +1,10 @@
 // The dialog behind each action. It says what will happen, and asks for the token once in each tab.
 
 import { Refusal, send } from "./api.js";
-import { fromClock, HOUR, millis, onClock, stamp, zone } from "./clock.js";
+import { fromClock, HOUR, inZone, millis, onClock, stamp, zone } from "./clock.js";
 import { h } from "./dom.js";
-import { number, sentence, withUnit, words } from "./format.js";
-import { inZone } from "./log.js";
-import { button, title } from "./parts.js";
+import { fullSentence, number, withUnit, words } from "./format.js";
+import { banner, button, title } from "./parts.js";
 
 const SHELF_TIMES = [
   ["1h", "1 hour"],
@@ -38,9 +37,25 @@ function faultField(view, value, others = []) {
   ];
 }
 
+function afterFit({ pinned, promotion, model }) {
+  if (promotion === "manual") return "The new version waits for approval.";
+  return pinned ? `Version ${model} stays, as it is pinned.` : "The new version takes over, unless it is refused.";
+}
+
 function timeField(label, name, time) {
   const value = onClock(time).slice(0, 19).replace(" ", "T");
   return field(`${label} (${zone})`, input(name, { type: "datetime-local", step: 1, value }));
+}
+
+/** What a label's dialog has to add where no fit can take over by itself, and so put the label into effect. */
+function heldBack(view, meanwhile) {
+  if (view.model == null || !(view.pinned || view.promotion === "manual")) return null;
+  const manual = view.promotion === "manual";
+  const until = manual ? "serves until a later one is approved" : "is pinned";
+  return [
+    banner("uncertain", h("strong", `Version ${view.model} ${until}. `), `It stays as it was fitted, so ${meanwhile}.`),
+    !manual && h("label.check", h("input", { type: "checkbox", name: "unpin" }), "Unpin it, so that this takes effect"),
+  ];
 }
 
 /** The actions, each of which takes a monitor's view. `done` is called with a sentence on what was done. */
@@ -52,18 +67,21 @@ export function actions(daemon, done) {
         view,
         "Name this episode",
         `The rows ${span(episode)} become an example of this fault.`,
-        faultField(
-          view,
-          [episode.label, episode.fault].find((name) => name && !["unknown", "normal"].includes(name)),
-        ),
+        [
+          faultField(
+            view,
+            [episode.label, episode.fault].find((name) => name && !["unknown", "normal"].includes(name)),
+          ),
+          heldBack(view, "it will not know the next episode from this example"),
+        ],
         ({ fault }) => ({ action: "label", episode: episode.id, fault }),
       ),
     falseAlarm: (view, episode) =>
       ask(
         view,
         "Mark as a false alarm",
-        `The rows ${span(episode)} are learned as normal, so the same pattern will not alarm again. To silence a real fault, shelve it instead.`,
-        [],
+        `The rows ${span(episode)} are kept as normal, for the next version to learn from. To silence a real fault, shelve it instead.`,
+        heldBack(view, "the same pattern can alarm again"),
         () => ({ action: "label", episode: episode.id, fault: "normal" }),
       ),
     nameStretch: (view) =>
@@ -75,6 +93,7 @@ export function actions(daemon, done) {
           timeField("From", "start", millis(view.time) - HOUR),
           timeField("To", "end", view.time),
           faultField(view, "", ["normal"]),
+          heldBack(view, "its answers will not change"),
         ],
         ({ start, end, fault }) => ({ action: "label", start: fromClock(start), end: fromClock(end), fault }),
       ),
@@ -102,25 +121,17 @@ export function actions(daemon, done) {
       ask(
         view,
         "Exclude this result",
-        `It unlearns the result ${withUnit(number(lab.value), view.unit)}, sampled at ${stamp(lab.time)} (${zone}). Only the lab can send it again.`,
-        [],
+        `Later versions leave out the result ${withUnit(number(lab.value), view.unit)}, sampled at ${stamp(lab.time)} (${zone}). Only the lab can send it again.`,
+        heldBack(view, "it keeps what it has learned from this result"),
         () => ({ action: "exclude", time: lab.time }),
       ),
     retrain: (view) =>
-      ask(
-        view,
-        "Retrain now",
-        view.pinned
-          ? `Version ${view.model} stays, as it is pinned.`
-          : "It fits again on all its labels. A failed fit replaces nothing.",
-        [],
-        () => ({ action: "retrain" }),
-      ),
+      ask(view, "Retrain now", `It fits again on all its labels. ${afterFit(view)}`, [], () => ({ action: "retrain" })),
     rollBack: (view, { number: version }) =>
       ask(
         view,
         `Serve version ${version}`,
-        `It replaces version ${view.model} from the next row on.`,
+        "It replaces the serving version from the next row on.",
         h(
           "label.check",
           h("input", { type: "checkbox", name: "pin", checked: true }),
@@ -128,15 +139,30 @@ export function actions(daemon, done) {
         ),
         ({ pin }) => ({ action: "rollback", version, pin: Boolean(pin) }),
       ),
+    approve: (view, version) =>
+      ask(
+        view,
+        `Approve version ${version}`,
+        `It serves from the next row on, and its record shows who approved it.${view.pinned ? " The pin moves to it." : ""}`,
+        [],
+        () => ({ action: "approve", version }),
+      ),
     pin: (view) =>
-      ask(view, `Pin version ${view.model}`, "No later fit replaces it until it is unpinned.", [], () => ({
-        action: "rollback",
-        version: view.model,
-      })),
+      ask(
+        view,
+        `Pin version ${view.model}`,
+        "No later fit replaces it until it is unpinned. If one has done so by the time that you confirm, nothing changes.",
+        [],
+        () => ({ action: "pin", version: view.model }),
+      ),
     unpin: (view) =>
-      ask(view, "Unpin", "It retrains, and the new version takes over.", [], () => ({ action: "unpin" })),
+      ask(view, "Unpin", `It fits again. ${afterFit({ ...view, pinned: false })}`, [], () => ({ action: "unpin" })),
   };
 }
+
+const notUnpinned = (error) => ({
+  done: `It was not unpinned: ${error instanceof Refusal ? error.message : "no answer came"}.`,
+});
 
 function open({ daemon, view, heading, text, fields, order, done }) {
   const token = input("token", { type: "password", value: sessionStorage.getItem("token") });
@@ -152,17 +178,20 @@ function open({ daemon, view, heading, text, fields, order, done }) {
     event.preventDefault();
     const given = Object.fromEntries(new FormData(event.target));
     confirm.disabled = true;
+    problem.textContent = "";
     try {
       const whose = { monitor: view.monitor, asset: view.asset, by: given.by.trim() || null };
       const answer = await send({ ...order(given), ...whose }, given.token.trim());
       sessionStorage.setItem("token", given.token.trim());
       sessionStorage.setItem("by", given.by);
+      const unpinned =
+        given.unpin && (await send({ action: "unpin", ...whose }, given.token.trim()).catch(notUnpinned));
       dialog.close();
-      done(inZone(answer.done));
+      done(inZone([answer.done, unpinned?.done].filter(Boolean).join(" ")));
     } catch (error) {
       const isRefusal = error instanceof Refusal;
       problem.textContent = isRefusal
-        ? `${sentence(error.message)}.`
+        ? fullSentence(inZone(error.message))
         : "No answer came. See under Actions whether it was done.";
       if (error.status === 401) {
         lock();

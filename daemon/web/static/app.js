@@ -2,20 +2,19 @@
 
 import { actions, isUnlocked, lock } from "./actions.js";
 import { Refusal, read } from "./api.js";
-import { secondsBetween, setZone, stamp, zonePicker } from "./clock.js";
+import { inZone, setZone, stamp, zonePicker } from "./clock.js";
 import { h, render } from "./dom.js";
-import { counted, duration, sentence } from "./format.js";
-import { liveMonitor } from "./live.js";
+import { counted, fullSentence, sentence, whole } from "./format.js";
 import { log } from "./log.js";
 import { overview } from "./overview.js";
 import { badge, banner, button, choices, note, title } from "./parts.js";
+import { redrawForPrint } from "./print.js";
 import { currentRoute, link } from "./routes.js";
 import { sources } from "./sources.js";
 
 const PAUSE = 2000; // milliseconds between an answer and the next request
 const HIDDEN_PAUSE = 30_000; // the title of a hidden tab still counts the alarms
 const TOAST_TIME = 8000;
-const CLOCKS_AGREE = 3600; // seconds
 
 function announce(message) {
   page.toast = { message, until: Date.now() + TOAST_TIME };
@@ -24,7 +23,12 @@ function announce(message) {
 
 const VIEWS = {
   "": { name: "Overview", path: "monitors", draw: (data, fields) => overview(data, fields, page.daemon) },
-  monitor: { path: "monitor", draw: (data) => liveMonitor(data, page.ui, actions(page.daemon, announce)) },
+  monitor: {
+    path: "monitor",
+    // Only this view has charts, so only it waits for their code.
+    load: async () => (live = await import("./live.js")),
+    draw: (data) => live.liveMonitor(data, page.ui, actions(page.daemon, announce), page.daemon.now),
+  },
   sources: { name: "Sources", path: "sources", draw: (data) => sources(data, page.ui) },
   actions: { name: "Actions", path: "actions", draw: (data) => log(data, page.ui) },
 };
@@ -40,6 +44,7 @@ const page = {
   ui: null,
   toast: null,
 };
+let live;
 let timer;
 let latestRequest = 0;
 
@@ -48,8 +53,10 @@ async function refresh() {
   const request = ++latestRequest;
   const { view: name, fields } = currentRoute();
   const view = Object.hasOwn(VIEWS, name) ? VIEWS[name] : VIEWS[""];
-  const [daemon, data] = await Promise.allSettled([read("status"), read(view.path, fields)]);
+  const [daemon, data, code] = await Promise.allSettled([read("status"), read(view.path, fields), view.load?.()]);
   if (request !== latestRequest) return;
+  // A browser never asks again for a module that it failed to fetch.
+  if (code.reason && page.lost && daemon.value) return location.reload();
   timer = setTimeout(refresh, document.hidden ? HIDDEN_PAUSE : PAUSE);
 
   // The overview's filters change what it lists, but it stays the same view.
@@ -59,7 +66,7 @@ async function refresh() {
     scrollTo(0, 0);
   }
   page.refusal = data.reason instanceof Refusal && data.reason.status !== 503 ? data.reason.message : null;
-  page.lost = !daemon.value || (!data.value && !page.refusal);
+  page.lost = !daemon.value || Boolean(code.reason) || (!data.value && !page.refusal);
   if (!page.lost) Object.assign(page, { daemon: daemon.value, data: data.value, fields });
   draw();
 }
@@ -94,7 +101,7 @@ function drawPage() {
       { class: lost && "lost", "data-key": page.key },
       h("div.stack", daemon && daemonBanners(daemon)),
       page.refusal
-        ? [h("h1", "Nothing to show"), note(`${sentence(page.refusal)}.`)]
+        ? [h("h1", "Nothing to show"), note(fullSentence(page.refusal))]
         : data && view.draw(data, page.fields),
     ),
     page.toast?.until > Date.now() && h("div.toast", { role: "status" }, page.toast.message),
@@ -122,20 +129,13 @@ function topBar() {
     h("nav", Object.entries(VIEWS).map(tab)),
     daemon?.alarms > 0 &&
       h("a.alarms", { href: link("", { state: "alarm" }) }, badge("alarm", counted(daemon.alarms, "alarm"))),
+    daemon?.stale > 0 && h("a.alarms", { href: link("") }, badge("stale", `${whole(daemon.stale)} stale`)),
     h(
       "div.tools",
-      daemon?.time &&
-        h("span.plant-time", h("span.optional", "Latest row "), stamp(daemon.time), h("small", clockGap(daemon))),
+      daemon?.simulated && daemon.time && h("span.plant-time", h("small", "Simulated time"), stamp(daemon.time)),
       zonePicker(daemon?.timezone, chooseZone),
       isUnlocked() && button("Lock", forget, { title: "Forget the token" }),
     ),
-  );
-}
-
-function clockGap({ time, now }) {
-  const behind = secondsBetween(time, now);
-  return (
-    Math.abs(behind) > CLOCKS_AGREE && `${duration(Math.abs(behind))} ${behind > 0 ? "behind" : "ahead of"} the clock`
   );
 }
 
@@ -153,7 +153,11 @@ function daemonBanners({ problems, role }) {
     problems
       .slice(0, 5)
       .map(({ message, since, blocking }) =>
-        banner(blocking ? "alarm" : "uncertain", h("strong", sentence(message)), h("small", `Since ${stamp(since)}`)),
+        banner(
+          blocking ? "alarm" : "uncertain",
+          h("strong", sentence(inZone(message))),
+          h("small", `Since ${stamp(since)}`),
+        ),
       ),
     problems.length > 5 && note(h("a", { href: "readyz" }, `And ${counted(problems.length - 5, "more problem")}`)),
     role === "standby" &&
@@ -165,4 +169,5 @@ function daemonBanners({ problems, role }) {
 
 addEventListener("hashchange", refresh);
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
+redrawForPrint(draw);
 refresh();

@@ -1,8 +1,11 @@
 // Plotly, in the page's greys.
 
+import { chartTable } from "./chart_data.js";
 import { HOUR, onClock, zone } from "./clock.js";
 import { h } from "./dom.js";
+import { downloadButton, saveCsv, saveFile } from "./download.js";
 import { card, segments } from "./parts.js";
+import { PRINT_WIDTH, printing } from "./print.js";
 
 export const INK = "#1c232a";
 export const GREY = "#66717d";
@@ -38,10 +41,52 @@ export function axis(name, more = {}) {
 
 /** `make` gives [traces, layout]. */
 export function chart(label, make, style) {
-  return h("div.chart", { class: style, role: "img", "aria-label": label, draw: (element) => draw(element, make) });
+  const saveData = (button) => {
+    const [traces, layout] = make();
+    saveCsv(button, ...chartTable(traces.filter(Boolean), layout));
+  };
+  const savePicture = async (button) => {
+    await loadPlotly();
+    const drawn = button.closest(".figure").querySelector(".chart");
+    saveFile(
+      button,
+      "png",
+      await Plotly.toImage(drawn, { width: 1200, height: 450, scale: 2, setBackground: "opaque" }),
+    );
+  };
+  return h(
+    "div.figure",
+    h("div.chart", { class: style, role: "img", "aria-label": label, draw: (element) => draw(element, make) }),
+    h("div.downloads", downloadButton("CSV", "the chart", saveData), downloadButton("PNG", "the chart", savePicture)),
+  );
+}
+
+let loading = null;
+
+/** Plotly is some 5 MB, so the status page fetches it for its first chart. A report has it inside. */
+function loadPlotly() {
+  loading ??= new Promise((resolve, reject) => {
+    if (window.Plotly) return resolve();
+    const script = Object.assign(h("script", { src: "static/plotly.min.js" }), { onload: resolve });
+    script.onerror = () => {
+      script.remove();
+      loading = null;
+      reject();
+    };
+    document.head.append(script);
+  });
+  return loading;
 }
 
 function draw(element, make) {
+  if (!window.Plotly) {
+    // If it does not come, the next refresh asks again.
+    loadPlotly().then(
+      () => element.isConnected && element.draw(element),
+      () => {},
+    );
+    return;
+  }
   if (element._dragging) return; // Plotly's own mark, while the reader drags out a zoom
   const [traces, own] = make();
   const data = traces.filter(Boolean);
@@ -55,11 +100,14 @@ function draw(element, make) {
     hoverlabel: { bgcolor: "#fff", bordercolor: PALE, font: { color: INK }, namelength: -1 },
     uirevision: "kept",
     ...own,
+    ...(printing ? { width: PRINT_WIDTH, height: element.clientHeight } : { autosize: true }),
   };
   const drawn = JSON.stringify([data, layout]);
   if (drawn === element.drawn) return;
   element.drawn = drawn;
   Plotly.react(element, data, layout, { displayModeBar: false, responsive: true, showTips: false });
+  if (element.printed && !printing) Plotly.Plots.resize(element);
+  element.printed = printing;
 }
 
 /**
@@ -141,7 +189,7 @@ export function band(name, series, { low, high }, window) {
   const outline = (run) => [...run.map(([at, x]) => [x, high[at]]), ...run.map(([at, x]) => [x, low[at]]).reverse()];
   const pieces = runs(series, (place) => low?.[place] != null && high?.[place] != null, window);
   const style = { fill: "toself", fillcolor: "rgba(102,113,125,0.2)", line: { width: 0 }, hoverinfo: "skip" };
-  return { ...joined(pieces.map(outline)), ...style, name: name ?? "", showlegend: Boolean(name) };
+  return { ...joined(pieces.map(outline)), ...style, meta: "band", name: name ?? "", showlegend: Boolean(name) };
 }
 
 /** Boxes over spans of [start, end] on the clock, between two shares of the chart's height. */
@@ -154,7 +202,7 @@ export function boxes(name, spans, [bottom, top], color, edge = color) {
     [start, bottom],
   ];
   const style = { yaxis: "y2", fill: "toself", fillcolor: color, line: { color: edge, width: 1 }, hoverinfo: "skip" };
-  return spans.length > 0 && { ...joined(spans.map(corners)), ...style, name };
+  return spans.length > 0 && { ...joined(spans.map(corners)), ...style, meta: "boxes", name };
 }
 
 export const spans = (series, flags, window) =>

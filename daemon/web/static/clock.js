@@ -49,6 +49,11 @@ export function fromClock(shown) {
 /** Seconds are left out where they are zero. */
 export const stamp = (time) => (time == null ? NONE : onClock(time).slice(0, 19).replace(/:00$/, ""));
 
+const ISO_TIME = /\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z/g;
+
+/** The daemon words its sentences in UTC. */
+export const inZone = (text) => text.replace(ISO_TIME, (time) => (Date.parse(time) ? stamp(time) : time));
+
 export function zonePicker(plantZone, choose) {
   const zones = [...new Set([plantZone, BROWSER_ZONE, "UTC", zone].filter(Boolean))];
   return h(

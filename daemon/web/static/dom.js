@@ -51,6 +51,6 @@ function patch(old, fresh) {
 
 /** A page stays open for months, so a chart's listeners must go with it. */
 function discard(node) {
-  for (const element of [node, ...(node.querySelectorAll?.(".chart") ?? [])]) if (element.draw) Plotly.purge(element);
+  for (const element of [node, ...(node.querySelectorAll?.(".chart") ?? [])]) if (element.drawn) Plotly.purge(element);
   return node;
 }

@@ -35,6 +35,7 @@ export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? 
 export const withUnit = (text, unit) => (unit && text !== NONE ? `${text} ${unit}` : text);
 export const words = (name) => name.replaceAll("_", " ");
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const fullSentence = (text) => sentence(/[.?!]$/.test(text) ? text : `${text}.`);
 
 export function duration(seconds) {
   if (seconds == null) return NONE;

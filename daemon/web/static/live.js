@@ -1,45 +1,20 @@
 // A running monitor: what it says now, its alerts and what operators have done to it, around its cards.
 
-import { secondsBetween, stamp, zone } from "./clock.js";
+import { inZone, secondsBetween, stamp, zone } from "./clock.js";
 import { h } from "./dom.js";
-import { blamed } from "./fault.js";
-import { NONE, ago, duration, number, sentence, toPrecisionOf, words } from "./format.js";
+import { ago, duration, sentence, words } from "./format.js";
 import { logTable } from "./log.js";
 import { monitorCards } from "./monitor.js";
-import { KINDS, badge, banner, button, card, icon, nowrap, title } from "./parts.js";
+import { KINDS, badge, banner, blamed, button, card, icon, nowrap, title } from "./parts.js";
+import { reading, shelfText, staleness } from "./readings.js";
 
 const MOST_READINGS = 4;
 
-/** One of the latest row's outputs, as [its main text, a line to go under it]. */
-export function reading(entry, unit) {
-  if (!entry || entry.status === "bad") return [NONE, ""];
-  if ("alarm" in entry) {
-    const idle = entry.score == null && !entry.alarm;
-    const fault = entry.fault === "unknown" ? "Unknown fault" : entry.fault;
-    return [entry.alarm ? fault : idle ? "Not running" : "Normal", idle ? "" : `score ${number(entry.score, 2)}`];
-  }
-  const shown = toPrecisionOf(entry);
-  const ahead = entry.target_time ? `in ${duration(secondsBetween(entry.time, entry.target_time))}, ` : "";
-  const value = [shown(entry.value), unit && h("span.unit", ` ${unit}`)];
-  return [value, entry.low == null ? "" : `${ahead}${shown(entry.low)} to ${shown(entry.high)}`];
-}
-
-/** The status in words. */
-export function explanation(view) {
-  const meanings = view.reasons.map(({ meaning }) => meaning);
-  return view.stale ? [`No row for ${duration(view.age)}.`, ...meanings] : meanings;
-}
-
-export function liveMonitor(view, ui, act) {
+export function liveMonitor(view, ui, act, now) {
   const open = new Set(view.alerts.map(({ kind }) => kind));
   return [
-    headline(view),
-    view.stale &&
-      banner(
-        "stale",
-        h("strong", `No row for ${duration(view.age)}. `),
-        `All this is as of ${stamp(view.time)} ${zone}.`,
-      ),
+    headline(view, now),
+    view.stale && banner("stale", h("strong", staleness(view)), ` All this is as of ${stamp(view.time)} ${zone}.`),
     h(
       "div.stack",
       view.alerts.map((alert) => alertBanner(view, alert, act)),
@@ -50,21 +25,21 @@ export function liveMonitor(view, ui, act) {
     ),
     h(
       "div.grid",
+      { "data-title": title(view) },
       monitorCards(view, ui, act),
       view.actions.length > 0 && card("Actions taken", { wide: true }, logTable(view.actions, ui, 5, false)),
     ),
   ];
 }
 
-function headline(view) {
+function headline(view, now) {
   const { latest } = view;
   const entries = latest.length > MOST_READINGS ? [latest[0], latest[latest.length >> 1], latest.at(-1)] : latest;
-  const figure = (entry) => {
-    const [main, under] = reading(entry, view.unit);
-    return h("div.reading", { class: view.stale && "old" }, h("strong", main), h("small", under));
-  };
-  const said = explanation(view).slice(view.stale ? 1 : 0);
-  const states = new Set([view.state, view.stale && "stale", view.status !== "good" && view.status].filter(Boolean));
+  const said = view.reasons.map(({ meaning }) => meaning).join(" ");
+  // The reasons are about the answer's quality. Beside an alarm's badge they would read as its cause.
+  const isAboutAnswer = view.state === view.status;
+  const states = new Set([view.state, view.stale && "stale"].filter(Boolean));
+  const arrival = view.received ? `received ${ago(secondsBetween(view.received, now))}` : "read as history";
   return h(
     "section.card.headline",
     h(
@@ -74,18 +49,26 @@ function headline(view) {
         KINDS[view.kind] ?? words(view.kind),
         view.model != null && ` · version ${view.model}`,
         view.pinned && ", pinned",
+        view.candidate != null && ` · version ${view.candidate} waits for approval`,
       ),
       h("h1", title(view)),
       h(
         "p.status",
         [...states].map((state) => badge(state)),
-        said.join(" ") || (view.state === "good" && "Nothing casts doubt on its answer."),
+        view.state === "alarm" && inZone(view.alerts[0].summary),
+        isAboutAnswer && (said || (view.state === "good" && "Nothing casts doubt on its answer.")),
       ),
+      !isAboutAnswer &&
+        said &&
+        h("p.caveats", view.status !== "good" && badge(view.status), "About the model's answer: ", said),
     ),
     h(
       "div.readings",
-      h("div", entries.map(figure)),
-      h("small", `At ${stamp(view.time)} ${zone}, received ${ago(view.age)}`),
+      h(
+        "div",
+        entries.map((entry) => reading(entry, view)),
+      ),
+      h("small", `At ${stamp(view.time)} ${zone}, ${arrival}`),
     ),
   );
 }
@@ -101,7 +84,7 @@ function alertBanner(view, alert, act) {
     icon(state),
     h(
       "div",
-      h("strong", alert.summary),
+      h("strong", inZone(alert.summary)),
       h(
         "p",
         `${sentence(alert.priority)} priority, since `,
@@ -122,9 +105,6 @@ function alertBanner(view, alert, act) {
     ),
   );
 }
-
-export const shelfText = (shelf) =>
-  `${sentence(words(shelf.kind))} alerts are shelved until ${stamp(shelf.until)}: ${shelf.reason}`;
 
 function shelfBanner(view, shelf, act) {
   const tools = h(

@@ -5,7 +5,9 @@ import { h } from "./dom.js";
 import * as fault from "./fault.js";
 import * as forecast from "./forecast.js";
 import { number, percent, sentence, whole, withUnit } from "./format.js";
-import { badge, bar, button, card, facts, note, nowrap, prose, shortTable } from "./parts.js";
+import { bar, button, card, facts, missingData, note, nowrap, prose, shortTable } from "./parts.js";
+import { comparison, isShare } from "./readings.js";
+import { query } from "./routes.js";
 import { samplesCard } from "./samples.js";
 import * as soft from "./soft.js";
 
@@ -24,19 +26,7 @@ export function monitorCards(view, ui, act) {
   ];
 }
 
-const isShare = (view) => view.error_name.startsWith("share");
 const errorText = (view, error) => (isShare(view) ? percent(error) : withUnit(number(error, 3), view.unit));
-
-/** The live error against the naive method's, in a few words. */
-export function comparison(view) {
-  const { error, naive_error: naive } = view;
-  if (error == null || naive == null) return h("span.quiet", "Not judged yet");
-  const gain = naive > 0 ? 1 - error / naive : error > 0 ? -Infinity : 0;
-  // Such a figure is about one part of the job, so "better" would claim too much.
-  if (isShare(view) && gain >= 0) return `${percent(error)} ${view.error_name.replace("share ", "")}`;
-  if (Math.abs(gain) < 0.02) return "As good as naive";
-  return gain > 0 ? `${percent(gain)} better than naive` : badge("uncertain", "Worse than naive");
-}
 
 function errorCard(view) {
   const { error, naive_error: naive, verdict } = view;
@@ -55,12 +45,18 @@ function errorCard(view) {
       h(
         "div.versus",
         row("plantwatch", error, error > naive && "worse"),
-        row(`Naive: ${view.naive_name}`, naive, "pale"),
+        row(`Best simple method: ${view.naive_name}`, naive, "pale"),
       ),
     note(judged ? measuredOn : "Too few labels have come to measure it."),
     !view.replayed && [
       h("h3", "Since it started"),
       h("p", verdict.summary),
+      missingData(view.missing_data),
+      verdict.figures.length > 0 &&
+        h(
+          "dl.figures",
+          verdict.figures.map(([name, value]) => [h("dt", name), h("dd", value)]),
+        ),
       verdict.advice.length > 0 &&
         h(
           "ul.advice",
@@ -75,30 +71,48 @@ function errorCard(view) {
 }
 
 function versionsCard(view, ui, act) {
-  const outcome = ({ serving, promoted }) => {
-    if (serving) return h("strong", view.pinned ? "Serving, pinned" : "Serving");
-    return promoted ? "Promoted" : "Refused";
+  const outcome = ({ number: version, serving, promoted, approved_by: by, approved_at: at }) => {
+    const approval = by && h("small", `Approved by ${by}, ${stamp(at)}`);
+    if (serving) return [h("strong", view.pinned ? "Serving, pinned" : "Serving"), approval];
+    if (version === view.candidate) return h("strong", "Waits for approval");
+    return [promoted ? "Promoted" : view.promotion === "manual" ? "Not approved" : "Refused", approval];
   };
   const action = (version) => {
     if (version.serving)
       return view.pinned ? button("Unpin", () => act.unpin(view)) : button("Pin", () => act.pin(view));
-    return (
-      version.kept && button(version.number < view.model ? "Roll back" : "Serve", () => act.rollBack(view, version))
-    );
+    if (!version.kept) return null;
+    if (view.promotion === "manual" && !version.promoted)
+      return button("Approve", () => act.approve(view, version.number));
+    return button(version.number < view.model ? "Roll back" : "Serve", () => act.rollBack(view, version));
   };
+  const record = ({ number: version, real_samples: samples }) =>
+    view.kind === "soft_sensor" &&
+    samples > 0 &&
+    h(
+      "a.record",
+      { href: `api/record?${query({ monitor: view.monitor, asset: view.asset, version })}`, download: "" },
+      "Record",
+    );
   const samples = ({ real_samples: real, virtual_samples: virtual }) =>
     nowrap(whole(real), virtual > 0 && h("span.quiet", ` + ${whole(virtual)} virtual`));
   const columns = [
     ["No.", (version) => version.number, "number"],
     ["Made", (version) => nowrap(stamp(version.time))],
     ["Outcome", outcome],
-    ["Recipe and why", (version) => [h("span.recipe", version.recipe), h("small", sentence(version.why))]],
+    ["Recipe and why", (version) => [h("span.recipe", version.recipe), h("small", sentence(version.why))], "long"],
     ["Samples", samples, "optional"],
-    act && ["", action, "end"],
+    act && ["", (version) => [record(version), action(version)], "end"],
   ];
-  // The serving version stays in sight however many have been refused since.
-  const versions = [...view.versions].sort((a, b) => b.serving - a.serving);
+  // The serving version and the candidate stay in sight however many have been refused since.
+  const first = (version) => 2 * version.serving + (version.number === view.candidate);
+  const versions = [...view.versions].sort((a, b) => first(b) - first(a));
   const tools = act && [view.training && h("span.quiet", "Training…"), button("Retrain now", () => act.retrain(view))];
   const rows = shortTable(ui, "versions", 5, columns, versions, (version) => ({ "data-key": version.number }));
-  return card("Versions", { wide: true, tools }, versions.length ? rows : note("No model has been fitted yet."));
+  const fits = Math.max(0, ...versions.map((version) => version.number));
+  return card(
+    "Versions",
+    { wide: true, tools },
+    versions.length ? rows : note("No model has been fitted yet."),
+    fits > versions.length && note(`Of ${whole(fits)} fits, the latest ${versions.length} are on record.`),
+  );
 }

@@ -1,11 +1,10 @@
 // Every monitor, those that need attention first.
 
-import { stamp } from "./clock.js";
+import { inZone, stamp } from "./clock.js";
 import { h } from "./dom.js";
 import { counted, whole, words } from "./format.js";
-import { explanation, reading, shelfText } from "./live.js";
-import { comparison } from "./monitor.js";
 import { KINDS, STATES, badge, button, card, icon, note, nowrap, sparkline, table, title } from "./parts.js";
+import { comparison, reading, shelfText, staleness } from "./readings.js";
 import { link, monitorLink } from "./routes.js";
 
 const STEP = 100; // rows that "Show more" adds
@@ -99,16 +98,12 @@ function monitorTable(monitors) {
     h("a", { href: monitorLink(view) }, title(view)),
     h("small", KINDS[view.kind] ?? words(view.kind)),
   ];
-  const latest = (view) => {
-    const [main, under] = reading(view.latest[0], view.unit);
-    return h("div.reading", { class: view.stale && "old" }, h("strong", main), h("small", under));
-  };
   const columns = [
     ["State", (view) => badge(view.state), "state"],
     ["Monitor", name, "name"],
-    ["Now", latest, "now"],
-    ["Trend", (view) => sparkline(view.spark, view.kind === "fault_monitor"), "trend optional"],
-    ["What to know", remarks],
+    ["Latest", (view) => [reading(view.latest[0], view), h("small", "row of ", nowrap(stamp(view.time)))], "now"],
+    ["Trend", (view) => sparkline(view.spark, view.kind === "fault_monitor"), "trend optional picture"],
+    ["What to know", remarks, "long"],
     ["Error lately", comparison, "judged"],
   ];
   const open = (view) => (event) =>
@@ -122,16 +117,16 @@ function monitorTable(monitors) {
 
 function remarks(view) {
   const alert = ({ summary, priority, started }) => [
-    h("div", summary),
+    h("div", inZone(summary)),
     h("small", `${priority} priority, since `, nowrap(stamp(started))),
   ];
-  const said = explanation(view);
+  const said = view.reasons.slice(0, 2).map(({ meaning }) => meaning);
   return [
     view.alerts.map(alert),
     view.shelves.map((shelf) => h("small", shelfText(shelf))),
-    said.length > 0 &&
-      (!view.alerts.length || view.stale) &&
-      h(view.state === "good" ? "small" : "div", said.slice(0, 2).join(" ")),
+    view.stale && h("div", staleness(view)),
+    !view.alerts.length && !view.stale && said.length > 0 && h(view.state === "good" ? "small" : "div", said.join(" ")),
     view.pinned && h("small", `Version ${view.model} is pinned.`),
+    view.candidate != null && h("small", `Version ${view.candidate} waits for approval.`),
   ];
 }

@@ -1,7 +1,13 @@
 // Pieces that every view uses. `ui` holds what the reader has chosen in a view: see `choices`.
 
 import { h } from "./dom.js";
+import { downloadButton, saveTable } from "./download.js";
 import { whole } from "./format.js";
+import { printing } from "./print.js";
+
+const MOST_PRINTED = 60; // rows of a table that has not been opened
+const MOST_ON_A_PHONE = 3; // columns of text; a table with more is shown as one block for each row
+const ARROWS = { high: "↑", low: "↓" };
 
 export const KINDS = { soft_sensor: "Soft sensor", fault_monitor: "Fault monitor", forecast: "Forecast" };
 
@@ -57,7 +63,26 @@ export function segments(label, options, current, choose) {
 }
 
 /** `columns` are [heading, cell of a row, class]; one that is false is left out. */
-export function table(columns, rows, attributesOf = () => ({})) {
+export function table(columns, rows, attributesOf) {
+  return h("div.table", tableBody(columns, rows, attributesOf), tableFoot(columns, rows));
+}
+
+/** A table of the first few rows, with the rest a click away. On paper, it says how many are left out. */
+export function shortTable(ui, name, few, columns, rows, attributesOf) {
+  const all = ui.get(`all ${name}`, false);
+  const shown = all ? rows : rows.slice(0, printing ? Math.max(few, MOST_PRINTED) : few);
+  const toggle = button(all ? "Show fewer" : `Show all ${whole(rows.length)}`, () => ui.set(`all ${name}`, !all));
+  const leftOut =
+    shown.length < rows.length &&
+    note(`The first ${shown.length} of ${whole(rows.length)} rows. To print all, choose “Show all” first.`);
+  return h(
+    "div.table",
+    tableBody(columns, shown, attributesOf),
+    tableFoot(columns, rows, printing ? leftOut : rows.length > few && toggle),
+  );
+}
+
+function tableBody(columns, rows, attributesOf = () => ({})) {
   const shown = columns.filter(Boolean);
   const head = h(
     "tr",
@@ -67,17 +92,35 @@ export function table(columns, rows, attributesOf = () => ({})) {
     h(
       "tr",
       attributesOf(row),
-      shown.map(([, cell, style]) => h("td", { class: style }, cell(row))),
+      shown.map(([heading, cell, style]) => h("td", { class: style, "data-heading": heading || null }, cell(row))),
     );
-  return h("div.scroll", h("table", h("thead", head), h("tbody", rows.map(line))));
+  const texts = shown.filter(([, , style]) => !/\b(number|bars|optional)\b/.test(style)).length;
+  const isWide = texts > MOST_ON_A_PHONE || shown.filter(([, , style]) => !/\boptional\b/.test(style)).length > 5;
+  return h("div.scroll", h("table", { class: isWide && "blocks" }, h("thead", head), h("tbody", rows.map(line))));
 }
 
-/** A table of the first few rows, with the rest a click away. */
-export function shortTable(ui, name, few, columns, rows, attributesOf) {
-  const all = ui.get(`all ${name}`, false);
-  const toggle = button(all ? "Show fewer" : `Show all ${whole(rows.length)}`, () => ui.set(`all ${name}`, !all));
-  return [table(columns, all ? rows : rows.slice(0, few), attributesOf), rows.length > few && h("p.more", toggle)];
+function tableFoot(columns, rows, more) {
+  const save = (clicked) => saveTable(clicked, columns.filter(Boolean), rows);
+  return h("div.foot", h("div", more), h("div.downloads", downloadButton("CSV", "the table", save)));
 }
+
+/** The tags of an episode or an alert, the most to blame first. */
+export function blamed({ tags = [], directions = [] }) {
+  const chip = (tag, way = "") => h("span.chip", tag, way && [" ", h("em", `${ARROWS[way] ?? ""} ${way}`)]);
+  return h(
+    "span.chips",
+    tags.map((tag, place) => chip(tag, directions[place])),
+  );
+}
+
+/** Sentences on what a monitor's inputs have lacked. */
+export const missingData = (sentences) =>
+  sentences.length > 0 &&
+  h(
+    "ul.missing",
+    { "aria-label": "Missing data" },
+    sentences.map((text) => h("li", text)),
+  );
 
 export function facts(pairs) {
   return h(
@@ -88,7 +131,8 @@ export function facts(pairs) {
 
 export function bar(share, style) {
   const width = `${Math.max(0, Math.min(1, share || 0)) * 100}%`;
-  return h("svg.bar", { class: style, "aria-hidden": "true" }, h("rect", { width, height: "100%", rx: 2 }));
+  const attributes = { class: style, "aria-hidden": "true", "data-share": +(share || 0).toPrecision(3) };
+  return h("svg.bar", attributes, h("rect", { width, height: "100%", rx: 2 }));
 }
 
 export function sparkline(values, fromZero = false) {

@@ -1,29 +1,31 @@
 // Each source's rate, dead tags and latest rejects.
 
-import { stamp } from "./clock.js";
+import { inZone, stamp } from "./clock.js";
 import { h } from "./dom.js";
-import { NONE, ago, counted, duration, number, sentence, whole, words } from "./format.js";
-import { badge, card, facts, nowrap, shortTable, sparkline } from "./parts.js";
+import { NONE, ago, counted, duration, number, percent, sentence, whole, words } from "./format.js";
+import { badge, card, facts, note, nowrap, shortTable, sparkline } from "./parts.js";
 
 export function sources({ sources: all }, ui) {
-  const trouble = (source) => 4 * source.silent + 2 * (source.dead_count > 0) + (source.rejected_lately > 0);
+  const trouble = (source) =>
+    4 * (source.silent || source.silent_count > 0) + 2 * (source.dead_count > 0) + (source.rejected_lately > 0);
   return [h("h1", "Sources"), [...all].sort((a, b) => trouble(b) - trouble(a)).map((source) => sourceCard(source, ui))];
 }
 
 function sourceCard(source, ui) {
   const rejected = source.rejected_lately;
-  const state = [
-    source.silent && badge("stale", "Silent"),
+  const some = !source.silent && source.silent_count > 0;
+  const more = source.silent_count - source.silent_assets.length;
+  const troubles = [
+    source.silent && badge("stale", source.per_minute > 0 ? "No fresh rows" : "Silent"),
+    some && badge("stale", counted(source.silent_count, "silent asset")),
     source.dead_count > 0 && badge("bad", counted(source.dead_count, "dead tag")),
+    source.blank_count > 0 && badge("uncertain", `${counted(source.blank_count, "tag")} often blank`),
     rejected > 0 && badge("uncertain", `${whole(rejected)} rejected lately`),
-    !source.silent &&
-      !source.dead_count &&
-      !rejected &&
-      (source.records ? badge("good") : h("span.quiet", "Nothing yet")),
-  ];
+  ].filter(Boolean);
+  const state = troubles.length ? troubles : source.records ? badge("good") : h("span.quiet", "Nothing yet");
   const figures = facts([
     ["Records a minute", [number(source.per_minute, 3), source.rates.length > 2 && sparkline(source.rates, true)]],
-    ["Last arrival", ago(source.age)],
+    ["Last arrival", source.age == null ? "none since the start" : ago(source.age)],
     ["Latest record", stamp(source.time)],
     ["Since the start", whole(source.records)],
     ["Unread", whole(source.lag)],
@@ -35,15 +37,24 @@ function sourceCard(source, ui) {
     source.source,
     { tools: [h("span.quiet", what), state] },
     figures,
-    tagsPart(source, ui),
+    some && note(`No fresh row from ${source.silent_assets.join(", ")}${more > 0 ? ` and ${whole(more)} more` : ""}.`),
+    tagsPart(source, ui, "Live"),
     rejectsPart(source, ui),
   );
 }
 
-export function tagsPart({ source, tags, tag_count: count, dead_count: dead }, ui) {
+/** `healthy` is the word for a tag with no trouble of its own. */
+export function tagsPart(
+  { source, tags, tag_count: count, dead_count: dead, blank_count: blank, silent },
+  ui,
+  healthy,
+) {
   if (!count) return null;
-  const state = (tag) =>
-    tag.dead ? [badge("bad", "Dead"), tag.dead_in.length > 0 && h("small", `in ${tag.dead_in.join(", ")}`)] : "Live";
+  const state = (tag) => {
+    if (tag.dead) return [badge("bad", "Dead"), tag.dead_in.length > 0 && h("small", `in ${tag.dead_in.join(", ")}`)];
+    if (silent) return badge("stale");
+    return tag.often_blank ? badge("uncertain", `Blank in ${percent(tag.blank_share)}`) : healthy;
+  };
   const columns = [
     ["Tag", (tag) => tag.tag],
     ["State", state],
@@ -51,24 +62,33 @@ export function tagsPart({ source, tags, tag_count: count, dead_count: dead }, u
     ["Last good reading", (tag) => nowrap(stamp(tag.last_good))],
     ["Interval", (tag) => duration(tag.interval), "number"],
   ];
+  const few = Math.min(Math.max(dead + blank, 3), 20);
   const heading = h("h3", counted(count, "tag"), count > tags.length && `, of which ${whole(tags.length)} are listed`);
-  return h("div.stack", heading, shortTable(ui, `tags of ${source}`, Math.min(Math.max(dead, 3), 20), columns, tags));
+  return h("div.stack", heading, shortTable(ui, `tags of ${source}`, few, columns, tags));
 }
 
-export function rejectsPart({ source, rejects, rejected }, ui) {
+export function rejectsPart({ source, rejects, rejected }, ui, which = "latest") {
   if (!rejects.length) return null;
   const place = ({ file, line, partition, offset }) =>
     file ? `${file}, line ${line}` : partition == null ? NONE : `partition ${partition}, offset ${offset}`;
   const columns = [
     ["Reason", (reject) => nowrap(words(reject.reason))],
-    ["Detail", (reject) => [reject.detail, reject.message && h("small.quoted", reject.message.slice(0, 160))]],
+    [
+      "Detail",
+      (reject) => [inZone(reject.detail), reject.message && h("small.quoted", reject.message.slice(0, 160))],
+      "long",
+    ],
     ["Record's time", (reject) => nowrap(stamp(reject.time))],
     ["Where", place],
   ];
+  const listed = rejects.reduce((sum, { count }) => sum + count, 0);
+  const all = Object.values(rejected).reduce((sum, count) => sum + count, 0);
   const tally = Object.entries(rejected).map(([reason, count]) => `${whole(count)} ${words(reason)}`);
   return h(
     "div.stack",
     h("h3", `Rejects: ${tally.join(", ")}`),
     shortTable(ui, `rejects of ${source}`, 4, columns, rejects),
+    listed < all &&
+      note(`Only the ${which} ${whole(rejects.length)} are listed. The output of rejects has the others.`),
   );
 }

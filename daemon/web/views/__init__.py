@@ -1,1 +1,1 @@
-"""What the page, the API and the report show, as JSON values."""
+"""What the page, the API and the report show: dataclasses, whose fields' types say how `as_json` writes them."""

@@ -1,127 +1,158 @@
-"""The running daemon: its health, its monitors in order of urgency, and what operators have done."""
+"""The running monitors: all in their order of urgency, or one in depth."""
 
-import time
 from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from plantwatch.connectors.records import SECOND, fold
+import msgspec
+
+from plantwatch.connectors.records import fold
 from plantwatch.daemon.engine.actions import Action
-from plantwatch.daemon.engine.engine import Engine
+from plantwatch.daemon.engine.encoding import encode_predictions
 from plantwatch.daemon.engine.runner import MonitorRunner
-from plantwatch.daemon.runtime.engines import Engines, one_by_one
-from plantwatch.daemon.runtime.health import Health
-from plantwatch.daemon.settings.config import Config
-from plantwatch.daemon.web.token import token_path
+from plantwatch.daemon.monitors.report import Seconds, Time
+from plantwatch.daemon.runtime.engines import Placed, one_by_one
+from plantwatch.daemon.web.views.action_log import ActionView, action_views
 from plantwatch.daemon.web.views.attention import STATES, Attention
-from plantwatch.daemon.web.views.monitor import alert_view, depth_view, plant_zone, summary_view
-from plantwatch.daemon.web.views.plain import moment, plain
+from plantwatch.daemon.web.views.freshness import Present
+from plantwatch.daemon.web.views.monitor import (
+    MonitorDepth,
+    MonitorSummary,
+    PublishedAlert,
+    monitor_depth,
+    monitor_summary,
+)
 from plantwatch.daemon.web.views.series import spark
 
 
-def daemon_view(config: Config, engines: Engines, health: Health, started: float) -> dict[str, Any]:
-    clocks = []
-    for shared in engines:
-        with shared.view() as engine:
-            clocks.append(engine.clock)
-    return {
-        "name": config.kafka.prefix,
-        "now": _wall(time.time()),
-        "started": _wall(started),
-        "time": moment(max(clocks, default=0) or None),
-        "timezone": plant_zone(config),
-        "role": engines.role,
-        "alarms": sum(_condition(runner).state == "alarm" for _, runner in engines.alerting()),
-        "token_file": None if config.http.token else str(token_path(config).absolute()),
-        "ready": health.ready,
-        "problems": [
-            {"kind": one.kind, "message": one.message, "since": _wall(one.since), "blocking": one.blocking}
-            for one in health.problems()
-        ],
-    }
+@dataclass(frozen=True)
+class ReasonView:
+    """One reason of the latest prediction."""
+
+    reason: str
+    meaning: str
+
+
+@dataclass(frozen=True)
+class ShelfView:
+    """A shelf that is in force."""
+
+    kind: str
+    until: Time
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class MonitorNow(MonitorSummary):
+    """A running monitor's condition."""
+
+    state: str  # one of STATES
+    status: str
+    reasons: list[ReasonView]
+    age: Seconds
+    received: Time | None  # when its latest row arrived; None if that was history
+    stale: bool
+    stale_because: str | None  # see `Freshness`
+    latest: list[dict[str, Any]]  # the latest row's predictions, as in the topic
+    alerts: list[PublishedAlert]
+    shelves: list[ShelfView]
+
+
+@dataclass(frozen=True, kw_only=True)
+class OverviewRow(MonitorNow):
+    """A monitor in the overview."""
+
+    spark: Any  # an array
+
+
+@dataclass(frozen=True, kw_only=True)
+class MonitorPage(MonitorNow, MonitorDepth):
+    """A running monitor in depth."""
+
+    training: bool
+    actions: list[ActionView]
+
+
+@dataclass(frozen=True)
+class OverviewFilter:
+    """Which monitors the overview lists."""
+
+    monitor: str | None
+    state: str | None
+    search: str
+    limit: int
+
+
+@dataclass(frozen=True)
+class Overview:
+    """The most urgent of the monitors that match, and counts of them all."""
+
+    counts: dict[str, dict[str, str | int]]  # by monitor: its `kind`, and its assets in each state
+    matching: int
+    monitors: list[OverviewRow]
 
 
 def overview(
-    config: Config, engines: Engines, monitor: str | None, state: str | None, search: str, limit: int
-) -> dict[str, Any]:
-    """The `limit` most urgent of the monitors that match, and counts of them all."""
-    counts = {name: Counter(dict.fromkeys(STATES, 0)) for name in config.monitors}
-    words, matching = fold(search).split(), []
-    for shared, runner in engines.runners():
-        condition, name, asset = _condition(runner), runner.monitor.name, runner.monitor.asset or ""
-        counts[name][condition.state] += 1
-        text = fold(" ".join((name, asset, *(alert.summary for alert in condition.alerts)))) if words else ""
-        if monitor in (None, name) and state in (None, condition.state) and all(word in text for word in words):
+    placed: Iterable[Placed],
+    kinds: Mapping[str, str],
+    delays: Mapping[str, int],
+    wanted: OverviewFilter,
+    present: Present,
+) -> Overview:
+    """`kinds` and `delays`, the usual ones of its rows, are by monitor."""
+    counts = {name: Counter(dict.fromkeys(STATES, 0)) for name in kinds}
+    words, matching = fold(wanted.search).split(), []
+    for shared, runner in placed:
+        name, asset = runner.monitor.name, runner.monitor.asset or ""
+        attention = Attention.of(runner.state, delays[name], present)
+        counts[name][attention.state] += 1
+        text = fold(" ".join((name, asset, *(alert.summary for alert in attention.alerts)))) if words else ""
+        is_wanted = wanted.monitor in (None, name) and wanted.state in (None, attention.state)
+        if is_wanted and all(word in text for word in words):
             # By length first, so that pump 9 comes before pump 10.
-            matching.append(((condition.urgency, name, len(asset), asset), shared, runner))
+            matching.append(((attention.urgency, name, len(asset), asset), shared, runner))
     matching.sort(key=lambda entry: entry[0])
-    shown = one_by_one([(shared, runner) for _, shared, runner in matching[:limit]])
-    return {
-        "counts": {name: {"kind": config.monitors[name].kind, **counts[name]} for name in counts},
-        "matching": len(matching),
-        "monitors": [_row_view(runner) for _, runner in shown],
-    }
+    shown = one_by_one([(shared, runner) for _, shared, runner in matching[: wanted.limit]])
+    rows = [_overview_row(runner, delays[runner.monitor.name], present) for _, runner in shown]
+    return Overview({name: {"kind": kinds[name], **counts[name]} for name in kinds}, len(matching), rows)
 
 
-def monitor_view(engine: Engine, runner: MonitorRunner) -> dict[str, Any]:
-    """The caller holds the engine still."""
-    key = runner.monitor.name, runner.monitor.asset
-    own = [action for action in engine.actions if (action.monitor, action.asset) == key]
-    return {
-        **_now_view(runner),
-        **depth_view(runner, runner.state.history),
-        "training": runner.state.fitting or runner.wants_fit,
-        "actions": [_action_view(action) for action in reversed(own)],
-    }
+def monitor_page(
+    runner: MonitorRunner, missing_data: list[str], log: Iterable[Action], usual_delay: int, present: Present
+) -> MonitorPage:
+    """The caller holds the runner still."""
+    monitor, report = runner.monitor, runner.monitor.report()
+    summary = monitor_summary(monitor, report.readout, report.verdict)
+    return MonitorPage(
+        **vars(_now(runner, summary, usual_delay, present)),
+        **vars(monitor_depth(report, missing_data, monitor.memory.versions, runner.state.history)),
+        training=runner.state.fitting or runner.wants_fit,
+        actions=action_views(one for one in log if (one.monitor, one.asset) == (monitor.name, monitor.asset)),
+    )
 
 
-def action_log(engines: Engines) -> list[dict[str, Any]]:
-    """The latest first."""
-    actions: list[Action] = []
-    for shared in engines:
-        with shared.view() as engine:
-            actions += engine.actions
-    return [_action_view(action) for action in sorted(actions, key=lambda action: -action.at)]
+def _overview_row(runner: MonitorRunner, usual_delay: int, present: Present) -> OverviewRow:
+    monitor = runner.monitor
+    now = _now(runner, monitor_summary(monitor, monitor.readout(), monitor.verdict()), usual_delay, present)
+    return OverviewRow(**vars(now) | {"latest": now.latest[:1]}, spark=spark(runner.state.history))
 
 
-def _row_view(runner: MonitorRunner) -> dict[str, Any]:
-    view = _now_view(runner)
-    return view | {"latest": view["latest"][:1], "spark": spark(runner.state.history)}
-
-
-def _now_view(runner: MonitorRunner) -> dict[str, Any]:
-    condition, latest = _condition(runner), runner.state.history.latest()
+def _now(runner: MonitorRunner, summary: MonitorSummary, usual_delay: int, present: Present) -> MonitorNow:
+    attention, last = Attention.of(runner.state, usual_delay, present), runner.state.history.last
+    latest = [] if last is None else list(map(msgspec.json.decode, encode_predictions(runner.predictions(last))))
     reasons = dict.fromkeys(reason for entry in latest for reason in entry["reasons"])
-    return {
-        **summary_view(runner),
-        "state": condition.state,
-        "status": condition.status,
-        "reasons": [{"reason": reason, "meaning": _meaning(runner, reason)} for reason in reasons],
-        "age": condition.age,
-        "stale": condition.stale,
-        "latest": [plain(entry) for entry in latest],
-        "alerts": [alert_view(alert) for alert in condition.alerts],
-        "shelves": [plain({"kind": kind, **vars(shelf)}) for kind, shelf in condition.shelves.items()],
-    }
-
-
-def _meaning(runner: MonitorRunner, reason: str) -> str:
-    return runner.monitor.reasons.get(reason) or reason.replace("_", " ").capitalize() + "."
-
-
-def _action_view(action: Action) -> dict[str, Any]:
-    return {
-        "time": moment(action.at),
-        "action": action.name,
-        "monitor": action.monitor,
-        "asset": action.asset,
-        "by": action.by,
-        "summary": action.summary,
-    }
-
-
-def _condition(runner: MonitorRunner) -> Attention:
-    return Attention.of(runner, runner.state.received and runner.state.received / SECOND, time.time())
-
-
-def _wall(seconds: float) -> str | None:
-    return moment(int(seconds) * SECOND)
+    meanings = runner.monitor.reasons
+    return MonitorNow(
+        **vars(summary),
+        state=attention.state,
+        status=attention.status,
+        reasons=[ReasonView(one, meanings.get(one) or one.replace("_", " ").capitalize() + ".") for one in reasons],
+        age=attention.freshness.age,
+        received=runner.state.received,
+        stale=attention.freshness.stale,
+        stale_because=attention.freshness.stale_because,
+        latest=latest,
+        alerts=attention.alerts,
+        shelves=[ShelfView(kind, shelf.until, shelf.reason) for kind, shelf in attention.shelves.items()],
+    )

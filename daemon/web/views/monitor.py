@@ -1,62 +1,100 @@
 """One monitor, as both the status page and the report show it."""
 
-from dataclasses import asdict
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import Annotated, Any
 
+import msgspec
+from pydantic import PlainSerializer
+
+from plantwatch.daemon.engine.encoding import encode_alert
 from plantwatch.daemon.engine.prediction_history import PredictionHistory
-from plantwatch.daemon.engine.runner import MonitorRunner
+from plantwatch.daemon.monitors.base import Monitor
 from plantwatch.daemon.monitors.outputs import Alert
-from plantwatch.daemon.monitors.report import ReplayEvents, as_json
-from plantwatch.daemon.settings.config import Config
-from plantwatch.daemon.web.views.plain import moment, plain
-from plantwatch.daemon.web.views.series import series_view
+from plantwatch.daemon.monitors.report import MonitorReport, Readout, Time, Verdict
+from plantwatch.daemon.web.views.series import SeriesView, series_view
+from plantwatch.daemon.web.views.untyped import details_json
 from plantwatch.models.versions import Versions
 
-
-def summary_view(runner: MonitorRunner) -> dict[str, Any]:
-    """It is cheap to make."""
-    monitor, versions = runner.monitor, runner.monitor.memory.versions
-    return {
-        "monitor": monitor.name,
-        "asset": monitor.asset,
-        "kind": monitor.kind,
-        "target": getattr(monitor.settings, "target", None),
-        "unit": getattr(monitor.settings, "output_unit", monitor.settings.unit),
-        "time": moment(monitor.memory.clock),
-        "model": versions.serving_number,
-        "pinned": versions.pinned,
-        **vars(monitor.readout()),
-    }
+# As in the alerts topic.
+PublishedAlert = Annotated[Alert, PlainSerializer(lambda alert: msgspec.json.decode(encode_alert(alert)))]
 
 
-def depth_view(
-    runner: MonitorRunner, history: PredictionHistory, replayed: ReplayEvents | None = None
-) -> dict[str, Any]:
-    monitor = runner.monitor
-    return {
-        "verdict": asdict(monitor.verdict()),
-        "versions": _versions_view(monitor.memory.versions),
-        "series": series_view(history),
-        "details": plain(details) if isinstance(details := monitor.details(replayed), dict) else as_json(details),
-    }
+@dataclass(frozen=True, kw_only=True)
+class MonitorSummary(Readout):
+    """What every list of monitors shows of one."""
+
+    monitor: str
+    asset: str | None
+    kind: str
+    target: str | None
+    unit: str | None
+    time: Time | None  # of its latest row
+    model: int | None  # the serving version
+    pinned: bool
+    candidate: int | None  # the version that waits for approval
+    promotion: str  # auto or manual
+    better: bool | None  # as its verdict has it
 
 
-def alert_view(alert: Alert) -> dict[str, Any]:
-    """As in the alerts topic."""
-    fields = plain(vars(alert))
-    return fields.pop("extra") | fields
+@dataclass(frozen=True)
+class VersionView:
+    """A version without its model."""
+
+    number: int
+    time: Time
+    recipe: str
+    promoted: bool
+    why: str
+    real_samples: int
+    virtual_samples: int
+    approved_by: str | None
+    approved_at: Time | None
+    evidence: dict[str, Any]
+    serving: bool
+    kept: bool  # its model is, so it can serve
 
 
-def plant_zone(config: Config) -> str | None:
-    """The time zone of the first source of rows that names one."""
-    sources = (config.sources[name] for name in config.row_sources)
-    return next((source.timezone for source in sources if "timezone" in source.model_fields_set), None)
+@dataclass(frozen=True, kw_only=True)
+class MonitorDepth:
+    """What only a monitor's own page shows."""
+
+    verdict: Verdict
+    missing_data: list[str]  # sentences that qualify the verdict
+    versions: list[VersionView]  # the latest first
+    series: SeriesView
+    details: Annotated[Any, PlainSerializer(details_json)]
 
 
-def _versions_view(versions: Versions) -> list[dict[str, Any]]:
-    """The latest first."""
-    return [
-        {name: value for name, value in plain(vars(version)).items() if name != "model"}
-        | {"serving": version.number == versions.serving_number, "kept": version.model is not None}
-        for version in reversed(versions.history)
+def monitor_summary(monitor: Monitor, readout: Readout, verdict: Verdict) -> MonitorSummary:
+    settings, versions = monitor.settings, monitor.memory.versions
+    return MonitorSummary(
+        **{field.name: getattr(readout, field.name) for field in fields(Readout)},
+        monitor=monitor.name,
+        asset=monitor.asset,
+        kind=monitor.kind,
+        target=getattr(settings, "target", None),
+        unit=getattr(settings, "output_unit", settings.unit),
+        time=monitor.memory.clock,
+        model=versions.serving_number,
+        pinned=versions.pinned,
+        candidate=versions.candidate_number,
+        promotion=getattr(settings, "promotion", "auto"),
+        better=verdict.better,
+    )
+
+
+def monitor_depth(
+    report: MonitorReport, missing_data: list[str], versions: Versions, history: PredictionHistory
+) -> MonitorDepth:
+    listed = [
+        VersionView(
+            **{field.name: getattr(one, field.name) for field in fields(VersionView) if hasattr(one, field.name)},
+            serving=one.number == versions.serving_number,
+            kept=one.model is not None,
+        )
+        for one in reversed(versions.history)
     ]
+    series = series_view(history)
+    return MonitorDepth(
+        verdict=report.verdict, missing_data=missing_data, versions=listed, series=series, details=report.details
+    )

@@ -1,12 +1,13 @@
 """A history as columns to draw."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from plantwatch.connectors.records import SECOND
 from plantwatch.daemon.engine.prediction_history import DRAWN, PredictionHistory
+from plantwatch.daemon.monitors.report import Seconds
 from plantwatch.models.arrays import Ints
 
 GAP = 6  # times the longer steps nearby; thinning leaves uneven steps, which are no gaps
@@ -14,20 +15,37 @@ NEARBY = 8  # steps on each side
 SPARK_POINTS, SPARK_STEPS = 360, 60
 
 
-def series_view(history: PredictionHistory) -> dict[str, Any]:
-    """`times` in milliseconds, `gaps` (the points that follow a silence), and one table of columns a horizon."""
-    times = history.times[: history.count]
-    return {
-        "times": times // 1000,
-        "gaps": _gaps(times),
-        "measured": _copy(history, "measured"),
-        "doubted": [] if (doubted := history.column("doubted")) is None else doubted.astype(np.int8),
-        "horizons": [
-            {"horizon": horizon / SECOND}
-            | {name: _copy(history, name, place) for name in DRAWN if name in history.names}
-            for place, horizon in enumerate(history.horizons)
-        ],
-    }
+@dataclass(frozen=True)
+class HorizonSeries:
+    """What was predicted at one horizon, as arrays. A column that this kind of monitor lacks is empty."""
+
+    horizon: Seconds
+    score: Any
+    alarm: Any
+    value: Any
+    low: Any
+    high: Any
+
+
+@dataclass(frozen=True)
+class SeriesView:
+    """Arrays with one entry a point, except for `gaps`."""
+
+    times: Any  # milliseconds since 1970
+    gaps: Any  # the places of the points that follow a silence
+    measured: Any  # the target's own readings, or None
+    doubted: Any  # 1 where the status was `uncertain`
+    horizons: list[HorizonSeries]
+
+
+def series_view(history: PredictionHistory) -> SeriesView:
+    times, doubted = history.times[: history.count], history.column("doubted")
+    horizons = [
+        HorizonSeries(horizon, **{name: _copy(history, name, place, []) for name in DRAWN})
+        for place, horizon in enumerate(history.horizons)
+    ]
+    doubts = [] if doubted is None else doubted.astype(np.int8)
+    return SeriesView(times // 1000, _gaps(times), _copy(history, "measured", 0, None), doubts, horizons)
 
 
 def spark(history: PredictionHistory) -> Any:
@@ -39,9 +57,9 @@ def spark(history: PredictionHistory) -> Any:
     return np.fmax.reduceat(values[:, 0], times.searchsorted(steps))
 
 
-def _copy(history: PredictionHistory, name: str, horizon: int = 0) -> Any:
+def _copy(history: PredictionHistory, name: str, horizon: int, otherwise: Any) -> Any:
     column = history.column(name, horizon)
-    return None if column is None else column.copy()
+    return otherwise if column is None else column.copy()
 
 
 def _gaps(times: Ints) -> Ints:

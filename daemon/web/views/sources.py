@@ -1,70 +1,100 @@
 """Each source's rate, tags and latest rejects."""
 
-import time
-from dataclasses import asdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-import orjson
+import msgspec
 
-from plantwatch.connectors.records import SECOND
 from plantwatch.daemon.engine.encoding import encode_rejects
+from plantwatch.daemon.ingest.rejects import Reject
 from plantwatch.daemon.ingest.tag_status import SourceStatus
-from plantwatch.daemon.runtime.activity import Activity
-from plantwatch.daemon.runtime.engines import Engines
-from plantwatch.daemon.settings.config import Config
-from plantwatch.daemon.web.rates import Rates
-from plantwatch.daemon.web.views.attention import is_stale
-from plantwatch.daemon.web.views.plain import moment, plain
+from plantwatch.daemon.monitors.missing_data import OFTEN_BLANK
+from plantwatch.daemon.monitors.report import Seconds, Time
+from plantwatch.daemon.settings.source import SourceSettings
 
-MOST_TAGS = 500  # of one source; dead ones come first
+MOST_TAGS = 500  # of one source; those in trouble come first
+MOST_NAMED_ASSETS = 20
 
 
-def sources_view(config: Config, engines: Engines, since_start: Activity, rates: Rates) -> list[dict[str, Any]]:
-    return [_source(config, engines, since_start, rates, name) for name in since_start.sources]
+@dataclass(frozen=True)
+class TagView:
+    """See `TagStatus`."""
+
+    tag: str
+    interval: Seconds | None
+    last_good: Time | None
+    last_value: Any
+    dead: bool
+    dead_in: list[str]
+    blank_share: float
+    often_blank: bool
 
 
-def _source(config: Config, engines: Engines, since_start: Activity, rates: Rates, name: str) -> dict[str, Any]:
-    activity, settings = since_start.sources[name], config.sources[name]
-    described = []
-    for shared in engines:
-        with shared.view() as engine:
-            described.append(engine.inputs.status(name))
-    period = next((one.period for one in described if one.period), None)
-    quiet = time.time() - (activity.last_arrival or since_start.started)
-    leads = any(monitor.inputs[0] == name for monitor in config.monitors.values())
-    rejects = encode_rejects(list(activity.recent_rejects)[::-1], config.sources)
-    return {
-        "source": name,
-        "topic": settings.topic,
-        "format": settings.format,
-        "role": "rows" if name in config.row_sources else "labels",
-        "period": period and period / SECOND,
-        "assets": sum(one.assets for one in described),
-        "records": activity.records,
-        "per_minute": rates.per_minute(name),
-        "rates": rates.history(name),
-        "lag": sum(shared.lag.get(name, 0) for shared in engines),
-        "time": moment(activity.last_time),
-        "age": activity.last_arrival and quiet,
-        "silent": bool(engines) and leads and is_stale(quiet, period),
-        **tags_view(described),
-        "rejected": dict(activity.rejected),
-        "rejected_lately": rates.rejected_lately(name),
-        "rejects": [orjson.loads(line) for line in rejects],
-    }
+@dataclass(frozen=True, kw_only=True)
+class SourceContent:
+    """What a source has held, as both the status page and the report show it."""
+
+    source: str
+    records: int
+    tag_count: int
+    dead_count: int
+    blank_count: int  # of the tags that are not dead
+    tags: list[TagView]
+    rejected: dict[str, int]  # by reason
+    rejects: list[dict[str, Any]]  # some of them, as in the topic
 
 
-def tags_view(statuses: list[SourceStatus]) -> dict[str, Any]:
-    """From each shard's status of one source. A tag is dead if it is so in any."""
-    tags: dict[str, dict[str, Any]] = {}
-    for tag in sorted((tag for status in statuses for tag in status.tags), key=lambda tag: not tag.dead):
-        if (first := tags.get(tag.tag)) is None:
-            tags[tag.tag] = asdict(tag)
+@dataclass(frozen=True, kw_only=True)
+class SourceView(SourceContent):
+    """A source of the running daemon. Counts are since its start."""
+
+    topic: str | None
+    format: str
+    role: str  # rows or labels
+    period: Seconds | None
+    assets: int
+    per_minute: float
+    rates: list[float]
+    lag: int
+    time: Time | None  # of its latest record
+    age: Seconds | None  # since that arrived
+    silent: bool  # no monitor that reads it has a fresh row
+    silent_count: int  # assets whose monitors have none
+    silent_assets: list[str]  # the first few
+    rejected_lately: int
+
+
+@dataclass(frozen=True)
+class SourcesView:
+    """The answer to `GET /api/sources`."""
+
+    sources: list[SourceView]
+
+
+def source_content(
+    name: str,
+    settings: SourceSettings,
+    statuses: Iterable[SourceStatus],
+    records: int,
+    rejected: dict[str, int],
+    rejects: Sequence[Reject],
+) -> SourceContent:
+    """`statuses` are each shard's. A tag is dead if it is so in any."""
+    tags: dict[str, TagView] = {}
+    every = (tag for status in statuses for tag in status.tags)
+    for tag in sorted(every, key=lambda tag: (not tag.dead, tag.blank_share < OFTEN_BLANK)):
+        if first := tags.get(tag.tag):
+            tags[tag.tag] = replace(first, dead_in=first.dead_in + tag.dead_in, last_value=None)
         else:
-            first["dead_in"] += tag.dead_in
-            first["last_value"] = None
-    return {
-        "tag_count": len(tags),
-        "dead_count": sum(tag["dead"] for tag in tags.values()),
-        "tags": [plain(tag) for tag in list(tags.values())[:MOST_TAGS]],
-    }
+            tags[tag.tag] = TagView(**vars(tag), often_blank=not tag.dead and tag.blank_share >= OFTEN_BLANK)
+    return SourceContent(
+        source=name,
+        records=records,
+        tag_count=len(tags),
+        dead_count=sum(tag.dead for tag in tags.values()),
+        blank_count=sum(tag.often_blank for tag in tags.values()),
+        tags=list(tags.values())[:MOST_TAGS],
+        rejected=rejected,
+        rejects=list(map(msgspec.json.decode, encode_rejects(list(rejects), {name: settings}))),
+    )
