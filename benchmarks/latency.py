@@ -4,8 +4,8 @@ import threading
 import time
 from collections.abc import Iterator
 
+import msgspec
 import numpy as np
-import orjson
 from confluent_kafka import Consumer, TopicPartition
 
 from benchmarks.scenario import print_table, target
@@ -20,9 +20,9 @@ def send(setup: Bench, name: str, source: Iterator[tuple[dict, dict]], sent: lis
         time.sleep(max(0, began + number / RATE - time.monotonic()))
         row, result = next(source)
         sent.append(time.monotonic())
-        setup.producer.produce(f"{name}.dcs", orjson.dumps(row))
+        setup.producer.produce(f"{name}.dcs", msgspec.json.encode(row))
         if number % LAB_SPACING == 0:
-            setup.producer.produce(f"{name}.lab", orjson.dumps(result))
+            setup.producer.produce(f"{name}.lab", msgspec.json.encode(result))
     setup.producer.flush()
 
 

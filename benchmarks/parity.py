@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import orjson
+import msgspec
 
 from benchmarks.scenario import print_table, scenarios_folder, target
 from plantwatch.connectors.kafka.cluster import Cluster
@@ -32,7 +32,7 @@ def compare(broker: Broker, cluster: Cluster, folder: Path, name: str) -> tuple[
     settings = {"KAFKA__BROKERS": broker.address, "KAFKA__GROUP": name, "KAFKA__PREFIX": name, **topics}
     for command in ["replay", config, "--out", folder], ["publish", config]:
         subprocess.run([*PLANTWATCH, *command], env=environment(settings), check=True, capture_output=True)
-    replayed = [orjson.loads(line) for line in (folder / "predictions.jsonl").read_bytes().splitlines()]
+    replayed = [msgspec.json.decode(line) for line in (folder / "predictions.jsonl").read_bytes().splitlines()]
     with Daemon(config, folder, settings) as daemon, scraping(daemon.address, folder) as query:
         daemon.wait_for(lambda: daemon.metric("predictions_total") >= len(replayed) / 2, "halfway", 1800)
         assert daemon.stop() == 0

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+import msgspec
 import numpy as np
-import orjson
 from confluent_kafka import Producer
 
 from plantwatch.connectors.kafka.cluster import Cluster
@@ -23,11 +23,9 @@ TRAINING_ROWS, TRAINING_SPACING = 4000, 100
 CONFIG = """
 [sources.dcs]
 topic = "{name}.dcs"
-{assets}
 [sources.lab]
 topic = "{name}.lab"
 delay = "0s"
-{assets}
 [soft_sensors.quality]
 inputs = "dcs"
 labels = "lab"
@@ -36,20 +34,20 @@ target = "quality"
 
 
 def plant(
-    tags: int = 20, period: int = SECOND // 10, seed: int = 0
+    tags: int = 20, period: int = SECOND // 10, seed: int = 0, start: int = START
 ) -> Iterator[tuple[dict[str, object], dict[str, object]]]:
     """For ever: a row, and the lab result that a sample drawn then would give."""
     rng, names = np.random.default_rng(seed), [f"TI{100 + n}" for n in range(tags)]
-    rates, start = rng.uniform(0.002, 0.05, (2, tags)), 0
+    rates, first = rng.uniform(0.002, 0.05, (2, tags)), 0
     while True:
-        steps = np.arange(start, start + 5000)
+        steps = np.arange(first, first + 5000)
         state = np.sin(steps[:, None] * rates[0]) + np.sin(steps[:, None] * rates[1])
         readings = (50 + 5 * state + rng.normal(0, 0.2, state.shape)).round(3)
         qualities = 10 + state[:, 0] - 0.5 * state[:, 1] + 0.2 * state[:, 2] ** 2 + rng.normal(0, 0.05, len(steps))
         for step, row, quality in zip(steps.tolist(), readings.tolist(), qualities.tolist()):
-            time = format_time(START + step * period)
+            time = format_time(start + step * period)
             yield {"time": time, **dict(zip(names, row))}, {"time": time, "quality": quality}
-        start += len(steps)
+        first += len(steps)
 
 
 @dataclass
@@ -61,9 +59,9 @@ class Bench:
     cluster: Cluster
     producer: Producer
 
-    def daemon(self, name: str, client: str = "default", assets: bool = False) -> Daemon:
+    def daemon(self, name: str, client: str = "default") -> Daemon:
         path = self.folder / f"{name}.toml"
-        path.write_text(CONFIG.format(name=name, assets='asset = "unit"' if assets else ""))
+        path.write_text(CONFIG.format(name=name))
         for topic in "dcs", "lab":
             self.cluster.ensure_topic(f"{name}.{topic}", 1)
         kafka = {"BROKERS": self.broker.address, "GROUP": name, "PREFIX": name, "CLIENT": client}
@@ -71,9 +69,9 @@ class Bench:
 
     def send(self, name: str, source: Iterator[tuple[dict, dict]], rows: int, lab_spacing: int | None = None) -> None:
         for number, (row, result) in enumerate(islice(source, rows)):
-            self.producer.produce(f"{name}.dcs", orjson.dumps(row))
+            self.producer.produce(f"{name}.dcs", msgspec.json.encode(row))
             if lab_spacing and number % lab_spacing == lab_spacing // 2:
-                self.producer.produce(f"{name}.lab", orjson.dumps(result))
+                self.producer.produce(f"{name}.lab", msgspec.json.encode(result))
             if number % 50_000 == 49_999:
                 self.producer.flush()
         self.producer.flush()

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import msgspec
 import numpy as np
-import orjson
 
 from plantwatch.connectors.kafka.clients import open_writer
 from plantwatch.connectors.kafka.cluster import Cluster
@@ -65,7 +65,7 @@ class Fleet:
             messages = {"dcs": readings} | ({} if (minute + number) % LAB_SPACING else {"lab": {"impurity": impurity}})
             for topic, fields in messages.items():
                 parcels.append(
-                    MessageBatch(topic, asset.encode(), [orjson.dumps({"time": now, "unit": asset, **fields})])
+                    MessageBatch(topic, asset.encode(), [msgspec.json.encode({"time": now, "unit": asset, **fields})])
                 )
             self.labels[asset] += "lab" in messages
         if minute % JUNK_SPACING == 0:

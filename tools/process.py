@@ -46,6 +46,7 @@ class Daemon:
         self.config, self.state, self._log = config, folder / "state", folder / "log"
         self.address = f"127.0.0.1:{free_port()}"
         self.settings = {"STATE__DIR": self.state, "HTTP__LISTEN": self.address, **settings}
+        self.command = PLANTWATCH
         self.process: subprocess.Popen[bytes] | None = None
         self._http = httpx.Client(base_url=f"http://{self.address}", timeout=60, trust_env=False)
 
@@ -59,7 +60,7 @@ class Daemon:
 
     def start(self, more_environment: Mapping[str, str] = {}, **options: Any) -> Self:
         with self._log.open("ab") as log:
-            command = [*PLANTWATCH, "run", str(self.config)]
+            command = [*self.command, "run", str(self.config)]
             variables = {**environment(self.settings), **more_environment}
             self.process = subprocess.Popen(command, env=variables, stdout=log, stderr=log, **options)
         return self

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
-import orjson
+import msgspec
 
 from tools.broker import free_port
 
@@ -24,7 +24,7 @@ def scraping(target: str, folder: Path) -> Iterator[Callable[[str], list[float]]
         return [float(series["value"][1]) for series in answer.json()["data"]["result"]] if answer.is_success else []
 
     job = {"job_name": "plantwatch", "scrape_interval": "2s", "static_configs": [{"targets": [target]}]}
-    (folder / "prometheus.yml").write_bytes(orjson.dumps({"scrape_configs": [job]}))
+    (folder / "prometheus.yml").write_bytes(msgspec.json.encode({"scrape_configs": [job]}))
     options = [f"--config.file={folder}/prometheus.yml", f"--storage.tsdb.path={folder}/tsdb"]
     with subprocess.Popen(
         ["prometheus", *options, f"--web.listen-address={address}"], stderr=subprocess.DEVNULL

@@ -70,7 +70,7 @@ def run() -> bool:
         rates = {f"plantwatch, {client} client": plantwatch(setup, client) for client in ("default", "fast")}
         rates |= {name: peer(setup, name) for name in ("kafka_python", "confluent", "quix_river")}
     print_table("Throughput", ["Run", "Messages a CPU-second"], [(name, f"{r:,.0f}") for name, r in rates.items()])
-    goals = [("default", "kafka_python", 0.8), ("fast", "quix_river", 1.5), ("fast", "confluent", 0.6)]
+    goals = [("default", "kafka_python", 0.8), ("fast", "quix_river", 2), ("fast", "confluent", 0.6)]
     ratios = [
         (client, other, rates[f"plantwatch, {client} client"] / rates[other], goal) for client, other, goal in goals
     ]

@@ -6,6 +6,8 @@ python -m benchmarks.throughput.peers NAME BROKERS RUN
 import json
 import sys
 import tempfile
+from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ import numpy as np
 TAGS = [f"TI{100 + n}" for n in range(20)]
 WEIGHTS = np.linspace(-1, 1, len(TAGS))
 BATCH = 5000  # messages in a transaction, as in plantwatch under a backlog
+LINGER = 0.06  # seconds between plantwatch's live commits
 
 
 def answer(message: bytes) -> bytes:
@@ -55,16 +58,32 @@ def confluent(brokers: str, run: str) -> None:
             producer.commit_transaction()
 
 
-def quix_river(brokers: str, run: str) -> None:
-    from quixstreams import Application
+def _river_model() -> Any:
     from river import linear_model, preprocessing
 
     model = preprocessing.StandardScaler() | linear_model.LinearRegression()
     for readings in np.random.default_rng(0).normal(50, 5, (40, len(TAGS))):
         model.learn_one(dict(zip(TAGS, readings.tolist())), float(WEIGHTS @ readings))
+    return model
+
+
+def quix_river(brokers: str, run: str) -> None:
+    model = _river_model()
+    _quix(brokers, run, lambda row: {"time": row.pop("time"), "value": model.predict_one(row)}, commit_interval=1)
+
+
+def quix_river_fleet(brokers: str, run: str) -> None:
+    """A model for each asset. It commits as often as plantwatch does, so that its answers are read as soon."""
+    models: defaultdict[str, Any] = defaultdict(_river_model)
 
     def predict(row: dict[str, Any]) -> dict[str, Any]:
-        return {"time": row.pop("time"), "value": model.predict_one(row)}
+        return {"time": row.pop("time"), "unit": (unit := row.pop("unit")), "value": models[unit].predict_one(row)}
+
+    _quix(brokers, run, predict, commit_interval=LINGER)
+
+
+def _quix(brokers: str, run: str, predict: Callable[[dict[str, Any]], dict[str, Any]], commit_interval: float) -> None:
+    from quixstreams import Application
 
     with tempfile.TemporaryDirectory() as state:
         app = Application(
@@ -72,7 +91,7 @@ def quix_river(brokers: str, run: str) -> None:
             consumer_group=run,
             auto_offset_reset="earliest",
             processing_guarantee="exactly-once",
-            commit_interval=1,
+            commit_interval=commit_interval,
             state_dir=state,
             loglevel="ERROR",
         )
@@ -81,4 +100,6 @@ def quix_river(brokers: str, run: str) -> None:
 
 
 if __name__ == "__main__":
-    {peer.__name__: peer for peer in (kafka_python, confluent, quix_river)}[sys.argv[1]](*sys.argv[2:])
+    {peer.__name__: peer for peer in (kafka_python, confluent, quix_river, quix_river_fleet)}[sys.argv[1]](
+        *sys.argv[2:]
+    )

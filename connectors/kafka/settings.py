@@ -1,5 +1,6 @@
 """How to reach a Kafka cluster."""
 
+import json
 import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -36,6 +37,8 @@ class Connection(BaseModel):
     @field_validator("brokers", mode="before")
     @classmethod
     def _join(cls, brokers: object) -> object:
+        if isinstance(brokers, str) and re.match(r'\[\s*"', brokers):  # a list in the environment
+            brokers = json.loads(brokers)
         return ",".join(map(str, brokers)) if isinstance(brokers, list) else brokers
 
     @field_validator("brokers")

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from plantwatch.connectors.records import Record
 from plantwatch.daemon.engine.fit_outcome import FitOutcome
+from plantwatch.daemon.engine.statuses import Statuses, statuses
 from plantwatch.daemon.ingest.rejects import Reject
 from plantwatch.daemon.monitors.outputs import Alert
 from plantwatch.models.online import Job
@@ -19,6 +20,11 @@ class Predictions:
     asset: str | None
     answers: Answers
     lifetime: int  # how long after its row a prediction holds
+    _statuses: Statuses | None = None
+
+    def statuses(self) -> Statuses:
+        self._statuses = self._statuses or statuses(self.answers)
+        return self._statuses
 
 
 @dataclass(slots=True)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plantwatch.connectors.records import DAY
-from plantwatch.daemon.engine.encoding import statuses
+from plantwatch.daemon.engine.statuses import statuses
 from plantwatch.models.arrays import Floats, Ints
 from plantwatch.models.rows import Answers
 from plantwatch.models.stored import stored

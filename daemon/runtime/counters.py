@@ -1,15 +1,12 @@
 """The Prometheus metrics that count events."""
 
-from collections import Counter as Tally
 from collections.abc import Collection
 
-import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
 
-from plantwatch.daemon.engine.encoding import STATUSES
 from plantwatch.daemon.engine.fit_outcome import OUTCOMES
 from plantwatch.daemon.engine.output import Output
-from plantwatch.models.rows import Answers
+from plantwatch.daemon.engine.statuses import STATUSES
 
 
 class Counters:
@@ -29,6 +26,8 @@ class Counters:
         self._alerts = counter("alerts", "Alerts raised.", "monitor")
         self._fits = counter("fits", "Fits, by how they ended.", "monitor", "outcome")
         self.commits = counter("commits", "Kafka transactions committed.")
+        self.snapshots = counter("snapshots", "Snapshots put in force.")
+        self.snapshot_bytes = counter("snapshot_bytes", "What they wrote to Kafka.")
         self.recoveries = counter("recoveries", "Times that a shard was opened from stored state.")
         self._durations = Histogram(
             "plantwatch_fit_duration_seconds",
@@ -53,23 +52,15 @@ class Counters:
             self._records.labels(source).inc(count)
         for reject in output.rejects:
             self._rejected.labels(reject.source, reject.reason).inc(reject.count)
-        predictions: Tally[tuple[str, str]] = Tally()
+        statuses: dict[str, list[str]] = {}
         for block in output.predictions:
-            for status, count in zip(STATUSES, _status_counts(block.answers)):
-                predictions[block.monitor, status] += count
-        for labels, count in predictions.items():
-            self._predictions.labels(*labels).inc(count)
+            statuses.setdefault(block.monitor, []).extend(block.statuses()[0])
+        for monitor, own in statuses.items():
+            for status in STATUSES:
+                self._predictions.labels(monitor, status).inc(own.count(status))
         for alert in output.alerts:
             if alert.state == "firing":
                 self._alerts.labels(alert.monitor).inc()
         for monitor, outcome in output.fits:
             self._fits.labels(monitor, outcome.outcome).inc()
             self._durations.labels(monitor).observe(outcome.seconds)
-
-
-def _status_counts(answers: Answers) -> tuple[int, int, int]:
-    good = answers.answered
-    for doubted in answers.doubts.values():
-        good = good & ~doubted
-    answered, sure = int(np.count_nonzero(answers.answered)), int(np.count_nonzero(good))
-    return sure, answered - sure, len(good) - answered

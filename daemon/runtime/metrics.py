@@ -10,8 +10,8 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from plantwatch.connectors.records import SECOND
-from plantwatch.daemon.engine.encoding import STATUSES
 from plantwatch.daemon.engine.runner import MonitorRunner
+from plantwatch.daemon.engine.statuses import STATUSES
 from plantwatch.daemon.runtime.activity import Activity
 from plantwatch.daemon.runtime.engines import Engines
 from plantwatch.daemon.runtime.health import KINDS, Health

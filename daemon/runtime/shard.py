@@ -150,8 +150,12 @@ class Shard:
             self._stop.wait(DECODER_WAIT if inputs.waiting_for and not moved else LINGER - (time.monotonic() - began))
 
     def _commit(self, snapshot: bool = False) -> None:
+        counters, store, before = self._activity.counters, self._store, self._store.written
         output = self._checkpointer.commit(self._new.ends, snapshot)
-        self._activity.counters.commits.inc()
+        counters.commits.inc()
+        if store.written != before:
+            counters.snapshots.inc()
+            counters.snapshot_bytes.inc(store.written[1] - before[1])
         self._activity.record(output)
         self._health.set("state_folder", self._number, self._store.disk_problem)
 

@@ -1,6 +1,5 @@
 """Read the config file, lay the environment over it, and explain what is wrong."""
 
-import json
 import os
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -34,8 +33,10 @@ def make_config(
     tables = _read_secrets(tables, folder)
     # Kubernetes sets PLANTWATCH_PORT and the like for a service of that name; every setting's name has a "__".
     overrides = {name: text for name, text in environment.items() if name.startswith(PREFIX) and "__" in name}
-    for name, text in sorted(overrides.items()):
-        _override(tables, name, text)
+    if overrides:
+        from plantwatch.daemon.settings.environment import EnvironmentSource  # its library is slow to load
+
+        _overlay(tables, _read_secrets(EnvironmentSource(PREFIX, overrides).tables(), Path()))
     context = {"folder": folder, "from_environment": {Path(text) for text in overrides.values()}}
     try:
         return Config.model_validate(tables, context=context)
@@ -44,27 +45,16 @@ def make_config(
         raise UserError(f"{origin} is not valid:\n  {problems}") from None
 
 
-def _override(tables: dict[str, Any], name: str, text: str) -> None:
-    keys = name.removeprefix(PREFIX).lower().split("__")
-    value: Any = text
-    if keys[-1] == "from_file" and len(keys) > 1:
-        keys, value = keys[:-1], _read_secret(Path(text))
-    elif text.startswith(("[", "{")) and keys[-1] not in ("password", "key_password", "token"):
-        try:
-            value = json.loads(text)
-        except ValueError:
-            value = text  # such as "[::1]:8460" or "{asset}.{tag}"
-    table = tables
-    for key in keys[:-1]:
-        table = table.setdefault(_as_spelt(key, table), {})
-        if not isinstance(table, dict):
-            raise UserError(f"{name} names no setting: {key} is not a table")
-    table[_as_spelt(keys[-1], table)] = value
-
-
-def _as_spelt(key: str, table: dict[str, Any]) -> str:
+def _overlay(tables: dict[str, Any], overrides: dict[str, Any]) -> None:
     """A variable's name has neither lower case nor hyphens, which a source's or monitor's may have."""
-    return next((own for own in table if own.lower().replace("-", "_") == key), key)
+    for key, value in overrides.items():
+        spelt = next((own for own in tables if own.lower().replace("-", "_") == key), key)
+        if not isinstance(value, dict) or spelt not in tables:
+            tables[spelt] = value
+        elif isinstance(tables[spelt], dict):
+            _overlay(tables[spelt], value)
+        else:
+            raise UserError(f"a variable that starts with {PREFIX} names no setting: {key} is not a table")
 
 
 def _read_secrets(value: Any, folder: Path) -> Any:

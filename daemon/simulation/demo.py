@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from itertools import count
 
-import orjson
+import msgspec
 
 from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import DAY, HOUR, Message
@@ -39,7 +39,9 @@ def run_demo(
     engines.by_shard[0], narrator, offsets = shared, _Narrator(), count()
     for batch in paced(speed, stop, start=now() // DAY * DAY - 30 * DAY):
         for key in partitions:
-            sent = [Message(orjson.dumps(one.fields), offset=next(offsets)) for one in batch if one.source == key[0]]
+            sent = [
+                Message(msgspec.json.encode(one.fields), offset=next(offsets)) for one in batch if one.source == key[0]
+            ]
             shared.apply(Receive(key, sent))  # with no time of receipt, as the plant's clock outruns the real one
         while shared.advance(Advance(partitions, 1000, now())):
             pass

@@ -47,6 +47,7 @@ class Store:
         self._manifest: Manifest | None = None  # that follows the unwritten pieces
         self._needed: set[bytes] = set()  # by that manifest
         self.saving = False
+        self.written = 0, 0  # snapshots put in force, and their bytes
         self.journal_bytes = self.snapshot_bytes = self.unwritten_bytes = 0  # the second: as written last time
         self.disk_problem: str | None = None
 
@@ -137,6 +138,7 @@ class Store:
         self._obsolete |= self._pieces - self._needed
         self._obsolete.update(map(records.journal_key, range(self._journal_start, self._next_journal_start)))
         self._pieces, self._journal_start, self.saving = self._needed, self._next_journal_start, False
+        self.written = self.written[0] + 1, self.written[1] + self.snapshot_bytes
 
     @property
     def has_work(self) -> bool:

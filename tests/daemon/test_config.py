@@ -44,6 +44,32 @@ def test_the_environment_overrides_and_its_paths_start_at_the_working_folder(loa
     assert config.monitors["pump"].tags == ("a", "b")
 
 
+def test_a_variable_stays_text_unless_its_setting_is_a_list_or_table(load):
+    config = load(
+        KAFKA__SASL="PLAIN",
+        KAFKA__USERNAME="1.50",
+        KAFKA__PASSWORD='["x"]',
+        KAFKA__BROKERS='["a:1", "b:2"]',
+        FAULT_MONITORS__PUMP__TAGS="101",
+        SOURCES__MY_DCS__PATTERN="{asset}.{tag}",
+        SOURCES__MY_DCS__RENAME='{"Old": "New"}',
+        ALERTMANAGER__URLS="http://a:1, http://b:2",
+    )
+    assert (config.kafka.username, config.kafka.password.get_secret_value()) == ("1.50", '["x"]')
+    assert (config.kafka.brokers, config.monitors["pump"].tags, len(config.alertmanager.urls)) == (
+        "a:1,b:2",
+        ("101",),
+        2,
+    )
+    assert (config.sources["My-DCS"].pattern, config.sources["My-DCS"].rename) == ("{asset}.{tag}", {"Old": "New"})
+
+
+@pytest.mark.parametrize(("name", "hint"), [("KAFAK__BROKERS", "'kafka'"), ("KAFKA__BROKER", "'brokers'")])
+def test_a_misspelt_variable_is_named(load, name, hint):
+    with pytest.raises(UserError, match=f"Did you mean {hint}"):
+        load(**{name: "a:1"})
+
+
 @pytest.mark.parametrize(
     ("addition", "message"),
     [

@@ -68,12 +68,7 @@ class Plant(threading.Thread):
                 own = now - 2 * HOUR * (number % 6 == 5)  # the last partition is busy, and two hours behind
                 row = {"time": format_time(own), "unit": pump, "a": random.random(), "b": random.random()}
                 if (pump, tenth) == ("pump-0", 20):
-                    self.send(
-                        "rows",
-                        row | {"time": format_time(now + 3 * HOUR)},
-                        partition=0,
-                        timestamp=(now + 3 * HOUR) // 1000,
-                    )
+                    self.send("rows", row | {"time": format_time(now + 3 * HOUR)}, partition=0)
                 if (pump, tenth) == ("pump-1", 30):
                     row |= {f"stray{count}": 1 for count in range(19_000)}
                 self.send("rows", row, partition=number % 6)
@@ -98,7 +93,7 @@ class Plant(threading.Thread):
         ready = [one for one in self.stored if not cut or one["tags"]["host"] == "east"]
         self.stored = [one for one in self.stored if cut and one["tags"]["host"] == "west"]
         for one in ready:
-            self.send("tags", one, partition=0, timestamp=one["timestamp"])
+            self.send("tags", one, partition=0, timestamp=min(one["timestamp"], now // 1000 + 90_000))
 
 
 @pytest.fixture(scope="module")

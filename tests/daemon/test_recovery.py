@@ -215,7 +215,8 @@ def test_a_new_monitor_learns_from_the_topic_and_answers_only_new_rows(site, hal
 
 def test_a_tag_that_is_added_later_is_filled_in_from_the_topic(site):
     rows, results = plain_rows()[:500], range(10, 480, 12)
-    config = '[sources.dcs]\n[sources.lab]\ndelay = "1m"\n[sources.events]\n[sources.grid]\n[soft_sensors.y]\ninputs = "dcs"\nlabels = "lab"\ntarget = "y"\n'
+    config = '[sources.dcs]\n[sources.lab]\ndelay = "1m"\n[sources.events]\n[sources.grid]\n'
+    config += '[soft_sensors.y]\ninputs = "dcs"\nlabels = "lab"\ntarget = "y"\n'
     site.path.write_text(config + 'exclude = "d"\n')
     site.send("lab", [{"time": rows[row]["time"], "y": 10 + 5 * rows[row]["d"]} for row in results])
     site.send("dcs", rows[:480])

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 import click
-import orjson
+import msgspec
 
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.formats import open_decoder
@@ -49,7 +49,10 @@ def _send(config_path: Path, speed: float) -> None:
             sending = [sent for sent in batch if sent.source in topics and sent.known > reached]
             if sending:
                 writer.commit(
-                    [MessageBatch(topics[sent.source], b"plant", [orjson.dumps(sent.fields)]) for sent in sending]
+                    [
+                        MessageBatch(topics[sent.source], b"plant", [msgspec.json.encode(sent.fields)])
+                        for sent in sending
+                    ]
                 )
 
 

@@ -1,0 +1,140 @@
+"""A live fleet: 400 trained assets of 20 tags, each sending two rows a second.
+
+The CPU of the serving process is set beside that of a bare kafka-python loop on a backlog, and that of Quix Streams
+with a River model for each asset on the same live rows. The delay is from sending a row to reading its answer.
+"""
+
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+
+import msgspec
+import numpy as np
+import psutil
+from confluent_kafka import Consumer, TopicPartition
+
+from benchmarks.scenario import print_table, target
+from benchmarks.throughput import peer
+from benchmarks.trained_fleet import MONITORS, TrainedAsset
+from benchmarks.wide_plant import Bench, bench, plant
+from plantwatch.connectors.parsing.times import format_time
+from plantwatch.connectors.records import SECOND
+from plantwatch.daemon.runtime.progress import now
+from tools.process import all_read, wait_for
+
+ASSETS, RATE, WARM_UP, SECONDS = 400, 2, 8, 30
+# The daemon, with a snapshot due every so many seconds rather than every quarter of an hour.
+SNAPSHOTS = "from plantwatch.daemon import cli; from plantwatch.daemon.runtime import checkpoint as c; "
+SNAPSHOTS += "c.MOST_JOURNAL_SECONDS = 20; cli.main()"
+
+
+@dataclass
+class Measured:
+    """One run, after its warm-up."""
+
+    cpu: float = 0  # microseconds for each row
+    delays: list[float] = field(default_factory=list)  # milliseconds
+
+
+def send(setup: Bench, name: str, source: Iterator[tuple[dict, dict]], assets: int, seconds: int) -> None:
+    """Each asset sends at its own moment."""
+    began = now()
+    for turn in range(seconds * RATE):
+        row, _ = next(source)
+        for number in range(assets):
+            due = began + (turn * assets + number) * SECOND // (RATE * assets)
+            time.sleep(max(0, due - now()) / SECOND)
+            message = msgspec.json.encode({**row, "time": format_time(due), "unit": f"unit-{number}"})
+            setup.producer.produce(f"{name}.dcs", message, b"unit-%d" % number)
+    setup.producer.flush()
+
+
+def measure(setup: Bench, pid: int, topic: str, sending: Callable[[int], None], assets: int, seconds: int) -> Measured:
+    consumer = Consumer({"bootstrap.servers": setup.broker.address, "group.id": "reader", "fetch.wait.max.ms": 50})
+    consumer.assign([TopicPartition(topic, 0, 0)])
+    (sender := threading.Thread(target=sending, args=(WARM_UP + seconds + 1,), daemon=True)).start()
+    process, start, measured = psutil.Process(pid), time.monotonic() + WARM_UP, Measured()
+    for until in start, start + seconds:
+        before, measured.delays = sum(process.cpu_times()[:2]), []
+        while time.monotonic() < until:
+            if (message := consumer.poll(0.1)) is not None:
+                sent = msgspec.convert(msgspec.json.decode(message.value())["time"], datetime)
+                measured.delays.append(1000 * (time.time() - sent.timestamp()))
+    measured.cpu = (sum(process.cpu_times()[:2]) - before) * 1e6 / (seconds * RATE * assets)
+    sender.join()
+    consumer.close()
+    return measured
+
+
+def plantwatch(
+    setup: Bench, asset: TrainedAsset, client: str, assets: int = ASSETS, snapshots: bool = False
+) -> Measured:
+    daemon = asset.daemon(setup, name := f"{asset.kind}-{client}-{assets}-{snapshots}", assets, client)
+    daemon.command = [sys.executable, "-c", SNAPSHOTS] if snapshots else daemon.command
+    with daemon:
+        daemon.wait_until("serving", 900)
+        assert daemon.process
+        before = [daemon.metric(figure) for figure in ("snapshots_total", "snapshot_bytes_total")]
+        sending = partial(send, setup, name, asset.source, assets)
+        measured = measure(setup, daemon.process.pid, f"{name}.predictions", sending, assets, SECONDS * (1 + snapshots))
+        assert not daemon.metric("rejected_total") and not daemon.metric("predictions_total", status="bad")
+        if snapshots:
+            count, size = (
+                daemon.metric("snapshots_total") - before[0],
+                daemon.metric("snapshot_bytes_total") - before[1],
+            )
+            print(f"{count:g} snapshots of {assets} {asset.kind} monitors wrote {size / count / 1e6:.1f} MB each.")
+        return measured
+
+
+def quix_river(setup: Bench) -> Measured:
+    for topic in "dcs", "out":
+        setup.cluster.ensure_topic(f"quix.{topic}", 1)
+    command = [sys.executable, "-m", "benchmarks.throughput.peers", "quix_river_fleet", setup.broker.address, "quix"]
+    with subprocess.Popen(command) as process:
+        try:
+            send(setup, "quix", source := plant(), ASSETS, 1)
+            wait_for(lambda: all_read(setup.cluster, "quix", ["quix.dcs"]), "Quix Streams")
+            return measure(
+                setup, process.pid, "quix.out", partial(send, setup, "quix", source, ASSETS), ASSETS, SECONDS
+            )
+        finally:
+            process.kill()
+
+
+def run() -> bool:
+    assets = {kind: TrainedAsset(kind) for kind in MONITORS}
+    with bench() as setup:
+        bare, quix = 1e6 / peer(setup, "kafka_python"), quix_river(setup)
+        runs = {
+            (kind, client): plantwatch(setup, assets[kind], client) for kind in assets for client in ("default", "fast")
+        }
+        saving = plantwatch(setup, TrainedAsset("soft", 20_000, lab_spacing=80), "default", snapshots=True)
+    rows = [(f"{kind}, {client} client", own) for (kind, client), own in runs.items()]
+    rows += [("soft, default client, a snapshot every 20 s", saving), ("Quix Streams with River", quix)]
+    table = [(name, f"{own.cpu:.0f}", own.cpu / bare, *_centiles(own)) for name, own in rows]
+    header = ["Run", "CPU, µs a row", f"Of a bare backlog's {bare:.0f} µs", "Median delay, ms", "99 %"]
+    print_table(f"{ASSETS} assets, {RATE} rows a second each", header, table)
+    met = [
+        target(f"{' '.join(run)}, at most 3 times the bare loop", f"{own.cpu / bare:.1f}", own.cpu <= 3 * bare)
+        for run, own in runs.items()
+    ]
+    for kind in assets:
+        share = runs[kind, "fast"].cpu / quix.cpu
+        met.append(target(f"{kind} fast, at most half of Quix Streams with River", f"{share:.2f}", share <= 0.5))
+    slowest = np.percentile(saving.delays, 99)
+    return all([*met, target("during snapshots, 99 % within 150 ms", f"{slowest:.0f} ms", slowest <= 150)])
+
+
+def _centiles(measured: Measured) -> list[str]:
+    """A forecast answers only once an interval."""
+    return (
+        [f"{delay:.0f}" for delay in np.percentile(measured.delays, [50, 99])]
+        if len(measured.delays) > 1000
+        else ["", ""]
+    )
