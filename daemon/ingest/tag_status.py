@@ -21,11 +21,12 @@ class TagStatus:
 
     tag: str
     interval: int | None  # the mean time between its readings
-    last_good: int | None  # when it last had a usable one
+    last_good: int | None  # when it last had a usable one; if it is dead, in an asset where it is
     last_value: Value  # None if several assets have the tag
     dead: bool  # it has long had no usable reading in some asset
     dead_in: list[str]  # the first few such assets
     blank_share: float  # of the rows of the asset in which it was missing most
+    dead_assets: int = 0  # how many assets it is dead in
 
 
 @dataclass(frozen=True)
@@ -62,11 +63,12 @@ def source_status(state: SourceState | None, settings: SourceSettings) -> Source
         TagStatus(
             tag,
             _usual(each.interval for each in by_tag[tag]),
-            max(filter(None, (each.last_good for each in by_tag[tag])), default=None),
+            max(filter(None, (each.last_good for each in _worst(by_tag[tag]))), default=None),
             by_tag[tag][0].value if len(by_tag[tag]) == 1 else None,
             any(each.dead for each in by_tag[tag]),
             [each.asset for each in by_tag[tag] if each.dead and each.asset][:_MOST_NAMED_ASSETS],
             blank_shares.get(tag, 0),
+            sum(each.dead for each in by_tag[tag]),
         )
         for tag in sort_tags(by_tag)
     ]
@@ -88,6 +90,10 @@ def asset_status(state: SourceState | None, settings: SourceSettings, asset: str
         holders = {name: {each: held[each] for each in own if each in held} for name, held in state.holders.items()}
         state = replace(state, streams=streams, holders=holders, assets={asset})
     return source_status(state, settings)
+
+
+def _worst(sightings: list[_Sighting]) -> list[_Sighting]:
+    return [each for each in sightings if each.dead] or sightings
 
 
 def _usual(values: Iterable[int | None]) -> int | None:

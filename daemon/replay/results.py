@@ -60,14 +60,19 @@ class MonitorResult:
     def fleet_summary(self) -> str:
         """A few sentences on all its assets together."""
         outcomes = Counter(one.report.verdict.better for one in self.assets)
-        tally = ", ".join(f"{words.lower()} on {outcomes[key]:,}" for key, words in OUTCOMES.items() if outcomes[key])
+        total = len(self.assets)
+        tally = [
+            f"{words} on {outcomes[key]:,} of {counted(total, 'asset')}."
+            for key, words in OUTCOMES.items()
+            if outcomes[key]
+        ]
         named = {
             "In alarm at the end": [one.monitor.asset or "" for one in self.assets if one.open_alarms],
             "With missing data": [one.monitor.asset or "" for one in self.assets if one.missing_data],
             "Dropped after a long silence": self.dropped,
         }
         sentences = [f"{what}: {some_of(assets)}." for what, assets in named.items() if assets]
-        return " ".join((f"{counted(len(self.assets), 'asset')}: {tally}.", *sentences))
+        return " ".join((*tally, *sentences))
 
     @property
     def is_fleet(self) -> bool:

@@ -36,7 +36,9 @@ def write_tables(tables: Iterable[FlatTable], folder: Path, format_name: str) ->
 def _write_csv(table: FlatTable, path: Path) -> None:
     # Without the mark at its start, Excel does not take a file for UTF-8.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
-        csv.writer(file).writerows(map(_defused, row) for row in chain([table.columns], table.rows))
+        writer = csv.writer(file)
+        writer.writerow(table.columns)
+        writer.writerows(map(_defused, row) for row in table.rows)
 
 
 def _defused(cell: Cell) -> Cell:

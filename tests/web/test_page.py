@@ -125,13 +125,13 @@ def test_an_alarm_can_be_read_on_a_phone(site, tab):
 
 def test_a_note_on_the_model_does_not_read_as_the_alarms_cause(site, tab):
     page, view = tab.open_monitor(site, "pump"), site.view("pump")
-    expect(page.locator(".status")).to_have_text("Alarm" + view["alerts"][0]["summary"])
+    expect(page.locator(".status")).to_have_text("Alarm")
     expect(page.locator(".caveats")).to_contain_text(f"About the model's answer: {view['reasons'][0]['meaning']}")
 
 
 def test_a_lead_is_claimed_only_where_the_verdict_claims_it(site, tab, monkeypatch):
     judged = tab.open(site.url + "/").locator(".row", has_text="quality").locator(".judged")
-    expect(judged).to_contain_text("% below")
+    expect(judged).to_contain_text("% lower")
     monitor = site.engine.runners["quality", ASSET].monitor
     for better, words in ((None, "Lead not proven"), (False, "Falls short")):
         monkeypatch.setattr(monitor, "verdict", lambda *_, better=better: Verdict(better, ""))

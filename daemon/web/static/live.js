@@ -55,7 +55,6 @@ function headline(view, now) {
       h(
         "p.status",
         [...states].map((state) => badge(state)),
-        view.state === "alarm" && inZone(view.alerts[0].summary),
         isAboutAnswer && (said || (view.state === "good" && "Nothing casts doubt on its answer.")),
       ),
       !isAboutAnswer &&

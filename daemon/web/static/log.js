@@ -9,7 +9,7 @@ export function logTable(actions, ui, few, withMonitor) {
   const columns = [
     ["When", (action) => nowrap(stamp(action.time))],
     withMonitor && ["Monitor", (action) => h("a", { href: monitorLink(action) }, title(action))],
-    ["What", (action) => inZone(action.summary)],
+    ["What", (action) => inZone(action.summary), "long"],
     ["By", (action) => (action.action === "notice" ? h("span.quiet", "plantwatch, unasked") : action.by)],
   ];
   return shortTable(ui, "actions", few, columns, actions);

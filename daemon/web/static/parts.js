@@ -6,7 +6,7 @@ import { whole } from "./format.js";
 import { printing } from "./print.js";
 
 const MOST_PRINTED = 60; // rows of a table that has not been opened
-const MOST_ON_A_PHONE = 3; // columns of text; a table with more is shown as one block for each row
+const MOST_ON_A_PHONE = 4; // columns; a table with more, or with a "long" one, is shown as one block for each row
 const ARROWS = { high: "↑", low: "↓" };
 
 export const KINDS = { soft_sensor: "Soft sensor", fault_monitor: "Fault monitor", forecast: "Forecast" };
@@ -94,8 +94,9 @@ function tableBody(columns, rows, attributesOf = () => ({})) {
       attributesOf(row),
       shown.map(([heading, cell, style]) => h("td", { class: style, "data-heading": heading || null }, cell(row))),
     );
-  const texts = shown.filter(([, , style]) => !/\b(number|bars|optional)\b/.test(style)).length;
-  const isWide = texts > MOST_ON_A_PHONE || shown.filter(([, , style]) => !/\boptional\b/.test(style)).length > 5;
+  const isWide =
+    shown.filter(([, , style]) => !/\boptional\b/.test(style)).length > MOST_ON_A_PHONE ||
+    shown.some(([, , style]) => /\blong\b/.test(style));
   return h("div.scroll", h("table", { class: isWide && "blocks" }, h("thead", head), h("tbody", rows.map(line))));
 }
 

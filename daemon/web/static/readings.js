@@ -49,5 +49,7 @@ export function comparison(view) {
   // Such a figure is about one part of the job, so "better" would claim too much.
   if (isShare(view)) return `${percent(error)} ${view.error_name.replace(/^share (of )?/, "")}`;
   if (gain < LEVEL) return h("span.quiet", "No lead lately");
-  return better ? `${percent(gain)} below ${view.naive_name}` : h("span.quiet", "Lead not proven");
+  return better
+    ? h("div", `${percent(gain)} lower`, h("small", `than with ${view.naive_name}`))
+    : h("span.quiet", "Lead not proven");
 }

@@ -18,6 +18,7 @@ const scatter = (name, points, marker) => ({
 export function samplesCard(view) {
   const { real = [], virtual = [], classes, x: across, y: up } = view.details.samples ?? {};
   const heading = "Real and virtual samples";
+  if (!real.length && view.replayed) return null;
   if (!real.length) return card(heading, {}, note("There is no picture until it has labels to learn from."));
   const picture = chart(heading, () => {
     const groups = [...new Set(classes ?? ["Real"])].sort().map((name, place) => {

@@ -5,6 +5,9 @@ import { h } from "./dom.js";
 import { NONE, ago, counted, duration, number, percent, sentence, whole, words } from "./format.js";
 import { badge, card, facts, note, nowrap, shortTable, sparkline } from "./parts.js";
 
+const someOf = (names, count) =>
+  names.join(", ") + (count > names.length ? ` and ${whole(count - names.length)} more` : "");
+
 export function sources({ sources: all }, ui) {
   const trouble = (source) =>
     4 * (source.silent || source.silent_count > 0) + 2 * (source.dead_count > 0) + (source.rejected_lately > 0);
@@ -14,7 +17,6 @@ export function sources({ sources: all }, ui) {
 function sourceCard(source, ui) {
   const rejected = source.rejected_lately;
   const some = !source.silent && source.silent_count > 0;
-  const more = source.silent_count - source.silent_assets.length;
   const troubles = [
     source.silent && badge("stale", source.per_minute > 0 ? "No fresh rows" : "Silent"),
     some && badge("stale", counted(source.silent_count, "silent asset")),
@@ -37,7 +39,7 @@ function sourceCard(source, ui) {
     source.source,
     { tools: [h("span.quiet", what), state] },
     figures,
-    some && note(`No fresh row from ${source.silent_assets.join(", ")}${more > 0 ? ` and ${whole(more)} more` : ""}.`),
+    some && note(`No fresh row from ${someOf(source.silent_assets, source.silent_count)}.`),
     tagsPart(source, ui, "Live"),
     rejectsPart(source, ui),
   );
@@ -51,12 +53,13 @@ export function tagsPart(
 ) {
   if (!count) return null;
   const state = (tag) => {
-    if (tag.dead) return [badge("bad", "Dead"), tag.dead_in.length > 0 && h("small", `in ${tag.dead_in.join(", ")}`)];
+    if (tag.dead)
+      return [badge("bad", "Dead"), tag.dead_in.length > 0 && h("small", `in ${someOf(tag.dead_in, tag.dead_assets)}`)];
     if (silent) return badge("stale");
     return tag.often_blank ? badge("uncertain", `Blank in ${percent(tag.blank_share)}`) : healthy;
   };
   const columns = [
-    ["Tag", (tag) => tag.tag],
+    ["Tag", (tag) => tag.tag, "long"],
     ["State", state],
     ["Last value", (tag) => number(tag.last_value, 5), "number"],
     ["Last good reading", (tag) => nowrap(stamp(tag.last_good))],

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
@@ -135,7 +135,7 @@ def monitor_page(
 def _overview_row(runner: MonitorRunner, usual_delay: int, present: Present) -> OverviewRow:
     monitor = runner.monitor
     now = _now(runner, monitor_summary(monitor, monitor.readout(), monitor.verdict()), usual_delay, present)
-    return OverviewRow(**vars(now) | {"latest": now.latest[:1]}, spark=spark(runner.state.history))
+    return OverviewRow(**vars(replace(now, latest=now.latest[:1])), spark=spark(runner.state.history))
 
 
 def _now(runner: MonitorRunner, summary: MonitorSummary, usual_delay: int, present: Present) -> MonitorNow:

@@ -44,7 +44,7 @@ def series_view(history: PredictionHistory) -> SeriesView:
         HorizonSeries(horizon, **{name: _copy(history, name, place, []) for name in DRAWN})
         for place, horizon in enumerate(history.horizons)
     ]
-    doubts = [] if doubted is None else doubted.astype(np.int8)
+    doubts: Any = [] if doubted is None else doubted.astype(np.int8)
     return SeriesView(times // 1000, _gaps(times), _copy(history, "measured", 0, None), doubts, horizons)
 
 

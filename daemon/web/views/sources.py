@@ -27,6 +27,7 @@ class TagView:
     last_value: Any
     dead: bool
     dead_in: list[str]
+    dead_assets: int
     blank_share: float
     often_blank: bool
 
@@ -85,7 +86,8 @@ def source_content(
     every = (tag for status in statuses for tag in status.tags)
     for tag in sorted(every, key=lambda tag: (not tag.dead, tag.blank_share < OFTEN_BLANK)):
         if first := tags.get(tag.tag):
-            tags[tag.tag] = replace(first, dead_in=first.dead_in + tag.dead_in, last_value=None)
+            dead_in, dead_assets = first.dead_in + tag.dead_in, first.dead_assets + tag.dead_assets
+            tags[tag.tag] = replace(first, dead_in=dead_in, dead_assets=dead_assets, last_value=None)
         else:
             tags[tag.tag] = TagView(**vars(tag), often_blank=not tag.dead and tag.blank_share >= OFTEN_BLANK)
     return SourceContent(
