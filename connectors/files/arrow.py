@@ -25,6 +25,10 @@ def _as_numpy(array: Any, dtype: type) -> np.ndarray:
     return np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * np.dtype(dtype).itemsize)
 
 
+def _as_arrow(rows: np.ndarray) -> Any:
+    return pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(np.ascontiguousarray(rows, np.int64))])
+
+
 def _as_mask(array: Any) -> np.ndarray:
     return _as_numpy(array.cast(pa.uint8()), np.uint8) != 0
 
@@ -62,18 +66,27 @@ class ArrowColumn(Column):
             numbers[_as_mask(array.is_null())] = np.nan
         return numbers
 
+    def take(self, rows: np.ndarray) -> Column:
+        return ArrowColumn(self._array.take(_as_arrow(rows)))
+
     def _parse(self, decimal: str, numbers: np.ndarray) -> None:
+        """Cells that end in a digit are usually all numbers. If not, a pattern picks those that are."""
+        array = self._array.cast(pa.string())
+        _, offsets, characters = array.buffers()
+        if not characters:
+            return
+        ends = np.frombuffer(offsets, np.int32, len(array), 4 * (array.offset + 1))
+        last = np.frombuffer(characters, np.uint8)[ends - 1]
+        rows = np.flatnonzero((last >= ord("0")) & (last <= ord("9")))
         if decimal == ".":
+            texts = array if len(rows) == len(array) else array.take(_as_arrow(rows))
             with suppress(pa.ArrowInvalid):
-                self._array[:100].cast(pa.float64())  # each cell that fails is costly, so a few are tried first
-                numbers[:] = _as_numpy(self._array.cast(pa.float64()), np.float64)
+                texts[:100].cast(pa.float64())  # each cell that fails is costly, so a few are tried first
+                numbers[rows] = _as_numpy(texts.cast(pa.float64()), np.float64)
                 return
-        is_plain = compute.and_kleene(
-            compute.match_substring_regex(self._array, _PLAIN[decimal]), self._array.is_valid()
-        )
-        plain = self._array.filter(is_plain)
-        plain = compute.replace_substring(plain, ",", ".") if decimal == "," else plain
-        numbers[_as_mask(is_plain)] = _as_numpy(plain.cast(pa.float64()), np.float64)
+        is_plain = compute.and_kleene(compute.match_substring_regex(array, _PLAIN[decimal]), array.is_valid())
+        texts = compute.replace_substring(array.filter(is_plain), ",", ".")
+        numbers[_as_mask(is_plain)] = _as_numpy(texts.cast(pa.float64()), np.float64)
 
 
 def _after(start: datetime, microseconds: int | None) -> Any:

@@ -34,10 +34,13 @@ class Column(ABC):
         """Every cell that is a number alone, with NaN for an empty cell and `OTHER` for the rest."""
         numbers = self.plain_numbers(decimal)
         if len(rest := np.flatnonzero(np.abs(numbers) >= LARGEST)):
-            cells, codes = self.distinct
-            used, places = np.unique(codes[rest], return_inverse=True)
+            cells, codes = self.take(rest).distinct
+            used, places = np.unique(codes, return_inverse=True)
             numbers[rest] = np.array([_number(cells[code], decimal) for code in used.tolist()])[places]
         return numbers
+
+    def take(self, rows: np.ndarray) -> "Column":
+        return PickedColumn([self], rows)
 
     def cells(self) -> list[Any]:
         cells, codes = self.distinct
@@ -103,7 +106,7 @@ class Cells:
         return list(zip(self.lines.tolist(), map(list, zip(*(column.cells() for column in self.columns)))))
 
     def take(self, rows: np.ndarray) -> "Cells":
-        return Cells(self.lines[rows], [PickedColumn([column], rows) for column in self.columns])
+        return Cells(self.lines[rows], [column.take(rows) for column in self.columns])
 
 
 @dataclass
@@ -123,7 +126,7 @@ class Block:
         return len(self.lines)
 
     def take(self, rows: np.ndarray) -> "Block":
-        return Block(self.lines[rows], {name: PickedColumn([column], rows) for name, column in self.columns.items()})
+        return Block(self.lines[rows], {name: column.take(rows) for name, column in self.columns.items()})
 
     def keep(self, wanted: np.ndarray) -> "Block":
         return self if wanted.all() else self.take(np.flatnonzero(wanted))

@@ -8,12 +8,14 @@ from plantwatch.connectors.parsing.names import shown
 from plantwatch.connectors.parsing.numbers import readings_of
 from plantwatch.connectors.parsing.units import split_unit
 
+_ENOUGH = 20
+
 
 def decimal_marks(sheet: Sheet, columns: dict[str, list[object]], given: str | None) -> dict[str, str]:
     """Each column's decimal mark: its own where its numbers show one, and otherwise the file's, if known."""
     if given:
         return dict.fromkeys(columns, given)
-    votes = {name: Counter(map(_decimal_mark, cells)) for name, cells in columns.items()}
+    votes = {name: _votes(cells) for name, cells in columns.items()}
     points, commas = (sum(counts[mark] for counts in votes.values()) for mark in ".,")
     # Spreadsheets separate cells with semicolons where the comma is the decimal mark.
     by_custom = "," if sheet.grid.delimiter == ";" and any(counts[",?"] for counts in votes.values()) else None
@@ -30,6 +32,12 @@ def decimal_marks(sheet: Sheet, columns: dict[str, list[object]], given: str | N
                 'set `decimal` to "." or to ","'
             )
     return marks
+
+
+def _votes(cells: list[object]) -> Counter[str | None]:
+    """A few cells that show the mark are enough."""
+    votes = Counter(map(_decimal_mark, cells[:_ENOUGH]))
+    return votes if 2 * max(votes["."], votes[","]) > _ENOUGH else votes + Counter(map(_decimal_mark, cells[_ENOUGH:]))
 
 
 def _decimal_mark(cell: object) -> str | None:

@@ -25,6 +25,7 @@ _UNIT = re.compile(
     r"|[kmgc]?(?:pa|wh?|var?|v|a|g|m|l|s|h|t|hz|j|k|c|f|n)[23]?",
     re.IGNORECASE,
 )
+_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(?:[.,][0-9]{1,30})?")
 _MOST_COLUMNS_JUDGED = 200
 _MOST_DETAIL_ROWS = 60
 
@@ -42,6 +43,8 @@ class Header(NamedTuple):
 
 
 def kind_of(cell: Any) -> Kind:
+    if isinstance(cell, str) and _PLAIN_NUMBER.fullmatch(cell):
+        return "number"
     if isinstance(cell, time | timedelta) or (isinstance(cell, datetime) and cell.year < 1901):
         return "clock"
     if isinstance(cell, date):
@@ -93,7 +96,7 @@ def find_header(top: list[Row], time_names: tuple[str, ...]) -> Header | None:
         [line for line, cells in top if is_blank(cells)],
         max(len(cells) for _, cells in rows[len(rows) // 2 :]),
     )
-    texts = {line: list(map(_name, cells)) for line, cells in rows[: 2 * _MOST_DETAIL_ROWS]}
+    by_line = dict(rows)
     rows = rows[_end_of_details(rows, kinds, columns, time_names) :]
     for must_span in (True, False):
         candidates: list[Row] = []
@@ -113,8 +116,8 @@ def find_header(top: list[Row], time_names: tuple[str, ...]) -> Header | None:
             # Units and descriptions: the rows under the header with no number or time in them.
             data = [other for other in below if set(kinds[other]) - {"", "text"}] if first_data else below
             first_line = min(data, default=line + 1)
-            over = tuple(texts[other] for other in [line - 1] if other in texts)
-            under = tuple(texts[other] for other in below if other < first_line and other in texts)
+            over = tuple(list(map(_name, by_line[other])) for other in [line - 1] if other in by_line)
+            under = tuple(list(map(_name, by_line[other])) for other in below if other < first_line)
             return Header([_name(cell) for cell in cells], line, first_line, columns, width, over, under)
     first_line = next((line for line, _ in rows if _holds_data(kinds[line], columns)), rows[0][0])
     return Header([], 0, first_line, columns, width)

@@ -89,6 +89,10 @@ def picked(arrays: Arrays, rows: np.ndarray | slice) -> Arrays:
     return {name: array[rows] for name, array in arrays.items()}
 
 
+def _rises(numbers: np.ndarray) -> bool:
+    return bool((numbers[1:] >= numbers[:-1]).all())
+
+
 class Spool:
     """Things that are put aside, in a temporary file once they are many."""
 
@@ -133,10 +137,11 @@ class TimeSorter:
 
     def _put_run_aside(self) -> None:
         run, self._run, self._size = joined(self._run), [], 0
-        order = np.argsort(run["time"], kind="stable")
-        length = max(1, len(order) // _PIECES)
-        for start in range(0, len(order), length):
-            piece = picked(run, order[start : start + length])
+        if not _rises(run["time"]):
+            run = picked(run, np.argsort(run["time"], kind="stable"))
+        length = max(1, len(run["time"]) // _PIECES)
+        for start in range(0, len(run["time"]), length):
+            piece = picked(run, slice(start, start + length))
             self._pieces.append((int(piece["time"][0]), *self._spool.put(piece)))
         self._largest_piece = max(self._largest_piece, length)
 
@@ -152,12 +157,14 @@ class TimeSorter:
                 held.append(piece)
                 count += len(piece["time"])
             pool = joined(held)
-            order = np.lexsort((-pool["place"] if newest_first else pool["place"], pool["time"]))
-            ready = int((pool["time"] < pieces[-1][0]).sum()) if pieces else len(order)
-            count = left = len(order) - ready
-            held = [picked(pool, order[ready:])] if left else []
+            places = -pool["place"] if newest_first else pool["place"]
+            if not (_rises(pool["time"]) and _rises(places)):
+                pool = picked(pool, np.lexsort((places, pool["time"])))
+            ready = int(np.searchsorted(pool["time"], pieces[-1][0])) if pieces else len(places)
+            count = left = len(places) - ready
+            held = [picked(pool, slice(ready, None))] if left else []
             if ready:
-                yield picked(pool, order[:ready])
+                yield picked(pool, slice(ready))
 
 
 def in_time_order(items: Iterable[Record | Rejected], newest_first: bool) -> Iterator[Record | Rejected]:

@@ -25,6 +25,11 @@ _MOST_RULES = 200_000  # that are cached
 _DROP, _MISSING, _PLAIN, _PLAIN_IF_FILLED, _LOOK = range(5)
 
 
+def _spread(values: tuple[Any, ...], codes: np.ndarray) -> np.ndarray:
+    """Each row's value, which is mostly the same for all."""
+    return np.broadcast_to(values[0], codes.shape) if len(set(values)) == 1 else np.array(values)[codes]
+
+
 class Numbering(Generic[T]):
     """Numbers for things, in the order in which they come."""
 
@@ -112,7 +117,7 @@ class TableReader:
         results, codes = block.map(context, partial(self._cached_rule, block, field, context))
         rejects.add(results, codes, block.lines)
         rules = [result if isinstance(result, _Rule) else _Rule() for result in results]
-        step, origin, tag, low, high = (np.array(each)[codes] for each in list(zip(*rules))[:5])
+        step, origin, tag, low, high = (_spread(each, codes) for each in list(zip(*rules))[:5])
         numbers = block.columns[field].numbers(self.part.decimals.get(field))
         is_empty, is_plain = np.isnan(numbers), (step == _PLAIN) | (step == _PLAIN_IF_FILLED)
         is_kept = (step != _DROP) & (~is_empty | self._whole | bool(self._roles.tag))

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from plantwatch.connectors.formats._base import Format, header, key_as_text, text_of
+from plantwatch.connectors.formats._base import Format, key_as_text, text_of
 from plantwatch.connectors.formats.json import Json
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.addressing import Addresser
@@ -46,8 +46,9 @@ class Decoder:
                 return self._decode(message, self._format) if self._format.reads_tombstones else []
             if len(value) > self._most_bytes:
                 raise Rejected("too_large", f"{len(value)} bytes, and `max_message_bytes` is {self._most_bytes}")
-            if message.headers and header(message, TABLE_ROW) is not None:
-                return self._decode(message, self._table_rows)
+            for name, _ in message.headers:
+                if name == TABLE_ROW:
+                    return self._decode(message, self._table_rows)
             if self._flat_row is not None:
                 try:
                     row = self._flat_row(value)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.parsing.names import as_text, shown, squash
-from plantwatch.connectors.parsing.quality import Quality, opc_ua_quality
+from plantwatch.connectors.parsing.quality import GOOD, opc_ua_quality
 from plantwatch.connectors.parsing.roles import SENDERS, TAGS, find_field, usual_field
 from plantwatch.connectors.records import Rejected
 
@@ -44,8 +44,8 @@ def metric_entry(layout: Layout, series: Series, fields: dict[str, Any], time: A
     fields.pop("DataType", None)
     if layout.quality or layout.where:
         labels = labels | {"Quality": status}
-    quality = Quality.GOOD if status is None or layout.quality else opc_ua_quality(status)
-    if not fields and quality is Quality.GOOD:  # Telegraf drops NaN and infinity
+    quality = GOOD if status is None or layout.quality else opc_ua_quality(status)
+    if not fields and quality is GOOD:  # Telegraf drops NaN and infinity
         return Rejected("no_readings", f"{shown(device)} has a good quality and no value")
     if value_name and "value" in fields and len(fields) == 1:
         fields = {value_name: fields["value"]}

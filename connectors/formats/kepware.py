@@ -6,10 +6,10 @@ from plantwatch.connectors.formats._base import Format, bring_forward
 from plantwatch.connectors.parsing.documents import flatten, load_json, objects
 from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.parsing.names import as_text
-from plantwatch.connectors.parsing.quality import Quality
+from plantwatch.connectors.parsing.quality import BAD, GOOD
 from plantwatch.connectors.records import Message, Rejected
 
-_GOOD = ("true", "good", "192", "1")  # an edited template may quote the flag
+_GOOD_FLAGS = ("true", "good", "192", "1")  # an edited template may quote the flag
 
 
 class Kepware(Format):
@@ -32,7 +32,7 @@ class Kepware(Format):
                     found.append(Rejected("missing_field", "one of `values` has no `id`"))
                     continue
                 flag, value = item.get("q", True), item.get("v")
-                quality = Quality.GOOD if flag is True or as_text(flag).lower() in _GOOD else Quality.BAD
+                quality = GOOD if flag is True or as_text(flag).lower() in _GOOD_FLAGS else BAD
                 fields = flatten({name: value}) if type(value) is not float else {name: value}
                 # A tag that has never been read has the time 0. An id is the channel, the device, and then the tag.
                 parts = name.split(".", 2)

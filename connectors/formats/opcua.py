@@ -6,7 +6,7 @@ from plantwatch.connectors.formats._base import Format, bring_forward
 from plantwatch.connectors.parsing.documents import expect_object, flatten, load_json, objects
 from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.parsing.names import as_text
-from plantwatch.connectors.parsing.quality import Quality, opc_ua_quality
+from plantwatch.connectors.parsing.quality import BAD, GOOD, Quality, opc_ua_quality
 from plantwatch.connectors.records import Message
 
 _WITH_READINGS = (None, "ua-data", "ua-keyframe", "ua-deltaframe", "ua-event")
@@ -52,18 +52,21 @@ class OpcUa(Format):
         for name, field in payload.items():
             data = field if _is_data_value(field) else {"Value": field}
             value, quality = _unwrap(data)
-            for time in (data.get("SourceTimestamp"), data.get("ServerTimestamp"), sent, None):
-                if time and not str(time).startswith(("0001", "1601")):  # which stand for no time
-                    break
+            time = _real(data.get("SourceTimestamp")) or _real(data.get("ServerTimestamp")) or _real(sent)
             fields = flatten({name: value}) if type(value) is not float else {name: value}
             entries.append(Entry(fields, labels, False, time, quality, "", device, sender))
         # The header's status applies to every field, unless it only repeats the worst of the fields' own.
-        shared = _header_quality(head["Status"]) if "Status" in head else Quality.GOOD
-        if shared is not Quality.GOOD and all(entry.quality is not shared for entry in entries):
+        shared = _header_quality(head["Status"]) if "Status" in head else GOOD
+        if shared is not GOOD and all(entry.quality is not shared for entry in entries):
             for entry in entries:
-                entry.quality = Quality.BAD if entry.quality is Quality.BAD else shared
+                entry.quality = BAD if entry.quality is BAD else shared
         is_snapshot = len(entries) > 1 and head.get("MessageType") != "ua-deltaframe"
         return bring_forward(entries, sent) if is_snapshot else entries
+
+
+def _real(time: object) -> object:
+    """The years 1 and 1601 stand for no time."""
+    return None if type(time) is str and time[:4] in ("0001", "1601") else time
 
 
 def _origin(publisher: object, part: object) -> tuple[str | None, str | None]:
@@ -83,16 +86,17 @@ def _unwrap(data: dict[str, Any]) -> tuple[Any, Quality]:
     """A DataValue's or a Variant's value and quality."""
     value: Any = data.get("Value")
     kind = data.get("UaType")
-    if isinstance(value, dict) and "Body" in value:
-        value, kind = value.get("Body"), value.get("Type")
-    elif isinstance(value, dict) and "UaType" in value:
-        value, kind = value.get("Value"), value.get("UaType")
-    if kind == _STATUS_CODE_TYPE or (
-        isinstance(value, dict) and "Code" in value and value.keys() <= {"Code", "Symbol"}
-    ):
-        return None, Quality.BAD
+    if type(value) is dict:
+        if "Body" in value:
+            value, kind = value.get("Body"), value.get("Type")
+        elif "UaType" in value:
+            value, kind = value.get("Value"), value.get("UaType")
+        if isinstance(value, dict) and "Code" in value and value.keys() <= {"Code", "Symbol"}:
+            kind = _STATUS_CODE_TYPE
+    if kind == _STATUS_CODE_TYPE:
+        return None, BAD
     status = data.get("Status", data.get("StatusCode"))
-    return value, Quality.GOOD if status is None else opc_ua_quality(status)
+    return value, GOOD if status is None else opc_ua_quality(status)
 
 
 def _header_quality(status: Any) -> Quality:

@@ -13,17 +13,18 @@ from plantwatch.connectors.formats._sparkplug_schema import Payload
 from plantwatch.connectors.parsing.documents import DEEPEST
 from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.parsing.names import LONGEST_NAME, shown
-from plantwatch.connectors.parsing.quality import Quality
-from plantwatch.connectors.parsing.times import from_epoch
+from plantwatch.connectors.parsing.quality import BAD, GOOD, Quality
+from plantwatch.connectors.parsing.times import EARLIEST, LATEST, from_epoch
 from plantwatch.connectors.records import Message, Rejected
 
 _TOPIC = re.compile(r"spBv1\.0/(?:STATE/.*|([^/]+)/([ND](?:BIRTH|DATA|DEATH|CMD))/([^/\"]+)(?:/([^/\"]+))?)")
 _SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}  # by datatype
 _DATE_TIME, _LAST_PLAIN_TYPE = 13, 15
 _HOUSEKEEPING = ("bdSeq", "Node Control/", "Device Control/", "Properties/", "Node Info/", "Device Info/")
-_GOOD = 192
+_GOOD_CODE = 192
 _MOST_METRICS = 200_000  # remembered for one partition
 _COMPRESSED = "SPBV1.0_COMPRESSED"  # the uuid of Eclipse Tahu's wrapper around a payload
+_EARLIEST, _LATEST = EARLIEST // 1000, LATEST // 1000
 _UNBORN: dict[str, Any] = {"types": {}, "aliases": {}}
 
 
@@ -65,7 +66,7 @@ class Sparkplug(Format):
         if address.kind == "DEATH":
             return self._death(address, node, payload, message.stamp)
         time = payload.timestamp or max((metric.timestamp for metric in payload.metrics), default=0)
-        if message.stamp is not None and from_epoch(time):
+        if message.stamp is not None and _EARLIEST <= time < _LATEST:
             self.memory["lag"] = message.stamp // 1000 - time
         self._time = time or (message.stamp or 0) // 1000
         if address.kind == "BIRTH":
@@ -105,24 +106,21 @@ class Sparkplug(Format):
     def _readings(
         self, address: _Address, node: dict[str, Any], known: dict[str, Any], payload: Any
     ) -> list[Entry | Rejected]:
-        others, current, born, sent = (
-            list[Entry | Rejected](),
-            list[Entry](),
-            address.kind == "BIRTH",
-            payload.timestamp,
-        )
+        found: list[Entry | Rejected] = []
+        current: list[Entry] = []
+        born, sent, types = address.kind == "BIRTH", payload.timestamp, known["types"]
         for name, metric in _leaves(payload.metrics, "", known["aliases"], 1):
             if name is None:
                 cure = "ask the node for a rebirth"
                 detail = f"alias {metric.alias} of {shown(address.node)} has had no birth message; {cure}"
-                others.append(Rejected("unknown_alias", detail))
+                found.append(Rejected("unknown_alias", detail))
                 continue
             if name.startswith(_HOUSEKEEPING):
                 continue
             time = metric.timestamp or sent or None
-            value, quality = _reading(metric, known["types"].get(name) or metric.datatype)
+            value, quality = _reading(metric, types.get(name) or metric.datatype)
             if metric.is_historical:
-                others.append(address.entry({name: value}, time, quality))
+                found.append(address.entry({name: value}, time, quality))
                 continue
             if born and time and time < node["died"]:  # unchanged since before the death that this birth undoes
                 time = max(sent, node["died"])
@@ -132,9 +130,12 @@ class Sparkplug(Format):
                 current.append(address.entry({name: value}, time, quality))
         if born:
             bring_forward(current, sent)
-        if times := [entry.time for entry in current if entry.time and from_epoch(entry.time)]:
-            self._oldest, node["time"] = min(times), max(times)
-        return [*others, *current]
+        oldest = newest = 0
+        for entry in current:
+            if entry.time and _EARLIEST <= entry.time < _LATEST:
+                oldest, newest = min(oldest or entry.time, entry.time), max(newest, entry.time)
+        self._oldest, node["time"] = oldest, newest or node["time"]
+        return found + current
 
     def _birth(self, address: _Address, node: dict[str, Any], payload: Any, key: bytes | None) -> None:
         """A birth replaces all that was known of its device, and a node's birth that of its devices too."""
@@ -169,7 +170,7 @@ class Sparkplug(Format):
             tags = [tag for tag in known["types"] if not tag.startswith(_HOUSEKEEPING)]
             if tags and address.device in ("", device):
                 own = _make_address(address.labels["group"], "DEATH", address.labels["node"], device)
-                entries.append(own.entry(dict.fromkeys(tags), self._time, Quality.BAD))
+                entries.append(own.entry(dict.fromkeys(tags), self._time, BAD))
         return entries
 
 
@@ -179,7 +180,9 @@ def _connection(payload: Any) -> int | None:
 
 
 def _address(message: Message) -> _Address | None:
-    return _address_in(message.key) or next(filter(None, (_address_in(value) for _, value in message.headers)), None)
+    if message.key and (address := _parse_topic(message.key[:LONGEST_NAME])):
+        return address
+    return next(filter(None, (_address_in(value) for _, value in message.headers)), None)
 
 
 def _address_in(place: bytes | None) -> _Address | None:
@@ -226,19 +229,19 @@ def _reading(metric: Any, datatype: int) -> tuple[Any, Quality]:
     field = metric.WhichOneof("value")
     # Times, data sets, arrays and the like are no readings.
     if metric.is_null or _is_bad(metric) or datatype == _DATE_TIME or (field is None and datatype > _LAST_PLAIN_TYPE):
-        return None, Quality.BAD
+        return None, BAD
     value = field and getattr(metric, field)
     if datatype in _SIGNED_BITS and field in ("int_value", "long_value"):
         # Signed integers travel unsigned, and senders differ in how many bits they fill.
         bits = min(_SIGNED_BITS[datatype], 32 if field == "int_value" else 64)
         value &= (1 << bits) - 1
         value = value - (1 << bits) if value >> (bits - 1) else value
-    return value, Quality.GOOD
+    return value, GOOD
 
 
 def _is_bad(metric: Any) -> bool:
     return metric.HasField("properties") and any(
-        key == "Quality" and not code.is_null and (code.int_value or code.long_value) != _GOOD
+        key == "Quality" and not code.is_null and (code.int_value or code.long_value) != _GOOD_CODE
         for key, code in zip(metric.properties.keys, metric.properties.values)
     )
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from plantwatch.connectors.formats._base import Format, header, text_of
 from plantwatch.connectors.parsing.documents import expect_object, flatten, load_json
 from plantwatch.connectors.parsing.entries import Entry
-from plantwatch.connectors.parsing.quality import Quality, opc_ua_quality
+from plantwatch.connectors.parsing.quality import GOOD, Quality, opc_ua_quality
 from plantwatch.connectors.records import Message, Rejected
 
 # The first part that starts with an underscore is the data contract. The place is before it, and the tag after.
@@ -32,7 +32,7 @@ class Umh(Format):
         elif prefix and tag:
             fields = {f"{tag}.{name}": value for name, value in fields.items()}
         status = header(message, "opcua_attr_statuscode")
-        quality = opc_ua_quality(text_of(status)) if status else Quality.GOOD
+        quality = _quality(status[:500]) if status else GOOD
         return [Entry(fields, labels, False, time, quality, prefix, prefix or None, labels["location"] or None)]
 
 
@@ -42,6 +42,11 @@ class _Key(NamedTuple):
     prefix: str
     tag: str
     labels: dict[str, str]
+
+
+@lru_cache(maxsize=256)
+def _quality(status: bytes) -> Quality:
+    return opc_ua_quality(text_of(status))
 
 
 def _address(message: Message) -> _Key:

@@ -35,6 +35,7 @@ class Addresser:
         self._layout, self._memory, self._decimal = layout, memory, layout.decimal
         self._times, self._values = TimeReader.of(layout, memory), ValueReader(layout, memory)
         self._tags, self._changes = TagMapper(layout), ChangeLog(memory)
+        self._look_up = self._tags.look_up
         self._where = {name: NameSet(values) for name, values in layout.where.items()}
         self._names_fields = layout.names_fields
         self._shared_codes = sentinels.IF_SHARED if layout.missing is None else frozenset()
@@ -42,7 +43,8 @@ class Addresser:
         self._by_quality = {each: VOUCHED if each in self._values.usable else UNUSABLE for each in Quality}
         self._insists_on_time = bool(layout.time) and not layout.has_tables  # a table shows up a misspelt name
         self._plans: dict[tuple[Any, ...], _Plan] = {}
-        self._cached_fields = 0
+        self._cached_fields = self._last_time = 0
+        self._last_raw_time: object = self  # equal to no time
         self._problem: Rejected | None = None  # with a reading of the entry at hand
 
     def row(self, fields: dict[str, Any], offset: int, stamp: int | None) -> list[Record]:
@@ -70,36 +72,27 @@ class Addresser:
         self._problem = None
         if entry.tabular or self._names_fields:
             records = self._by_roles(entry, offset, stamp)
-        else:
-            records = self._changed_readings(entry, offset, stamp)
+        else:  # a gateway's entry, of which no setting names a field: all that it holds are readings
+            records, remarks, values, last_asset = [], self._by_quality[entry.quality], {}, None
+            for name, raw in entry.fields.items():
+                if (target := self._look_up(entry.prefix, name)) is None:
+                    continue
+                if not records or target.asset != last_asset:
+                    time, values, last_asset = self._time(entry.time, name, stamp, False), {}, target.asset
+                    record = Record(time, values, last_asset, False, None, None, None, False, None, offset, stamp)
+                    record.sender, record.senders = entry.sender, None if entry.device is None else {}
+                    records.append(record)
+                self._add(values, target, raw, remarks, last_asset)
+                if record.senders is not None:
+                    record.senders[target.tag] = entry.device or ""
         if self._problem is not None:
             self._problem.kept = records
             raise self._problem
         return records
 
-    def _changed_readings(self, entry: Entry, offset: int, stamp: int | None) -> list[Record]:
-        """A gateway's entry, of which no setting names a field: all that it holds are readings."""
-        by_asset: ValuesByAsset = {}
-        remarks, prefix, name = self._by_quality[entry.quality], entry.prefix, ""
-        for name, raw in entry.fields.items():
-            if (target := self._tags.look_up(prefix, name)) is not None:
-                self._add(by_asset, target, raw, remarks, None)
-        if not by_asset:
-            return []
-        time, device, sender = self._time(entry.time, name, stamp, False), entry.device, entry.sender
-        records = []
-        for asset, values in by_asset.items():
-            devices = None if device is None else dict.fromkeys(values, device)
-            records.append(
-                Record(time, values, asset, False, None, None, None, False, None, offset, stamp, None, devices, sender)
-            )
-        return records
-
-    def _add(self, by_asset: ValuesByAsset, target: Target, raw: Any, remarks: Remarks, asset: str | None) -> None:
-        own_asset, tag, low, high = target
-        if (values := by_asset.get(asset := own_asset or asset)) is None:
-            values = by_asset[asset] = {}
-        elif tag in values:
+    def _add(self, values: dict[str, Value], target: Target, raw: Any, remarks: Remarks, asset: str | None) -> None:
+        _, tag, low, high = target
+        if tag in values:
             raise same_name(tag)
         if type(raw) is float and (remarks is VOUCHED or remarks is NO_REMARKS) and raw not in self._doubtful:
             values[tag] = raw if low <= raw <= high else None
@@ -219,7 +212,7 @@ class Addresser:
         skips_blanks = entry.tabular and not whole and not tag  # in a table of changes, they are unchanged
         for field, name in roles.readings.items():
             raw = fields[field]
-            target = self._tags.look_up(entry.prefix, full_name(tag, name))
+            target = self._look_up(entry.prefix, full_name(tag, name))
             if target is None or (skips_blanks and raw == ""):
                 continue
             try:
@@ -227,7 +220,8 @@ class Addresser:
             except Rejected as rejected:
                 remarks, self._problem = UNUSABLE, self._problem or rejected
             if remarks is not None:
-                self._add(by_asset, target, raw, remarks, asset)
+                own_asset = target.asset or asset
+                self._add(by_asset.setdefault(own_asset, {}), target, raw, remarks, own_asset)
         for values in by_asset.values():
             if not self._shared_codes.isdisjoint(values.values()) and sentinels.is_shared(values.values()):
                 numbers = {name: value for name, value in values.items() if isinstance(value, float)}
@@ -236,8 +230,13 @@ class Addresser:
         return by_asset
 
     def _time(self, raw: object, series: str, stamp: int | None, local: bool) -> int:
+        if raw == self._last_raw_time and not local:  # a scan's tags come one after another
+            return self._last_time
         if raw is not None and raw != "":
-            return self._times.read(raw, series, stamp, local)
+            time = self._times.read(raw, series, stamp, local)
+            if not (local or self._times.depends_on_order(raw)):
+                self._last_raw_time, self._last_time = raw, time
+            return time
         if stamp is None:
             raise Rejected("bad_time", "it has no time; `time` names the field that holds it")
         return self._times.read(stamp)

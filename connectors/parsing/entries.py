@@ -1,13 +1,13 @@
 """What a wire format or a table gives, before a source's settings are applied."""
 
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from plantwatch.connectors.parsing.quality import Quality
 
 
-@dataclass(slots=True)
-class Entry:
+class Entry(msgspec.Struct, gc=False):
     """One row of a table, or the readings of one message that share a time and a quality."""
 
     fields: dict[str, Any]  # flat and raw; the addresser may keep this dict and change it

@@ -1,7 +1,7 @@
 """Whether a reading's quality code allows it to be used."""
 
 import re
-from enum import Enum
+from enum import StrEnum
 from functools import lru_cache
 from typing import Any
 
@@ -11,10 +11,15 @@ from plantwatch.connectors.records import Rejected
 OPC_CLASSIC_GOOD = range(192, 220)
 
 
-class Quality(Enum):
+class Quality(StrEnum):
+    """Whether a reading can be used."""
+
     GOOD = "good"
     UNCERTAIN = "uncertain"
     BAD = "bad"
+
+
+GOOD, UNCERTAIN, BAD = Quality  # an enum's attributes are slow to look up, for every reading
 
 
 _WORDS = (
@@ -36,10 +41,10 @@ def opc_ua_quality(status: object) -> Quality:
 
     The top two bits give the severity (OPC 10000-4, StatusCode), and the low ones are flags.
     """
-    if isinstance(status, dict):
-        return opc_ua_quality(status.get("Code", status.get("Symbol")))
     if isinstance(status, str):
         return _status_text(status) if len(status) <= 500 else Quality.BAD
+    if isinstance(status, dict):
+        return opc_ua_quality(status.get("Code", status.get("Symbol")))
     if isinstance(status, bool):
         return Quality.GOOD if status else Quality.BAD
     if isinstance(status, int | float) and 0 <= status < 1 << 31:

@@ -1,6 +1,7 @@
 """From the name that a sender uses to an asset, a tag and its valid range."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 from plantwatch.connectors.layout import Layout
@@ -31,20 +32,11 @@ class TagMapper:
         # An exact name goes before a pattern that also covers it.
         by_exactness = sorted(layout.ranges.items(), key=lambda item: "*" in item[0])
         self._ranges = [(NameSet([name]), bounds) for name, bounds in by_exactness]
-        self._cache: dict[tuple[str, str], Target | None] = {}
         self.changes_nothing = not (layout.pattern or layout.tags or layout.exclude or layout.rename or layout.ranges)
-
-    def look_up(self, prefix: str, name: str) -> Target | None:
-        """None for a tag that is not wanted."""
-        try:
-            return self._cache[prefix, name]
-        except KeyError:
-            if len(self._cache) >= _MOST_CACHED:
-                self._cache.clear()
-            target = self._cache[prefix, name] = self._work_out(prefix, name)
-            return target
+        self.look_up = lru_cache(_MOST_CACHED)(self._work_out)
 
     def _work_out(self, prefix: str, name: str) -> Target | None:
+        """None for a tag that is not wanted."""
         if len(prefix) + len(name) > LONGEST_NAME:
             raise Rejected("too_large", f"the name {shown(prefix + name)} is longer than {LONGEST_NAME} characters")
         asset, tag = None, name

@@ -117,6 +117,8 @@ class TimeReader:
         """
         if type(raw) is int and not local and (series is None or not self._format) and (epoch := from_epoch(raw)):
             return epoch
+        if time := utc_time(raw):
+            return time
         early, late = self.candidates(raw, local, series is None)
         if series is None or self._zone is None:  # of an end or a report time, the later never flatters a replay
             return late
@@ -124,6 +126,10 @@ class TimeReader:
             self.note(early)
             return early
         return self.choose(early, late, series, stamp)
+
+    def depends_on_order(self, raw: object) -> bool:
+        """Whether the same raw time may mean another later on, as a local one does in autumn."""
+        return self._zone is not None and not (type(raw) is int and from_epoch(raw) and not self._format)
 
     def aside(self, raw: object, own: int, local: bool = False) -> int | None:
         """A record's end or report time, if it has one. A clock time alone is the next such from its `own`."""
