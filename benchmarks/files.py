@@ -96,13 +96,18 @@ def _long_file(folder: Path, by_tag: bool) -> bool:
         "ten times the lines, in time": (aligned.seconds / tenth.seconds, 12),
         "ten times the lines, in memory": (aligned.megabytes / tenth.megabytes, 2),
     }
-    met = [target(f"{name}, {order}", f"{ratio:.2f} of at most {most}", ratio <= most) for name, (ratio, most) in ratios.items()]
+    met = [
+        target(f"{name}, {order}", f"{ratio:.2f} of at most {most}", ratio <= most)
+        for name, (ratio, most) in ratios.items()
+    ]
     return all(met)
 
 
 def small_file(folder: Path) -> bool:
     write_long(folder, 10 * TAGS, False)
-    numpy, read = (cost(folder, *each, tries=7) for each in (("-c", "import numpy"), (*PLANTWATCH, "read", "plant.toml", "dcs")))
+    numpy, read = (
+        cost(folder, *each, tries=7) for each in (("-c", "import numpy"), (*PLANTWATCH, "read", "plant.toml", "dcs"))
+    )
     figure = f"{read.seconds:.2f} s, {read.seconds / numpy.seconds:.2f} times, of at most 4"
     return target("read of a small file, beside importing NumPy", figure, read.seconds <= 4 * numpy.seconds)
 

@@ -18,7 +18,7 @@ from plantwatch.connectors.records import DAY, fold
 # Headings of a column that divides the day.
 PART_OF_DAY = re.compile(
     r"(hours?|hr|he|hh|time|uhrzeit|zeit|stunde|heure|hora|ora)(ending|end|beginning|start|ofday|mm|min|mn)?"
-    r"|(settlement|trading|delivery|opr|oper)?(period|periodo|interval|hour|hr|sp|halfhour|quarterhour)(id|no|number)?"
+    r"|(settlement|trading|delivery|opr|oper)?(period|periodo|interval|quarter|hour|hr|sp|halfhour|quarterhour)(id|no|number)?"
 )
 _TIME_WORD = re.compile(r"time|date|stamp|zeit|datum|^$|^ts?\d*$")
 

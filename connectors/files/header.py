@@ -40,6 +40,7 @@ class Header(NamedTuple):
     width: int = 0  # of the widest row of data
     above: tuple[list[str], ...] = ()  # the row over it, which may name groups of columns
     below: tuple[list[str], ...] = ()  # the rows of units and descriptions
+    title: str = ""  # all that is above it
 
 
 def kind_of(cell: Any) -> Kind:
@@ -118,7 +119,8 @@ def find_header(top: list[Row], time_names: tuple[str, ...]) -> Header | None:
             first_line = min(data, default=line + 1)
             over = tuple(list(map(_name, by_line[other])) for other in [line - 1] if other in by_line)
             under = tuple(list(map(_name, by_line[other])) for other in below if other < first_line)
-            return Header([_name(cell) for cell in cells], line, first_line, columns, width, over, under)
+            title = "\n".join(" ".join(map(as_text, own[:20])) for other, own in top if other < line)
+            return Header([_name(cell) for cell in cells], line, first_line, columns, width, over, under, title)
     first_line = next((line for line, _ in rows if _holds_data(kinds[line], columns)), rows[0][0])
     return Header([], 0, first_line, columns, width)
 

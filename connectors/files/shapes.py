@@ -13,7 +13,7 @@ from plantwatch.connectors.files.columns import Block, Cells, Column, ListColumn
 from plantwatch.connectors.files.header import Kind, usual_kind
 from plantwatch.connectors.files.sheets import Sheet
 from plantwatch.connectors.layout import Layout
-from plantwatch.connectors.parsing.intervals import as_interval
+from plantwatch.connectors.parsing.intervals import as_interval, with_colons
 from plantwatch.connectors.parsing.names import as_text
 from plantwatch.connectors.parsing.times import is_clock
 from plantwatch.connectors.records import fold
@@ -116,11 +116,24 @@ def _pair(places: dict[str, int], cells: Cells) -> Block:
 
 def clock_headings(names: list[str]) -> dict[int, str]:
     """The columns that are headed by a clock time or an interval, with that time or the interval's start."""
-    starts = (interval.start if (interval := as_interval(name)) else name for name in names)
-    clocks = {place: start for place, start in enumerate(starts) if is_clock(start)}
+    clocks = {place: clock for place, name in enumerate(names) if is_clock(clock := _start_of(name))}
+    # Looser spellings, such as "kWh 00:30" or "1 AM", only where they cover a day once.
+    loose = {place: _start_of(with_colons(_bare_clock(name))) for place, name in enumerate(names)}
+    loose = {place: clock for place, clock in loose.items() if is_clock(clock)}
+    if len(loose) >= _PERIODS[0] and len(set(loose.values())) >= len(loose) * 0.9:
+        clocks = loose
     if len(clocks) > 1 and re.fullmatch(r"(?i)0?0:00(:00)?|12:00(:00)? ?am", clocks[last := max(clocks)]):
         clocks[last] = "24:00"
     return clocks
+
+
+def _start_of(heading: str) -> str:
+    return interval.start if (interval := as_interval(heading)) else heading
+
+
+def _bare_clock(heading: str) -> str:
+    heading = re.sub(r"(?i)^(\d\d?) ?([ap]m)$", r"\1:00 \2", re.sub(r"^\D+", "", heading))
+    return re.sub(r"(?i)(?<=\d)(?! ?[ap]m$)\D+$", "", heading)
 
 
 def numbered_headings(names: list[str]) -> tuple[dict[int, str], str, bool]:

@@ -145,7 +145,7 @@ class TableReader:
             assert rule.target is not None
             self._used(block, field, cell)
             quantity = split_unit(cell) if isinstance(cell, str) else None
-            if quantity and (unit := unit_of(quantity[1])) and unit.scale != 1:
+            if quantity and (unit := unit_of(quantity[1])) and (unit.scale != 1 or unit.shift):
                 self._scaled_tags.setdefault(rule.tag, cell)
             return self._values.read(cell, rule.target, rule.remarks, rule.asset, self.part.decimals.get(field))
 

@@ -12,7 +12,7 @@ from plantwatch.connectors.files.ordering import Timeline
 from plantwatch.connectors.files.shapes import TableView
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing import zones
-from plantwatch.connectors.parsing.names import as_text, shown
+from plantwatch.connectors.parsing.names import as_text, shown, squash
 from plantwatch.connectors.parsing.roles import Roles
 from plantwatch.connectors.parsing.times import TimeReader
 from plantwatch.connectors.records import Rejected
@@ -20,21 +20,30 @@ from plantwatch.connectors.records import Rejected
 _ENDING = re.compile(
     r"ending|(?<![a-z])(?:he|ende?|bis|to|fin)(?![a-z])|(?:hour|interval|period)end|endtime", re.IGNORECASE
 )
+_ZONE_COLUMNS = ("timezone", "tz", "zeitzone")
+_ZONE_IN_TITLE = re.compile(r"(?:time ?zone|zeitzone|times (?:are )?in)[ :=]*(.{1,40})", re.IGNORECASE)
 _MIDNIGHT = re.compile(r"(?<![\d:])(0?0[:.]?00([:.]?00)?|12:00(:00)? ?am|0)(?![\d:])|^[^:]*$", re.IGNORECASE)
 
 
 def heading_zone(view: TableView, time: tuple[str, ...], layout: Layout) -> str:
-    """The zone of a table's times: the one that their heading states, or else the source's."""
+    """The zone of a table's times: the one that their heading, a column or the title states, or else the source's."""
     sheet = view.sheet
     under = [
         row[place] for row in sheet.header.below for place, name in enumerate(sheet.names[: len(row)]) if name in time
     ]
     heading = " ".join([*time, *under])
+    if not zones.stated_zone(heading) and not zones.short_names(heading):
+        own_column = [set(map(as_text, view.sample[name])) for name in view.names if squash(name) in _ZONE_COLUMNS]
+        heading = " ".join(sorted(own_column[0]) if own_column else _ZONE_IN_TITLE.findall(sheet.header.title))
+        if own_column and len(own_column[0]) > 1 and not zones.short_names(heading):
+            return layout.timezone
     if stated := zones.stated_zone(heading):
         return stated
+    if zones.is_windows_name(heading) and "timezone" not in layout.model_fields_set:
+        raise UserError(f"{view}: its times are marked {shown(heading)}; set `timezone` to that zone")
     for name in zones.short_names(heading)[:1]:
         if not zones.goes_by(layout.timezone, name):
-            message = f"{view}: its times are headed {shown(heading)}, but `timezone` is {layout.timezone!r}"
+            message = f"{view}: its times are marked {shown(heading)}, but `timezone` is {layout.timezone!r}"
             if layout.timezone == "UTC" and (usual := zones.usual_zone(name)):
                 raise SettingNeeded(f"{message}; set it to {usual!r}", f"the heading says {name}", timezone=usual)
             raise UserError(f"{message}; set it to the zone that {name} stands for")

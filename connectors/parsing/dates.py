@@ -59,6 +59,8 @@ def split_clock(text: str) -> tuple[str, time, str | None]:
     if clock["sign"]:
         offset = timedelta(hours=int(clock["hours"]), minutes=int(clock["minutes"] or 0))
         zone = timezone(offset if clock["sign"] == "+" else -offset)
+    elif name in ("UHR", "HRS"):
+        name = None
     elif name in ("Z", "UTC", "GMT"):
         zone, name = timezone(timedelta()), None
     micro = int((clock["fraction"] or "").ljust(6, "0")[:6])

@@ -11,6 +11,7 @@ _INTERVAL = re.compile(
     rf"(?P<day>[^:]{{6,20}}?[ T])?{_CLOCK}(?P<rest>(?: ?[ap]m)?(?: ?(?:z|[+-]\d\d:?\d\d|\(?[a-z/]{{3,9}}\)?))?)",
     re.IGNORECASE,
 )
+_BARE_SPAN = re.compile(r"(?<![^ ])(\d\d?|\d{4}) ?[-\u2013] ?(\d\d?|\d{4})$")
 _TWO_CLOCKS = re.compile(r":\d\d[^:]*[^\d:]\d\d?:\d\d")
 _WESTERN_OFFSETS = {*range(0, 13 * 60, 60), 150, 210, 270, 570}  # in minutes
 
@@ -24,11 +25,23 @@ class Interval(NamedTuple):
     length: int  # minutes
 
 
+def with_colons(text: str) -> str:
+    """An interval that is written "08-09" or "0800-0815", as clock times. Any other text stays as it is."""
+    span = _BARE_SPAN.search(text)
+    if span is None:
+        return text
+    start, end = (f"{part[:-2]}:{part[-2:]}" if len(part) == 4 else f"{part}:00" for part in span.groups())
+    is_span = len(span[1]) == len(span[2]) == 4 or (len(span[1]) < 4 and (int(span[2]) - int(span[1])) % 24 == 1)
+    return f"{text[: span.start()]}{start}-{end}" if is_span else text
+
+
 def as_interval(text: str) -> Interval | None:
-    """
+    """The interval that a text may be.
+
     >>> as_interval("2026-01-15 08:00-08:15")
     Interval(start='2026-01-15 08:00', certain=True, end=495, length=15)
     """
+    text = with_colons(text) if len(text) > len("0800 - 0815") else text  # alone, it may be a name
     match = _INTERVAL.fullmatch(text) if _TWO_CLOCKS.search(text) else None
     if match is None:
         return None

@@ -42,7 +42,7 @@ SENDERS = ("gateway", "sender", "publisher", "node", "device", "deviceid", "host
 
 _MOST_NUMBERS_IN_LONG_ROW = 5  # the value, and such as a time, an id and two limits
 _COMPANION = re.compile(r"(.+?)[ ._:/-]+(quality|q|status|statuscode)", re.IGNORECASE)
-_OWN_QUALIFIER = re.compile(r"(.+?)[ ._:/-]+(qualifier|qual)", re.IGNORECASE)
+_OWN_REMARK = re.compile(r"(.+?)[ ._:/-]+(?:(qualifier|qual)|units?|uom)", re.IGNORECASE)
 
 
 @dataclasses.dataclass(slots=True)
@@ -65,19 +65,25 @@ class Roles:
     readings: dict[str, str] = dataclasses.field(default_factory=dict)  # from field to tag; "" if `tag` alone names it
     companions: dict[str, str] = dataclasses.field(default_factory=dict)  # from a reading's field to its own quality's
     missing: str | None = None  # why such records cannot be read, if `where` keeps them
-    qualifiers: dict[str, str] = dataclasses.field(
-        default_factory=dict
-    )  # from a reading's field to its own qualifier's
+    qualifiers: dict[str, str] = dataclasses.field(default_factory=dict)  # likewise, to its own qualifier's
+    units: dict[str, str] = dataclasses.field(default_factory=dict)  # and to its own unit's
 
     @property
     def has_remarks(self) -> bool:
         """Whether any field says something of a value."""
-        return bool(self.quality or self.companions or self.qualifier or self.qualifiers or self.sign or self.unit)
+        shared = self.quality or self.qualifier or self.sign or self.unit
+        return bool(shared or self.companions or self.qualifiers or self.units)
 
     def beside(self, field: str) -> list[str]:
         """The fields that say something of a reading's value."""
         own = field if field in self.companions.values() else self.companions.get(field)
-        names = (self.quality, own, self.qualifiers.get(field, self.qualifier), self.sign, self.unit)
+        names = (
+            self.quality,
+            own,
+            self.qualifiers.get(field, self.qualifier),
+            self.sign,
+            self.units.get(field, self.unit),
+        )
         return [name for name in names if name is not None]
 
 
@@ -167,7 +173,7 @@ def find_roles(
         if roles.tag and len(roles.readings) == 1:
             roles.readings = dict.fromkeys(roles.readings, "")
     if tabular and value is None:
-        _pair_companions(roles)
+        _pair_companions(roles, numeric)
     return roles
 
 
@@ -221,12 +227,12 @@ def _guess_long_form(layout: Layout, roles: Roles, value: str | None, free: list
     return usual_value
 
 
-def _pair_companions(roles: Roles) -> None:
-    """Find "TI101 Quality" beside "TI101", "TI101.quality" beside "TI101.value", and "C4 Qualifier" beside "C4"."""
+def _pair_companions(roles: Roles, numeric: Set[str]) -> None:
+    """Find "TI101 Quality", "TI101 Qualifier" and "TI101 Unit" beside "TI101", and "a.quality" beside "a.value"."""
     by_fold = {fold(name): name for name in roles.readings}
     for name in list(roles.readings):
-        if (match := _OWN_QUALIFIER.fullmatch(name)) and fold(match[1]) in by_fold:
-            roles.qualifiers[by_fold[fold(match[1])]] = name
+        if (match := _OWN_REMARK.fullmatch(name)) and fold(match[1]) in by_fold and name not in numeric:
+            (roles.qualifiers if match[2] else roles.units)[by_fold[fold(match[1])]] = name
             del roles.readings[name]
         elif match := _COMPANION.fullmatch(name):
             stem = fold(match[1])

@@ -36,7 +36,7 @@ _CODES = {
     "HMS": r"\d{1,6}",
 }
 _SHORT_CODES = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%R": "%H:%M", "%D": "%m/%d/%y", "%e": "%d"}
-_TOKEN = re.compile(r"((?<![^ ])%H%M(?:%S)?(?![^ ])|%\d{1,4}n|%-?.?)")
+_TOKEN = re.compile(r"((?<![^ ])%H%M(?:%S)?(?![^ ])|%\d{1,4}[nq]|%-?.?)")
 _MOST_WILDCARDS = 4  # of %x and %*, each of which multiplies the ways in which a text may match
 _PARTS = {
     "%Y": ("year", "yr", "yyyy", "jahr", "année", "annee", "año", "ano", "anno"),
@@ -60,7 +60,7 @@ class TimeFormat:
     """
 
     def __init__(self, spelt: str) -> None:
-        self.spelt, self._periods = spelt, 0
+        self.spelt, self._periods = spelt, dict[str, int]()  # in a day ("n"), and in an hour ("q")
         for short, long in _SHORT_CODES.items():
             spelt = spelt.replace(short, long)
         pieces, used = _TOKEN.split(" ".join(spelt.split())), list[str]()
@@ -69,8 +69,8 @@ class TimeFormat:
                 pieces[place] = re.escape(piece.replace("%%", "%"))
                 continue
             code = re.sub("[%-]", "", piece)
-            if periods := re.fullmatch(r"([1-9]\d*)n", code):
-                code, expression, self._periods = "n", r"\d{1,4}", int(periods[1])
+            if periods := re.fullmatch(r"([1-9]\d*)([nq])", code):
+                code, expression, self._periods[periods[2]] = periods[2], r"\d{1,4}", int(periods[1])
             elif (expression := _CODES.get(code, "")) == "":
                 raise ValueError(f'{piece!r} is not a code of a time format such as "%d/%m/%Y %H:%M"')
             pieces[place] = f"(?:{expression})" if code in (*used, "*") else f"(?P<{code}>{expression})"
@@ -94,11 +94,16 @@ class TimeFormat:
         moment = datetime(day.year, day.month, day.day) + _clock(parts)
         if "z" in parts:
             moment = moment.replace(tzinfo=datetime.strptime(parts["z"].upper(), "%z").tzinfo)
-        if not self._periods:
-            return moment, timedelta()
-        if not 0 < int(parts["n"]) <= self._periods * 25 / 24:
+        within_hour = timedelta()
+        if count := self._periods.get("q"):
+            if not 0 < int(parts["q"]) <= count:
+                raise ValueError
+            within_hour = timedelta(hours=int(parts["q"]) - (count if ends else 1)) / count
+        if not (count := self._periods.get("n")):
+            return moment + within_hour, timedelta()
+        if not 0 < int(parts["n"]) <= count * 25 / 24:
             raise ValueError
-        return moment, timedelta(days=int(parts["n"]) - (not ends)) / self._periods
+        return moment, timedelta(days=int(parts["n"]) - (not ends)) / count + within_hour
 
 
 def _date(parts: dict[str, str]) -> date:

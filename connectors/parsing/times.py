@@ -8,7 +8,7 @@ from typing import Any
 
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.dates import customary_order, readings_of_date, split_clock
-from plantwatch.connectors.parsing.intervals import are_intervals, as_interval
+from plantwatch.connectors.parsing.intervals import are_intervals, as_interval, with_colons
 from plantwatch.connectors.parsing.names import as_text, shown
 from plantwatch.connectors.parsing.time_formats import TimeFormat, compile_format, implied_format
 from plantwatch.connectors.parsing.zones import open_zone
@@ -54,7 +54,7 @@ def from_epoch(number: float) -> int | None:
 
 def join_date_and_clock(day: object, clock: object) -> object:
     """One time from separate fields."""
-    day_text, clock_text = part_text(day), part_text(clock)
+    day_text, clock_text = part_text(day), with_colons(part_text(clock))
     if re.fullmatch(r"\d{8}", day_text):
         day_text = f"{day_text[:4]}-{day_text[4:6]}-{day_text[6:]}"
     if re.fullmatch(r"\d\d?", clock_text):
@@ -192,7 +192,7 @@ class TimeReader:
 
     def _from_text(self, text: str) -> datetime | int:
         # An epoch number can pass for ISO 8601's basic form, and an interval's end for its offset.
-        if (text[4:5] == "-" and "-" not in text[16:18] and text[25:26] != ":") or text[8:9] == "T":
+        if (text[4:5] == "-" and "-" not in text[13:18] and text[25:26] != ":") or text[8:9] == "T":
             try:
                 return datetime.fromisoformat(text)
             except ValueError:

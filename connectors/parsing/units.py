@@ -52,6 +52,7 @@ _UNITS = {
     "atm": Unit("Pa", 101_325),
     "m2": Unit("m2"),
     "ft": Unit("m", 0.3048),
+    **{f"{prefix}iB": Unit("B", 1024.0**power) for power, prefix in enumerate("KMGT", 1)},
     **dict.fromkeys(("%", "wt%", "%wt", "%w/w", "%m/m"), Unit("%")),
     "ppm": Unit("%", 1e-4),
     "ppmw": Unit("%", 1e-4),

@@ -57,7 +57,8 @@ class ValueReader:
         if bound is None:
             return UNUSABLE
         negative = roles.sign is not None and as_text(fields[roles.sign]) in ("-", "\N{MINUS SIGN}")
-        return Remarks(True, vouched, bound, negative, as_text(fields[roles.unit])[:40] if roles.unit else "")
+        unit = roles.units.get(field, roles.unit)
+        return Remarks(True, vouched, bound, negative, as_text(fields[unit])[:40] if unit else "")
 
     def read(self, raw: object, target: Target, remarks: Remarks, asset: str | None, decimal: str | None) -> Value:
         """Raises `Rejected` for a reading that is missing for a reason that should be counted."""
@@ -69,7 +70,8 @@ class ValueReader:
             if quantity := split_unit(value, self._declared_units):
                 number = parse_value(quantity[0], decimal)
                 if not isinstance(number, str) or _BOUND.fullmatch(number):
-                    value, unit = number, quantity[1]
+                    # Beside a column of units, J is a lab's mark for an estimate.
+                    value, unit = number, unit if unit and quantity[1] == "J" else quantity[1]
             if isinstance(value, str):
                 if not unit or (limit := _BOUND.fullmatch(value)) is None:
                     return value

@@ -39,10 +39,17 @@ def stated_zone(heading: str) -> str | None:
             return ZoneInfo(region[0]).key
         except (KeyError, ValueError, OSError):
             pass
+    if is_windows_name(heading):
+        return None
     if (offset := _OFFSET.search(heading)) and int(offset[2]) <= 14:
         return offset[0]
     words = _words(heading)
     return "UTC" if {"UTC", "GMT", "ZULU"} & set(words) and not short_names(heading) else None
+
+
+def is_windows_name(heading: str) -> bool:
+    """Such as "(UTC+01:00) Amsterdam" or "GMT Standard Time", which are zones that have a summer time too."""
+    return re.search(r"\((UTC|GMT)[+-]\d\d:\d\d\) ?[A-Z][a-z]|Standard Time", heading) is not None
 
 
 def short_names(heading: str) -> list[str]:

@@ -1,5 +1,6 @@
 """The `plantwatch` command. Each sub-command is one module in `commands`, loaded only when it is used."""
 
+import atexit
 import gc
 import logging
 import os
@@ -45,4 +46,6 @@ def main() -> None:
         os.environ.setdefault(name, "1")
     # A batch is thousands of small objects with no cycles, which the collector would otherwise visit over and over.
     gc.set_threshold(100_000)
+    # On leaving, it would visit every object of every library, which is a tenth of a short command's time.
+    atexit.register(gc.freeze)
     cli(prog_name="plantwatch")

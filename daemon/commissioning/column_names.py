@@ -2,7 +2,9 @@
 
 import re
 from collections import Counter
+from itertools import count
 
+from plantwatch.connectors.files.calendars import has_clock
 from plantwatch.connectors.files.contradictions import looks_paired
 from plantwatch.connectors.files.shapes import clock_headings
 from plantwatch.connectors.files.sheets import Sheet
@@ -33,6 +35,14 @@ def guess_names(made: Guess, sheet: Sheet) -> None:
 
 def _invented(sheet: Sheet) -> list[str]:
     names = [_BY_KIND.get(kind, "") for kind in sheet.kinds]
+    if (
+        names.count("value") in (24, 48, 96)
+        and names.count("time") == 1
+        and "clock" not in names
+        and not has_clock(sheet.sample.columns[names.index("time")].cells())
+    ):
+        numbers = count(1)  # of the periods of each row's day
+        return [f"P{next(numbers)}" if name == "value" else name for name in names]
     if "clock" in names and "time" in names:
         names[names.index("time")], names[names.index("clock")] = "date", "time"
     return names
@@ -94,17 +104,17 @@ def _with_own_remarks(sheet: Sheet, names: list[str]) -> list[str]:
     if len(readings) < 2:
         return names
     stems, names = {fold(names[place]) for place in readings}, list(names)
-    for kind in ("quality", "qualifier"):
+    for kind in ("quality", "qualifier", "unit"):
         places = [place for place, own in enumerate(kinds) if own == kind]
         # One status at the end of a row is the whole row's, and a table with text in it is likely to be long.
-        if len(places) == 1 and (kind == "quality" or any(squash(names[place]) in VALUES for place in readings)):
+        if len(places) == 1 and (kind != "qualifier" or any(squash(names[place]) in VALUES for place in readings)):
             continue
         before = all(place + 1 in readings for place in places) and (
             not all(place - 1 in readings for place in places)
             or any(columns[place].filled & {"<", ">"} for place in places)
         )
         for place in places:
-            stem = re.sub(r"(?i)[ ._:/-]+(quality|q|status|statuscode|qualifier|qual)$", "", names[place])
+            stem = re.sub(r"(?i)[ ._:/-]+(quality|q|status|statuscode|qualifier|qual|units?|uom)$", "", names[place])
             if (owner := place + 1 if before else place - 1) in readings and fold(stem) not in stems:
                 names[place] = f"{names[owner]} {kind}"
     return names

@@ -5,10 +5,11 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from plantwatch.connectors.parsing.names import squash
-from plantwatch.connectors.parsing.roles import VALUES, Roles
+from plantwatch.connectors.parsing.names import listed, squash
+from plantwatch.connectors.parsing.roles import STATUSES, VALUES, Roles
 from plantwatch.connectors.parsing.units import heading_unit, split_quantity, split_unit, unit_of
 from plantwatch.daemon.commissioning.guess import Guess
+from plantwatch.daemon.commissioning.monitor_drafts import is_like_a_load
 from plantwatch.daemon.commissioning.remarks import RemarkKind, guess_good_codes, remark_kind
 from plantwatch.daemon.commissioning.samples import Sample, SampledColumn
 from plantwatch.daemon.commissioning.series_keys import PLACE, TAG, find_keys, is_named, spread_of_levels
@@ -20,6 +21,7 @@ _NOTES = {
     "sign": "a minus here makes the value negative",
     "unit": "each tag's readings are converted to one unit",
 }
+_MOST_STATUSES = 8
 _LIKE_MACHINES = 2.0  # the most by which the levels of machines of one kind differ
 
 
@@ -55,6 +57,8 @@ class RoleGuesser:
                 made.propose("WinCC's own marks", exclude=["$RT_*"])
         if value and tag:
             made.propose(value=value.name)
+        if tag and value:
+            self._look_for_statuses(value, [column for column in own if column not in (*keys, *tag)], remarks)
         self._propose_remarks(remarks, bool(tag) or len(values) == 1)
         self._guess_units(tag, [value] if value and tag else values)
 
@@ -104,16 +108,38 @@ class RoleGuesser:
     def _naming_tags(self, keys: list[SampledColumn], value: SampledColumn | None) -> SampledColumn | None:
         places = [key for key in keys if PLACE.fullmatch(squash(key.name))]
         others = [key for key in keys if key not in places]
-        if value is None:
+        if value is None or (
+            len(keys) == 1 and is_like_a_load(self._made, value.name) and self._made.layout.shape == "rows"
+        ):
             return next((key for key in others if squash(key.name).startswith("tag")), None)
         if others and (_GENERIC.fullmatch(squash(value.name)) or len(keys) > 1):
             return max(others, key=lambda key: (is_named(key), spread_of_levels(key, value.numbers)))
         is_unlike = others and spread_of_levels(others[0], value.numbers) > _LIKE_MACHINES
         return others[0] if others and (is_named(others[0]) or (is_unlike and not heading_unit(value.name))) else None
 
+    def _look_for_statuses(
+        self, value: SampledColumn, columns: list[SampledColumn], remarks: dict[str, RemarkKind]
+    ) -> None:
+        """A logger writes 0 for a reading that it lacks, and marks it in a column of any name."""
+        for column in (each for each in columns if each.name not in remarks and each.kind == "text"):
+            usual, count = column.counts.most_common(1)[0]
+            if not 1 < len(column.counts) <= _MOST_STATUSES or 2 * count < len(column.texts):
+                continue
+            is_usual, is_zero = np.array(column.texts) == usual, ~(np.abs(value.numbers) > 0)
+            if (
+                not usual
+                and is_zero[~is_usual].all()
+                and is_zero[is_usual].mean() < 0.5
+                and max(map(len, column.filled)) <= 2
+            ):
+                remarks[column.name] = "quality"
+            elif squash(column.name) in STATUSES:
+                others = listed(sorted(column.filled - {usual}))
+                self._made.doubts.append(f"{column.name!r} is at times {others}; if these are bad readings, set `good`")
+
     def _propose_remarks(self, remarks: dict[str, RemarkKind], has_one_value: bool) -> None:
         made, roles, columns = self._made, self._roles, self._sample.columns
-        beside_own = {*roles.companions.values(), *roles.qualifiers.values()}
+        beside_own = {*roles.companions.values(), *roles.qualifiers.values(), *roles.units.values()}
         for kind, note in _NOTES.items():
             names = [
                 name for name, own in remarks.items() if own == kind and name not in beside_own and columns[name].filled

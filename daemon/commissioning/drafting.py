@@ -139,9 +139,9 @@ def _is_events(made: Guess, has_others: bool) -> bool:
 
 def _require_times_of_day(made: Guess) -> None:
     found = made.found
-    if 2 * found.clashes > found.readings and len({record.time // (DAY // 2) for record in found.kept}) == len(
-        {record.time for record in found.kept}
-    ):
+    times = {record.time for record in found.kept}
+    are_days = len({time // (DAY // 2) for time in times}) == len(times)
+    if are_days and 2 * found.clashes > sum(map(found.numbers, found.tags)):
         raise UserError(
             f"{made.candidate}: most readings share their day with another of the same tag. If a column holds the time "
             'of day, or tells machines apart, name it, as in --set \'time=["Date", "Hour"]\' or --set asset=Machine'

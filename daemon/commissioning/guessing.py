@@ -65,10 +65,11 @@ def draft_settings(candidate: CandidateSource, given: dict[str, Any]) -> Guess:
 def _guess_table(made: Guess) -> None:
     assert made.candidate.path is not None
     sheet = made.candidate.first_sheet(made.layout)
+    if not looks_like_days(sheet):
+        guess_names(made, sheet)
+        sheet = made.candidate.first_sheet(made.layout) if made.layout.columns else sheet
     if looks_like_days(sheet):
         made.propose("each row is a day", shape="days")
-    guess_names(made, sheet)
-    sheet = made.candidate.first_sheet(made.layout)
     check_shape(sheet, made.layout)
     if made.layout.shape != "pairs":
         (view,) = views_of(sheet, made.layout)

@@ -17,45 +17,60 @@ RemarkKind: TypeAlias = Literal["quality", "qualifier", "sign", "unit"]
 
 _MOST_CODES = 12
 _QUALITY_WORD = re.compile(
-    r"(?<![a-z])(quality|qualität|qc|qf|q|valid\w*|gültig\w*|statuscode|opcquality)(?![a-z])", re.I
+    r"(?<![a-z])(quality|qualität|qc|qf|q|valid\w*|gültig\w*|statuscode|opcquality|(is)?good)(?![a-z])", re.IGNORECASE
 )
-_STATUS_WORD = re.compile(r"(?<![a-z])(status|sts|stat|flags?|state|indicator)(?![a-z])|(?-i:[a-z](Status|Flag))", re.I)
-_LAB_LETTERS = {"U", "UJ", "J", "R", "B", "E", "D", "N", "H", "="}
+_STATUS_WORD = re.compile(r"(?i:(?<![a-z])(status|sts|stat|flags?|state|indicator)(?![a-z]))|[a-z](Status|Flag)")
+_BAD_IF_TRUE = re.compile(r"(is)?(questionable|bad|invalid|suspect)")
+_TRUTHS = {"true", "false"}
+_LAB_LETTERS = {"U", "UJ", "J", "R", "B", "E", "D", "N", "H", "=", "-"}
 _GOOD_LETTERS = ("", "G", "A", "V", "W", "N")  # none, good, actual, valid, "wahr" and normal
 
 
 def remark_kind(column: SampledColumn, in_long_table: bool) -> RemarkKind | None:
-    """In a wide table, a status may well be a signal of its own, such as a pump's 0 and 1."""
-    cells, name = column.filled, column.name
-    if squash(name) in UNITS and column.kind == "text" and any(map(unit_of, cells)):
+    """What a column says of the values beside it, if anything."""
+    cells, name = column.filled, squash(column.name)
+    if column.kind == "text" and _are_units(cells, name):
         return "unit"
-    if column.kind == "text" and any(len(cell) > 1 for cell in cells) and all(map(unit_of, cells)):
-        return "unit"
-    if len(cells) > _MOST_CODES or re.search("dst", name, re.IGNORECASE):
+    if len(cells) > _MOST_CODES or "dst" in name:
         return None
-    if cells and cells <= {"+", "-", "\N{MINUS SIGN}"} and ("+" in cells or squash(name) in ("sign", "vorzeichen")):
+    if cells and cells <= {"+", "-", "\N{MINUS SIGN}"} and ("+" in cells or name in ("sign", "vorzeichen")):
         return "sign"
     if _are_qualifiers(column):
         return "qualifier"
-    is_quality, is_status = _QUALITY_WORD.search(name), _STATUS_WORD.search(name)
+    return "quality" if _are_qualities(column, in_long_table) else None
+
+
+def _are_units(cells: set[str], name: str) -> bool:
+    """Single letters are more likely machines or statuses than amperes."""
+    return any(map(unit_of, cells)) if name in UNITS else all(map(unit_of, cells)) and max(map(len, cells)) > 1
+
+
+def _are_qualities(column: SampledColumn, in_long_table: bool) -> bool:
+    """In a wide table, a status may well be a signal of its own, such as a pump's 0 and 1."""
+    cells, name = column.filled, squash(column.name)
+    is_quality, is_status = bool(_QUALITY_WORD.search(column.name)), bool(_STATUS_WORD.search(column.name))
     if not cells:
-        return "quality" if is_quality or is_status else None
-    if column.kind == "text":
-        is_mostly_blank = 2 * column.counts[""] > len(column.texts)
-        is_lettered = all(len(cell) <= 2 for cell in cells) and (
-            is_quality or (is_status and (in_long_table or is_mostly_blank or cells & set(_GOOD_LETTERS)))
-        )
-        worded = [_standard(cell) for cell in cells]
-        is_worded = all(worded) and (
-            is_quality or is_status or (Quality.GOOD in worded and not cells & {"true", "True", "TRUE"})
-        )
-        return "quality" if is_lettered or is_worded or (is_quality and (in_long_table or any(worded))) else None
-    if not all(re.fullmatch(r"-?\d+|0x[\da-f]+|true|false", cell, re.IGNORECASE) for cell in cells):
-        return None
-    is_named = (is_quality and (in_long_table or len(cells) <= 4)) or (
-        is_status and squash(name) != "state" and (in_long_table or "192" in cells)
-    )
-    return "quality" if is_named and (squash(name) != "q" or in_long_table) else None
+        return is_quality or is_status
+    if {cell.lower() for cell in cells} <= _TRUTHS:
+        return is_quality or (in_long_table and (is_status or bool(_BAD_IF_TRUE.fullmatch(name))))
+    if all(re.fullmatch(r"-?\d+|0x[\da-f]+", cell, re.IGNORECASE) for cell in cells):
+        is_classic = "192" in cells and cells <= {str(code) for code in range(0, 220, 4)}
+        if in_long_table:
+            return (
+                is_quality
+                or (is_status and name != "state")
+                or (is_classic and 2 * column.counts["192"] > len(column.texts))
+            )
+        return (is_quality and len(cells) <= 4 and name != "q") or (is_classic and (is_quality or is_status))
+    if column.kind != "text":
+        return False
+    standard = [_standard(cell) for cell in cells]
+    if all(standard):
+        return is_quality or is_status or Quality.GOOD in standard
+    if all(len(cell) <= 2 for cell in cells):
+        has_a_good_one = 2 * column.counts[""] > len(column.texts) or not cells.isdisjoint(_GOOD_LETTERS)
+        return is_quality or (is_status and (in_long_table or has_a_good_one))
+    return is_quality and (in_long_table or any(standard))
 
 
 def _standard(code: str) -> Quality | None:
@@ -69,23 +84,21 @@ def _are_qualifiers(column: SampledColumn) -> bool:
     cells, name = column.filled, squash(column.name)
     if name in QUALIFIERS[:1] or name.endswith("qualifier") or (name.startswith("detect") and column.kind == "text"):
         return True
-    meanings = {cell: qualifier_meaning(cell, "") for cell in cells if not re.search(r"\d", cell)}
-    if len(meanings) < len(cells) or not all(
-        meaning != "" or cell in (*_LAB_LETTERS, "-") for cell, meaning in meanings.items()
+    if any(
+        re.search(r"\d", cell) or (qualifier_meaning(cell, "") == "" and cell not in _LAB_LETTERS) for cell in cells
     ):
         return False
+    if {"U", "J"} <= cells or any(qualifier_meaning(cell, "") for cell in cells - {"U", "u"}):
+        return True
     # U and E alone are as likely to be a logger's "uninitialised" and "error".
-    has_bound = any(meaning and cell not in ("U", "u") for cell, meaning in meanings.items())
-    return (
-        has_bound
-        or ("U" in cells and not cells & {"E", "D", "B"} - {"B"} and not name.startswith(("status", "sts")))
-        or {"U", "J"} <= cells
-    )
+    return "U" in cells and cells.isdisjoint("ED") and not name.startswith(("status", "sts"))
 
 
 def guess_good_codes(made: Guess, columns: list[SampledColumn]) -> None:
     """Codes of no standard: the one that is good by custom or, failing that, by far the commonest."""
     counts = sum((column.counts for column in columns), Counter[str]())
+    if _BAD_IF_TRUE.fullmatch(squash(columns[0].name)):
+        made.propose(good=["false", 0])
     unknown = [code for code in counts if code and _standard(code) is None]
     has_letters = any(map(is_letter_code, unknown))
     has_numbers = any(code.lstrip("-").isdecimal() for code in unknown)

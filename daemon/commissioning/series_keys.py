@@ -9,12 +9,13 @@ import re
 
 import numpy as np
 
+from plantwatch.connectors.files.contradictions import PART_OF_DAY
 from plantwatch.connectors.parsing.names import squash
 from plantwatch.daemon.commissioning.samples import SampledColumn
 
 PLACE = re.compile(
     r"\w*?(asset|samplepoint|samplingpoint|equipment|machine|device|node|location|line|unit|site|station|plant|host"
-    r"|meter|pump|turbine|motor|compressor|chiller|boiler|inverter|building|anlage|maschine|mpan)(id|name|no|nr|number)?"
+    r"|meter|pump|turbine|motor|compressor|chiller|boiler|inverter|building|anlage|maschine|mpan|zone|region|customer)(id|name|no|nr|number)?"
 )
 TAG = re.compile(
     r"\w*?(tag|point|signal|variable|var|entity|field|metric|sensor|channel|parameter|analyte|item|value(?=id|name))"
@@ -52,7 +53,11 @@ def _may_be_key(column: SampledColumn, times: np.ndarray) -> bool:
     if len(names) < 2 or 10 * column.counts[""] > rows or _NO_KEY.fullmatch(squash(column.name)):
         return False
     if column.kind == "number":
-        return 2 * len(names) <= rows and all(name.isdecimal() for name in names)
+        return (
+            not PART_OF_DAY.fullmatch(squash(column.name))
+            and 2 * len(names) <= rows
+            and all(name.isdecimal() for name in names)
+        )
     is_crowded = rows > _CROWD * len(np.unique(times))
     comes_again = 2 * len(names) <= rows or (is_named(column) and len(names) < rows) or is_crowded
     return column.kind == "text" and comes_again and not {name[:3].lower() for name in names} <= _WEEKDAYS

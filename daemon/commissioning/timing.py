@@ -14,6 +14,7 @@ from plantwatch.connectors.files.contradictions import PART_OF_DAY, fits_format
 from plantwatch.connectors.files.header import Kind, usual_kind
 from plantwatch.connectors.files.shapes import TableView, numbered_headings
 from plantwatch.connectors.files.sheets import Sheet
+from plantwatch.connectors.parsing.intervals import with_colons
 from plantwatch.connectors.parsing.names import as_text, squash
 from plantwatch.connectors.parsing.roles import ENDS, REPORT_TIMES, usual_field, usual_time
 from plantwatch.connectors.parsing.time_formats import code_of_column, compile_format, implied_format
@@ -141,11 +142,11 @@ class TimeGuesser:
     def _with_time_of_day(self, day: str) -> tuple[tuple[str, ...], str | None]:
         names = [name for name in self._cells if name != day]
         clocks = [name for name in names if self._kinds[name] == "clock" or self._is_dotted_clock(name)]
+        clocks += [name for name in self._following(day) if self._are_spans(name)]
         clocks.sort(key=lambda name: (name not in self._following(day), bool(_END_WORD.search(name))))
         repeats = len(set(self._texts[day])) < len(self._texts[day])
         numbered = [name for name in names if PART_OF_DAY.fullmatch(squash(name)) and self._texts[name]]
         numbered += [name for name in self._following(day) if repeats and self._counts_through_the_day(day, name)]
-        numbered += [name for name in self._following(day) if repeats and self._are_spans_of_hours(name)]
         for name in clocks[:1] or numbered:
             if name in clocks or self._kinds[name] == "clock":
                 fraction = [each for each in self._following(name) if code_of_column(each) == "%L"]
@@ -154,6 +155,9 @@ class TimeGuesser:
             if minutes and self._is_within(name, 0, 24):
                 return (day, name, *minutes), "%x %H %M"
             if spelt := self._clock_format(name, [day]):
+                for part in self._following(name):
+                    if PART_OF_DAY.fullmatch(squash(part)) and self._is_within(part, 1, 12):
+                        return (day, name, part), f"%x {spelt} %{max(map(int, self._texts[part]))}q"
                 return (day, name), f"%x {spelt}"
             if all(isinstance(cell, float) and 0 <= cell < 1 for cell in self._cells[name]):
                 return (day, name), None
@@ -163,9 +167,8 @@ class TimeGuesser:
         names = list(self._cells)
         return names[names.index(name) + 1 :][:1]
 
-    def _are_spans_of_hours(self, name: str) -> bool:
-        spans = [re.fullmatch(r"(\d\d?) ?- ?(\d\d?)", text) for text in self._texts[name]]
-        return bool(spans) and all(span and (int(span[2]) - int(span[1])) % 24 == 1 for span in spans)
+    def _are_spans(self, name: str) -> bool:
+        return bool(self._texts[name]) and all(with_colons(text) != text for text in self._texts[name])
 
     def _counts_through_the_day(self, day: str, name: str) -> bool:
         if not self._is_within(name, 0, 2400) or len(self._texts[name]) != len(self._cells[name][:500]):
@@ -186,9 +189,6 @@ class TimeGuesser:
         texts = self._texts[name]
         if all(re.fullmatch(r"\d\d?\.\d\d", text) for text in texts):
             return "%H.%M"
-        if self._are_spans_of_hours(name):
-            self._made.stamp = "start"
-            return "%H%*-%*"
         if all(re.fullmatch(r"(?i)\d\d? ?[ap]m", text) for text in texts):
             return "%I %p" if " " in texts[0] else "%I%p"
         marked = [re.fullmatch(r"(\D{0,5})(\d{1,6})([Xx*]?)", text) for text in texts]

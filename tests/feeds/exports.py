@@ -109,6 +109,21 @@ TIMES = {
     "interval with words": one("Zeitraum;Last", lambda t, v, _: f"{t:%d.%m.%Y %H:%M} bis {t + HOUR:%H:%M};{v}"),
     "interval beside the date": one("Date,Interval,kWh", lambda t, v, _: f"{t:%d/%m/%Y,%H:%M} - {t + HOUR:%H:%M},{v}"),
     "interval of hours beside the date": one("Date,Hours,kWh", lambda t, v, _: f"{t:%d-%m-%Y,%H} - {t + HOUR:%H},{v}"),
+    "interval of hours in the date's cell": one("Time,kWh", lambda t, v, _: f"{t:%F %H}-{t + HOUR:%H},{v}"),
+    "interval with no colons": one("Date,Time,kWh", lambda t, v, _: f"{t:%F,%H%M}-{t + HOUR:%H%M},{v}"),
+    "quarters of an hour ending": one(
+        "Date,Hour,Interval,kWh",
+        lambda t, v, _: f"{t - MINUTE:%F},{(t - MINUTE).hour + 1},{(t - MINUTE).minute // 15 + 1},{v}",
+        points(100, 15 * MINUTE, MARCH + 15 * MINUTE),
+    ),
+    "a German clock": one("Datum;Uhrzeit;Wert", lambda t, v, _: f"{t:%d.%m.%Y;%R} Uhr;{v}"),
+    "a zone as Windows names it": one(
+        "Time zone,(UTC+01:00) Amsterdam\nTime,Load", lambda t, v, _: f"{t:%F %T},{v}", days_from(BERLIN, 2025, 7, 1), BERLIN
+    ),
+    "a column of zones": one("Time,Time Zone,Load", lambda t, v, _: f"{t + HOUR:%F %T},CET,{v}"),
+    "a zone in the title": one(
+        "Time zone: UTC\nTime,Load", lambda t, v, _: f"{t:%F %T},{v}", options=("--timezone", "Asia/Tokyo")
+    ),
     "interval in autumn": one(
         "MTU (CET/CEST),Load",
         lambda t, v, _: f"{t:%d/%m/%Y %H:%M:%S} - {shifted(t, HOUR):%d/%m/%Y %H:%M:%S},{v}",
@@ -232,6 +247,10 @@ LAYOUTS = {
     "days of intervals": days([f"{n:02}:00-{n + 1:02}:00" for n in range(24)]),
     "days of numbered hours": days([f"H{n}" for n in range(1, 25)], ends=True),
     "days of bare numbers": days([str(n) for n in range(1, 49)], ends=True, before="MPAN,"),
+    "days of worded hours": days([f"{(n - 1) % 12 + 1} {'AP'[n // 12]}M" for n in range(24)]),
+    "days with a unit in each heading": days([f"kWh {n:02}:00" for n in range(24)]),
+    "days of spans of hours": days([f"{n}-{n + 1}" for n in range(24)]),
+    "days with no header": (numbered := days(["x"] * 48, ends=True))._replace(text=numbered.text.partition("\n")[2]),
     "pairs with a gap between": pairs("Time,TI101,,Time,FI200", ",,"),
     "pairs named over their times": pairs("TI101,,FI200,"),
     "pairs with unnamed times": pairs(",TI101,,FI200"),
@@ -346,6 +365,15 @@ REMARKS = {
         "Time,TI101,Status,FI200,Status", "{},OK,{},OK", ["0,Bad,0,Bad"] * 2, GAPPED
     ),
     "a code after each tag": marked("Time,TI101,Q_TI101,FI200,Q_FI200", "{},0,{},0", ["0,9,0,9", "1,1,1,1"], GAPPED),
+    "a mark under any name": marked("Time,Tag,Value,Code", "TI101,{},", ["TI101,0,E"] * 2),
+    "true for good": marked("Time,Tag,Value,IsGood", "TI101,{},True", ["TI101,5,False"] * 2),
+    "true for bad": marked("Time,Tag,Value,Questionable", "TI101,{},False", ["TI101,5,True"] * 2),
+    "OPC codes with no header": marked("", "TI101,{},192", ["TI101,5,0", "TI101,5,24"], {0: TI101[None, "TI101"]}),
+    "an estimate marked in its cell": marked("Time,Test,Result,Unit", "TI101,{} J,ppm", ["TI101,ND,ppm"] * 2),
+    "a unit after each result": wide(
+        "Time,TI101,Unit,FI200,Unit",
+        lambda t, a, b, n: f"{t:%F %T}," + (f"{a},mg/L" if n != 4 else f"{a * 1000},ug/L") + f",{b},ppm",
+    ),
     "a lab's flags": marked("Sampled,Analyte,Result,Flag", "TI101,{},J", ["TI101,0.05,U", "TI101,9,R"]),
     "a lab's words": marked("Sampled,Analyte,Result,Remark", "TI101,{},", ["TI101,0.05,ND", "TI101,9,Rejected"]),
     "detected or not": marked("Sampled,Analyte,Result,Detect_Flag", "TI101,{},Y", ["TI101,0.05,N"] * 2),
