@@ -11,13 +11,13 @@ from plantwatch.connectors.files.shapes import TableView, clock_headings
 from plantwatch.connectors.files.sheets import Sheet
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.names import as_text, listed, shown, squash
-from plantwatch.connectors.parsing.roles import ENDS, REPORT_TIMES
+from plantwatch.connectors.parsing.roles import ENDS, LOOSE_TAGS, REPORT_TIMES, TAGS, find_field, usual_field
 from plantwatch.connectors.parsing.time_formats import compile_format
 from plantwatch.connectors.records import DAY, fold
 
 # Headings of a column that divides the day.
 PART_OF_DAY = re.compile(
-    r"(hours?|hr|he|hh|time|uhrzeit|zeit|stunde|heure|hora|ora)(ending|end|beginning|start|ofday|mm|min|mn)?"
+    r"(hour|hr|he|hh|time|uhrzeit|zeit|stunde|heure|hora|ora)(ending|end|beginning|start|ofday|mm|min|mn)?"
     r"|(settlement|trading|delivery|opr|oper)?(period|periodo|interval|quarter|hour|hr|sp|halfhour|quarterhour)(id|no|number)?"
 )
 _TIME_WORD = re.compile(r"time|date|stamp|zeit|datum|^$|^ts?\d*$")
@@ -66,7 +66,7 @@ def check_time_columns(view: TableView, time: tuple[str, ...], layout: Layout) -
             f"{view}: {time[1]!r} goes up to {most:g}, so it is no hour; set `time_format`, "
             'such as "%x %H%M" for 1430, or "%x %48n" for numbered half hours'
         )
-    if len(time) == 1 and not layout.time and len(set(cells)) < len(cells) and not has_clock(cells):
+    if len(time) == 1 and not layout.time and not has_clock(cells) and _days_repeat(view, time[0], layout):
         others = [name for name in view.names if name not in (*time, layout.end, layout.known_at)]
         parts = [name for name in others if view.kinds[name] == "clock" or PART_OF_DAY.fullmatch(squash(name))]
         if parts and view.kinds[time[0]] == "date":
@@ -83,6 +83,14 @@ def check_time_columns(view: TableView, time: tuple[str, ...], layout: Layout) -
                     "these digits are a date and an hour, not seconds since 1970",
                     time_format=spelt,
                 )
+
+
+def _days_repeat(view: TableView, day: str, layout: Layout) -> bool:
+    """For one asset and tag."""
+    named = (find_field(name, view.names) for name in (layout.asset, *layout.tag, *layout.where) if name)
+    keys = filter(None, (day, *named, usual_field((*TAGS, *LOOSE_TAGS), view.names)))
+    rows = list(zip(*(view.sample[name] for name in keys)))
+    return len(set(rows)) < len(rows)
 
 
 def fits_format(texts: list[str], spelt: str) -> bool:

@@ -171,6 +171,8 @@ def _may_name(row: list[Kind], columns: list[Kind], must_span: bool) -> bool:
     last_typed = max((index for index, column in enumerate(columns) if column not in ("", "text")), default=0)
     if 2 * filled < width or (must_span and (filled < min(2, width) or not any(row[last_typed:]))):
         return False
+    if filled == 1 and row[0] and columns[0] == "date" and "number" in columns:  # a title, over no header
+        return False
     # Beside a column of times, names may be numbers, such as a spectrum's wavelengths.
     return "date" in columns or not must_span or row.count("text") > row.count("number")
 

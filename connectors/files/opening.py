@@ -22,7 +22,7 @@ def find_files(path: Path) -> list[Path]:
         raise UserError(f"{path} does not exist.{suggest(path.name, near)}")
     matches = map(Path, sorted(glob.glob(pattern.replace("[", "[[]"), recursive=True)))  # noqa: PTH207
     # Excel keeps a lock file, "~$name.xlsx", beside a workbook that is open.
-    found = [match for match in matches if match.is_file() and not match.name.startswith(("~$", "."))]
+    found = [match for match in matches if match.is_file() and not match.name.startswith("~$")]
     if found := [file for file in found if ASSET not in str(path) or asset_in_path(path, file)]:
         return found
     raise UserError(f"no file matches {path}")

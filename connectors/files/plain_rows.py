@@ -8,7 +8,7 @@ from plantwatch.connectors.files.columns import Block, LineRejects
 from plantwatch.connectors.files.shapes import TIME_OF_DAY
 from plantwatch.connectors.files.table_part import TablePart
 from plantwatch.connectors.files.table_times import TableTimes
-from plantwatch.connectors.parsing.names import as_text
+from plantwatch.connectors.parsing.names import as_code, as_text
 from plantwatch.connectors.parsing.numbers import parse_value
 from plantwatch.connectors.parsing.tags import TagMapper, full_name
 from plantwatch.connectors.parsing.times import format_time
@@ -58,14 +58,14 @@ def _timed_rows(part: TablePart, block: Block, times: TableTimes) -> Iterator[tu
         columns[name] = [format_time(time) if time > 0 else text for time, text in zip(asides, columns[name])]
     if roles.quality and roles.quality_is_certain and not part.layout.good:
         zero = "bad" if part.memory["classic"] else "good"
-        columns[roles.quality] = [zero if text == "0" else text for text in columns[roles.quality]]
+        columns[roles.quality] = [zero if as_code(text) == "0" else text for text in columns[roles.quality]]
     rows = (dict(zip(columns, cells)) for cells in zip(*columns.values()))
     return zip(block.lines.tolist(), own.tolist(), rows)
 
 
 def _plain_value(cell: Any, part: TablePart, field: str) -> Any:
     decimal = part.decimals.get(field)
-    if field in part.roles.companions.values() and part.memory["classic"] and as_text(cell) == "0":
+    if field in part.roles.companions.values() and part.memory["classic"] and as_code(cell) == "0":
         return "bad"
     try:
         if isinstance(cell, str) and (quantity := split_unit(cell, part.layout.units.values())):

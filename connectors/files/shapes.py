@@ -13,6 +13,7 @@ from plantwatch.connectors.files.columns import Block, Cells, Column, ListColumn
 from plantwatch.connectors.files.header import Kind, usual_kind
 from plantwatch.connectors.files.sheets import Sheet
 from plantwatch.connectors.layout import Layout
+from plantwatch.connectors.parsing.dates import split_clock
 from plantwatch.connectors.parsing.intervals import as_interval, with_colons
 from plantwatch.connectors.parsing.names import as_text
 from plantwatch.connectors.parsing.times import is_clock
@@ -123,7 +124,8 @@ def clock_headings(names: list[str]) -> dict[int, str]:
     if len(loose) >= _PERIODS[0] and len(set(loose.values())) >= len(loose) * 0.9:
         clocks = loose
     if len(clocks) > 1 and re.fullmatch(r"(?i)0?0:00(:00)?|12:00(:00)? ?am", clocks[last := max(clocks)]):
-        clocks[last] = "24:00"
+        before = [split_clock(clock)[1] for clock in clocks.values() if not clock.startswith("24")][:-1]
+        clocks[last] = "24:00" if before and before[-1] == max(before) else clocks[last]
     return clocks
 
 

@@ -13,7 +13,7 @@ from plantwatch.connectors.files.sheets import Sheet
 from plantwatch.connectors.files.table_times import TableTimes, heading_zone, is_headed_as_ends
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.intervals import are_intervals
-from plantwatch.connectors.parsing.names import as_text, squash
+from plantwatch.connectors.parsing.names import as_code, as_text, squash
 from plantwatch.connectors.parsing.quality import OPC_CLASSIC_GOOD
 from plantwatch.connectors.parsing.roles import Roles, find_field, find_roles, missing_field
 from plantwatch.connectors.parsing.time_formats import implied_format
@@ -81,10 +81,10 @@ class TablePart:
     def _settle_quality_codes(self) -> None:
         """0 is bad in OPC Classic, which a 192 anywhere in the table shows."""
         names = [name for name in (self.roles.quality, *self.roles.companions.values()) if name]
-        codes = {as_text(cell) for name in names for cell in self.view.sample[name]}
+        codes = {as_code(cell) for name in names for cell in self.view.sample[name]}
         if "192" not in codes and not self.layout.good and any(re.fullmatch(r"\d{1,3}", code) for code in codes):
             columns = (block.columns[name] for block in self.view.blocks() for name in names)
-            every = map(as_text, chain.from_iterable(column.distinct[0] for column in columns))
+            every = map(as_code, chain.from_iterable(column.distinct[0] for column in columns))
             codes |= {code for code in every if len(code) == 3}
         certain = self.roles.quality is not None and self.roles.quality_is_certain
         self.memory["classic"] = any(str(code) in codes for code in (OPC_CLASSIC_GOOD if certain else [192]))

@@ -7,10 +7,13 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
+from itertools import compress, count, pairwise, repeat
+from operator import ne
 from typing import Any
 
 _LONGEST_CELL = 1000  # characters; past any name or value that is kept
 _CHUNK_CELLS = 100_000
+_WIDE_GAP = 100  # empty columns
 
 
 def _limit(memory: int, seconds: int) -> None:
@@ -32,6 +35,15 @@ def _plain(cell: Any) -> Any:
     return nearest if abs(nearest - cell) < timedelta(milliseconds=10) else cell
 
 
+def _width(sheet: Any) -> int:
+    """Without what lies beyond a wide gap, as a stray cell does."""
+    if sheet.width <= _WIDE_GAP:
+        return int(sheet.width)
+    filled = {place for cells in sheet.iter_rows() for place in compress(count(), map(ne, cells, repeat("")))}
+    places = sorted(filled | {-1})
+    return next((last for last, after in pairwise(places) if after - last > _WIDE_GAP), places[-1]) + 1
+
+
 def _rows(sheet: Any, has_merges: bool) -> Iterator[tuple[int, list[Any]]]:
     """Of a run of empty rows, only the first."""
     if not sheet.height:
@@ -42,12 +54,13 @@ def _rows(sheet: Any, has_merges: bool) -> Iterator[tuple[int, list[Any]]]:
     for (top, column), (bottom, _) in sheet.merged_cell_ranges if has_merges else ():
         merges.setdefault(top, []).append((column - left, bottom))
     carried: dict[int, tuple[int, Any]] = {}
-    was_empty = False
+    was_empty, width = False, _width(sheet)
     for index, cells in enumerate(sheet.iter_rows()):
         for column, (bottom, cell) in carried.items():
             if index <= bottom:
                 cells[column] = cell
         carried.update({at: (bottom, cells[at]) for at, bottom in merges.get(index, ()) if 0 <= at < len(cells)})
+        del cells[width:]
         is_empty = cells.count("") == len(cells)
         if not (is_empty and was_empty):
             yield index + 1, [cell if type(cell) is float else _plain(cell) for cell in cells]

@@ -1,7 +1,8 @@
 """From a message's entries to records, by a source's settings."""
 
 from dataclasses import dataclass
-from math import hypot
+from functools import lru_cache
+from math import hypot, inf
 from typing import Any, TypeAlias
 
 from plantwatch.connectors.layout import Layout
@@ -9,17 +10,24 @@ from plantwatch.connectors.parsing import sentinels
 from plantwatch.connectors.parsing.corrections import ChangeLog
 from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.parsing.names import NameSet, as_text, required_name, shown
-from plantwatch.connectors.parsing.numbers import LARGEST, numeric_fields
+from plantwatch.connectors.parsing.numbers import LARGEST, numeric_fields, parse_value
 from plantwatch.connectors.parsing.quality import Quality
 from plantwatch.connectors.parsing.roles import Roles, find_roles, missing_field, without_table_columns
 from plantwatch.connectors.parsing.tags import TagMapper, Target, full_name, same_name
 from plantwatch.connectors.parsing.times import TimeReader, utc_time
+from plantwatch.connectors.parsing.units import split_quantity
 from plantwatch.connectors.parsing.values import NO_REMARKS, UNUSABLE, VOUCHED, Remarks, ValueReader
 from plantwatch.connectors.records import Record, Rejected, Value
 
 _MOST_CACHED_FIELDS = 200_000
 
 ValuesByAsset: TypeAlias = dict[str | None, dict[str, Value]]
+
+
+@lru_cache(maxsize=1024)
+def _is_word(text: str) -> bool:
+    """Whether a text, such as a grade, is read as it stands."""
+    return text[:1].isalpha() and parse_value(text, ".") == text and not split_quantity(text) and "<" not in text
 
 
 @dataclass(slots=True)
@@ -48,7 +56,7 @@ class Addresser:
         self._problem: Rejected | None = None  # with a reading of the entry at hand
 
     def row(self, fields: dict[str, Any], offset: int, stamp: int | None) -> list[Record]:
-        """`address` for a flat row with nothing around it, and quick when it holds only a time and plain numbers.
+        """`address` for a flat row with nothing around it, and quick when it holds only a time, plain numbers and words.
 
         Its numbers must be floats or text, not integers.
         """
@@ -58,14 +66,22 @@ class Addresser:
         values, asset_field = fields.copy(), plan.roles.asset
         raw_time = values.pop(plan.plain_time)
         asset = None if asset_field is None else required_name(values.pop(asset_field), asset_field)
+        numbers = values.values()
         try:
-            is_plain = hypot(*values.values()) < LARGEST and self._doubtful.isdisjoint(values.values())
-        except TypeError:
-            is_plain = False
-        if not is_plain:
+            size = hypot(*numbers)
+        except TypeError:  # a null, or a text
+            size = self._with_words(values)
+        if not (size < LARGEST and self._doubtful.isdisjoint(numbers)):
             return self.address(Entry(fields), offset, stamp)
         time = utc_time(raw_time) or self._time(raw_time, asset or "", stamp, False)
         return [Record(time, values, asset, True, None, None, None, False, None, offset, stamp)]
+
+    def _with_words(self, values: dict[str, Any]) -> float:
+        """The size of a row's numbers, or infinity if it has a text that may be more than a word."""
+        texts = [raw for raw in values.values() if type(raw) is str]
+        if not all(len(text) < 100 and _is_word(text) for text in texts):
+            return inf
+        return hypot(*[raw for raw in values.values() if type(raw) is float])
 
     def address(self, entry: Entry, offset: int, stamp: int | None) -> list[Record]:
         """Raises `Rejected`, with the records in `kept` if only a reading is at fault."""

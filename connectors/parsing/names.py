@@ -75,6 +75,12 @@ def as_text(raw: object) -> str:
     return "" if raw is None else str(raw)
 
 
+def as_code(raw: object) -> str:
+    """A field that counts or stands for something. pandas saves 192 as "192.0" if its column has a gap."""
+    text = as_text(raw)
+    return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
+
+
 def required_name(raw: object, field: str) -> str:
     """The asset's or the tag's name that a field holds."""
     name = as_text(raw)

@@ -5,7 +5,7 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import Any
 
-from plantwatch.connectors.parsing.names import NameSet, as_text, shown, squash
+from plantwatch.connectors.parsing.names import NameSet, as_code, shown, squash
 from plantwatch.connectors.records import Rejected
 
 OPC_CLASSIC_GOOD = range(192, 220)
@@ -104,7 +104,7 @@ class QualityReader:
 
     def read(self, raw: object, certain: bool, field: str = "") -> Quality | None:
         """If the field is not `certain` to be a quality, what is not plainly one gives None."""
-        text = as_text(raw)
+        text = as_code(raw)
         if not text:
             return Quality.GOOD
         if self._good:

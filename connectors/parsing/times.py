@@ -9,7 +9,7 @@ from typing import Any
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.dates import customary_order, readings_of_date, split_clock
 from plantwatch.connectors.parsing.intervals import are_intervals, as_interval, with_colons
-from plantwatch.connectors.parsing.names import as_text, shown
+from plantwatch.connectors.parsing.names import as_code, as_text, shown
 from plantwatch.connectors.parsing.time_formats import TimeFormat, compile_format, implied_format
 from plantwatch.connectors.parsing.zones import open_zone
 from plantwatch.connectors.records import DAY, HOUR, MINUTE, SECOND, Rejected
@@ -20,7 +20,9 @@ EPOCH = datetime(1970, 1, 1)
 SERIAL_DAYS = (29_221, 73_051)  # 1980 to 2100, as spreadsheets count
 DOTTED_CLOCK = re.compile(r"\d\d?(?:\.\d\d\.|h)\d\d")
 
-is_clock = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]\.?m\.?)?", re.IGNORECASE).fullmatch
+is_clock = re.compile(
+    r"(?i)(?:[01]?\d|2[0-4]):[0-5]\d(?::[0-5]\d(?:[.,]\d+)?)?|(?:0?\d|1[0-2]):[0-5]\d(?::[0-5]\d)? ?[ap]\.?m\.?"
+).fullmatch
 
 _SERIAL_ZERO = datetime(1899, 12, 30)
 _END_OF_DAY = re.compile(r"(?<=[ T])24:00(?=(:00)?($|[^:\d]))")  # as meters write midnight
@@ -57,6 +59,8 @@ def join_date_and_clock(day: object, clock: object) -> object:
     day_text, clock_text = part_text(day), with_colons(part_text(clock))
     if re.fullmatch(r"\d{8}", day_text):
         day_text = f"{day_text[:4]}-{day_text[4:6]}-{day_text[6:]}"
+    elif re.fullmatch(r"\d{5}", day_text):
+        day_text = str(_SERIAL_ZERO.date() + timedelta(int(day_text)))
     if re.fullmatch(r"\d\d?", clock_text):
         return f"{day_text} {clock_text}:00"
     if DOTTED_CLOCK.fullmatch(clock_text):
@@ -75,7 +79,7 @@ def part_text(part: object) -> str:
         part = (EPOCH + part).time() if part.days == 0 else "24:00" if part == timedelta(1) else str(part)
     if isinstance(part, datetime) and part.year < 1980:  # a clock time on a spreadsheet's day zero
         part = part.time()
-    return re.sub(r"(?<=\d\d)[ T]0?0:00(:00(\.0+)?)?$", "", as_text(part))
+    return re.sub(r"(?<=\d\d)[ T]0?0:00(:00(\.0+)?)?$", "", as_code(part))
 
 
 class TimeReader:

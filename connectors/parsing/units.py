@@ -61,6 +61,9 @@ _UNITS = {
     **dict.fromkeys(("°C", "degC", "C"), Unit("°C")),
     **dict.fromkeys(("°F", "degF", "F"), Unit("°C", 5 / 9, -160 / 9)),
 }
+_ELECTRIC = ("W", "Wh", "VA", "VAh", "varh")
+_ELEMENTS = ("C", "F", "H", "K", "S", "Mg")
+_ALSO_WORDS = ("min", "var", "pH", "hr")
 _BY_FOLD = {name.lower(): unit for name, unit in _UNITS.items()}
 _NUMBER = r"[<>≤≥]?=? ?[+\u2212-]?[\d.,][\d.,' ]*?(?:[eE][+-]?\d+)?"
 _SUFFIXED = re.compile(rf"({_NUMBER})( ?)([^\d\s.,'+-]\S{{0,15}}(?: [CF])?)")
@@ -112,6 +115,16 @@ def split_unit(text: str, declared: Container[str] = ()) -> tuple[str, str] | No
 
 
 def heading_unit(heading: str) -> str | None:
-    """The known unit in a heading such as "Load [MW]" or "usage_kWh"."""
-    last_words = re.findall(r"(?:^|[ _.-])([^ _.-]{2,})$", heading)
-    return next((name.strip() for name in (*_IN_BRACKETS.findall(heading), *last_words) if unit_of(name)), None)
+    """The known unit in a heading such as "Load [MW]" or "usage_kwh". "Sulphur (S)" and "Mg" have none."""
+    for name in map(str.strip, _IN_BRACKETS.findall(heading)):
+        if unit_of(name) and name not in _ELEMENTS:
+            return name
+    word = re.split(r"[ _.-]", heading)[-1]
+    unit = unit_of(word) if len(word) > 1 else None
+    return word if unit and (unit.kind in _ELECTRIC or (word in _UNITS and word not in _ALSO_WORDS)) else None
+
+
+def unit_for(tag: str, given: str) -> str:
+    """The unit in a tag's name if the given one converts to it, and otherwise the given one."""
+    named, own = heading_unit(tag), unit_of(given)
+    return named if named and own and (unit := unit_of(named)) and unit.kind == own.kind else given

@@ -11,7 +11,7 @@ from plantwatch.connectors.parsing.numbers import parse_value
 from plantwatch.connectors.parsing.quality import Quality, QualityReader, qualifier_meaning
 from plantwatch.connectors.parsing.roles import Roles
 from plantwatch.connectors.parsing.tags import Target
-from plantwatch.connectors.parsing.units import Unit, convert, heading_unit, split_unit, unit_of
+from plantwatch.connectors.parsing.units import Unit, convert, heading_unit, split_unit, unit_for, unit_of
 from plantwatch.connectors.records import Rejected, Value, fold
 
 _MOST_UNITS = 100_000  # remembered, over all tags and assets
@@ -100,7 +100,7 @@ class ValueReader:
         if (own := self._declared.get(fold(tag)) or known.get((asset, tag))) is None:
             if not squash(unit) and not unit_of(unit):  # a dash
                 return None
-            own = heading_unit(tag) or unit
+            own = unit_for(tag, unit)
             if len(known) < _MOST_UNITS:
                 known[asset, tag] = own
         if unit == own:

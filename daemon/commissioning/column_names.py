@@ -8,7 +8,7 @@ from plantwatch.connectors.files.calendars import has_clock
 from plantwatch.connectors.files.contradictions import looks_paired
 from plantwatch.connectors.files.shapes import clock_headings
 from plantwatch.connectors.files.sheets import Sheet
-from plantwatch.connectors.parsing.names import as_text, squash
+from plantwatch.connectors.parsing.names import as_code, as_text, squash
 from plantwatch.connectors.parsing.roles import VALUES
 from plantwatch.connectors.records import fold
 from plantwatch.daemon.commissioning.guess import Guess
@@ -96,7 +96,7 @@ def _carried(names: list[str]) -> list[str]:
 def _with_own_remarks(sheet: Sheet, names: list[str]) -> list[str]:
     """In a wide table, name each status or qualifier after the column of readings that it stands beside."""
     columns = [
-        SampledColumn(name, list(map(as_text, column.cells())))
+        SampledColumn(name, list(map(as_code, column.cells())))
         for name, column in zip(sheet.names, sheet.sample.columns)
     ]
     kinds = [remark_kind(column, in_long_table=False) for column in columns]

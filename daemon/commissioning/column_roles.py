@@ -7,7 +7,7 @@ import numpy as np
 
 from plantwatch.connectors.parsing.names import listed, squash
 from plantwatch.connectors.parsing.roles import STATUSES, VALUES, Roles
-from plantwatch.connectors.parsing.units import heading_unit, split_quantity, split_unit, unit_of
+from plantwatch.connectors.parsing.units import heading_unit, split_quantity, split_unit, unit_for, unit_of
 from plantwatch.daemon.commissioning.guess import Guess
 from plantwatch.daemon.commissioning.monitor_drafts import is_like_a_load
 from plantwatch.daemon.commissioning.remarks import RemarkKind, guess_good_codes, remark_kind
@@ -73,7 +73,9 @@ class RoleGuesser:
     def _copies_the_time(self, column: SampledColumn) -> bool:
         numbers, times = column.numbers, self._sample.times
         is_named_so = re.search("time|date|epoch|stamp", squash(column.name))
-        return bool(is_named_so and (np.sign(np.diff(numbers)) == np.sign(np.diff(times))).mean() > 0.9)
+        return bool(
+            is_named_so and len(times) > 1 and (np.sign(np.diff(numbers)) == np.sign(np.diff(times))).mean() > 0.9
+        )
 
     def _generic(self, values: list[SampledColumn]) -> SampledColumn | None:
         """The one column whose name says only that it holds values, so that another must say of what."""
@@ -170,7 +172,7 @@ class RoleGuesser:
             blanks, known = units.pop("", 0), [unit for unit in units if unit_of(unit)]
             if not units or (not unit_column and blanks > units.total()):
                 continue
-            made.units[name] = unit = (heading_unit(name) if known else None) or units.most_common(1)[0][0]
+            made.units[name] = unit = unit_for(name, units.most_common(1)[0][0])
             kinds = {own.kind for own in map(unit_of, known) if own}
             if (len(known) == len(units) > 1 and len(kinds) == 1) or (
                 not known and len(units) == 1 and not unit_column

@@ -13,7 +13,7 @@ from plantwatch.connectors.files.header import Kind, usual_kind
 from plantwatch.connectors.files.table_part import TablePart
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.entries import Entry
-from plantwatch.connectors.parsing.names import as_text
+from plantwatch.connectors.parsing.names import as_code, as_text
 from plantwatch.connectors.parsing.numbers import parse_value
 from plantwatch.connectors.parsing.roles import Roles
 from plantwatch.connectors.parsing.times import TimeReader
@@ -86,7 +86,7 @@ def sample_of_tables(parts: list[TablePart]) -> Sample:
                 block = block.take(np.arange(min(len(block), most)))
                 times.append(own := reader.read(block, LineRejects()))
                 for name, column in block.keep(own > 0).columns.items():
-                    texts.get(name, []).extend(map(as_text, column.cells()))
+                    texts.get(name, []).extend(map(as_code, column.cells()))
             if number >= (0 if len(parts) > 1 else 64):
                 break
     columns = {name: SampledColumn(name, cells, first.decimals.get(name, ".")) for name, cells in texts.items()}

@@ -15,8 +15,8 @@ from plantwatch.connectors.files.header import Kind, usual_kind
 from plantwatch.connectors.files.shapes import TableView, numbered_headings
 from plantwatch.connectors.files.sheets import Sheet
 from plantwatch.connectors.parsing.intervals import with_colons
-from plantwatch.connectors.parsing.names import as_text, squash
-from plantwatch.connectors.parsing.roles import ENDS, REPORT_TIMES, usual_field, usual_time
+from plantwatch.connectors.parsing.names import as_code, squash
+from plantwatch.connectors.parsing.roles import ENDS, REPORT_TIMES, TIMES, usual_field, usual_time
 from plantwatch.connectors.parsing.time_formats import code_of_column, compile_format, implied_format
 from plantwatch.connectors.parsing.times import DOTTED_CLOCK, TimeReader, from_epoch
 from plantwatch.connectors.records import DAY, HOUR, Rejected
@@ -50,12 +50,14 @@ class TimeGuesser:
     def __init__(self, made: Guess, cells: dict[str, list[Any]], view: TableView | None = None) -> None:
         self._made, self._cells, self._view = made, cells, view
         self._kinds: dict[str, Kind] = view.kinds if view else {name: usual_kind(own) for name, own in cells.items()}
-        self._texts = {name: [text for text in map(as_text, own[:500]) if text] for name, own in cells.items()}
+        self._texts = {name: [text for text in map(as_code, own[:500]) if text] for name, own in cells.items()}
 
     def guess(self) -> None:
         made, names = self._made, list(self._cells)
         if made.layout.time or made.layout.time_format:
             time = made.layout.time or usual_time(names)
+        elif any(from_epoch(number) for name in usual_time(names)[-1:] for number in numbers_in(self._cells[name])):
+            time = self._from_digits()
         else:
             time = self._from_parts() or self._from_dates() or self._from_digits()
         if time and set(time) <= set(names):
@@ -117,8 +119,7 @@ class TimeGuesser:
         asides = [name for name in dates if squash(name) in (*ENDS, *REPORT_TIMES) or _END_WORD.search(name)]
         own = [name for name in dates if name not in asides] or dates
         own = [name for name in own if len(set(self._texts[name])) > 1 or name in usual] or own
-        is_epoch = any(from_epoch(number) for name in usual[-1:] for number in numbers_in(self._cells[name]))
-        if not own or is_epoch:
+        if not own:
             return ()
         named = [name for name in reversed(usual) if name in own]
         day = named[0] if named else min(own, key=lambda name: sum(self._is_later((name,), (other,)) for other in own))
@@ -146,6 +147,8 @@ class TimeGuesser:
         clocks.sort(key=lambda name: (name not in self._following(day), bool(_END_WORD.search(name))))
         repeats = len(set(self._texts[day])) < len(self._texts[day])
         numbered = [name for name in names if PART_OF_DAY.fullmatch(squash(name)) and self._texts[name]]
+        # With one row a day, "HR" or "Period" is more likely something else.
+        numbered = [name for name in numbered if repeats or squash(name) in (*TIMES, "hour", "stunde")]
         numbered += [name for name in self._following(day) if repeats and self._counts_through_the_day(day, name)]
         for name in clocks[:1] or numbered:
             if name in clocks or self._kinds[name] == "clock":
@@ -198,10 +201,11 @@ class TimeGuesser:
         days: dict[object, list[int]] = {}
         after = ""
         for *key, cell in self._all_rows([*day, name]):
-            if match := re.fullmatch(r"\D{0,5}(\d{1,6})([Xx*]?)", as_text(cell)):
+            if match := re.fullmatch(r"\D{0,5}(\d{1,6})([Xx*]?)", as_code(cell)):
                 days.setdefault(tuple(key), []).append(int(match[1]))
                 after = after or ("%*" if match[2] else "")
-        numbers = {number for own in days.values() for number in own}
+        if not (numbers := {number for own in days.values() for number in own}):
+            return None
         most, steps = max(numbers), {later - earlier for earlier, later in pairwise(sorted(numbers))}
         if most > 2400 or max(map(len, texts)) > 4:
             return "%H%M%S"
@@ -245,7 +249,7 @@ class TimeGuesser:
     def _from_digits(self) -> tuple[str, ...]:
         """A column whose times are spelt in a way that the reader does not take for granted."""
         usual = usual_time(list(self._cells))
-        for name in dict.fromkeys([*usual, *list(self._cells)[:3]]):
+        for name in reversed(usual) if usual else list(self._cells)[:3]:
             texts = self._texts[name]
             if not texts or not any(map(str.isdigit, texts[0])):
                 continue

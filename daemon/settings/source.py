@@ -13,6 +13,7 @@ from plantwatch.daemon.settings.types import ConfigPath, Duration, Names, Positi
 
 # With another value in one of these, a stored name, held value or open row would mean something else.
 _ROW_IDENTITY = {"tag", "value", "asset", "where", "pattern", "tags", "exclude", "rename", "period", "changes"}
+_ROW_IDENTITY |= {"columns", "units"}
 
 
 def _formula(text: str) -> str:

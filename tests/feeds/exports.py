@@ -68,6 +68,8 @@ TIMES = {
     "HHMM without its zeros": one(
         "Date,Time,kW", lambda t, v, _: f"{t:%m/%d/%Y},{t.hour * 100 + t.minute},{v}", QUARTERS
     ),
+    "hours saved as decimals": one("Date,Hour,MW", lambda t, v, _: f"{t:%F},{t.hour}.0,{v}"),
+    "serial days beside a clock": one("Date,Time,MW", lambda t, v, _: f"{45716 + t.day},{t:%R},{v}"),
     "HHMM": one("DATE,HHMM,kW", lambda t, v, _: f"{t:%Y%m%d},{t:%H%M},{v}"),
     "HHMMSS": one("Date,Time,kW", lambda t, v, _: f"{t:%Y%m%d},{t:%H%M%S},{v}", QUARTERS),
     "year, day of year and HHMM": one("Year,DOY,Time,Rn", lambda t, v, _: f"{t.year},{t:%j},{t.hour * 100},{v}"),
@@ -89,6 +91,11 @@ TIMES = {
     "ten digits, day first": one("time,kW", lambda t, v, _: f"{t:%d%m%Y%H},{v}"),
     "twelve digits": one("TIMESTAMP_START,TA", lambda t, v, _: f"{t:%Y%m%d%H%M},{v}"),
     "seconds since 1970": one("when,kW", lambda t, v, _: f"{t.timestamp():.0f},{v}"),
+    "seconds since 1970 beside a day's parts": one(
+        "timestamp,year,month,day,kW",
+        lambda t, v, _: f"{t.timestamp():.0f},{t:%Y,%m,%d},{v}",
+        options=("--set", "tags=kW"),
+    ),
     "digits around a colon": one("time,G", lambda t, v, _: f"{t:%Y%m%d:%H%M},{v}"),
     "a date and an hour in one cell": one("time,G", lambda t, v, _: f"{t:%d/%m/%Y %H},{v}"),
     "dotted clock beside the date": one("Aika;Teho", lambda t, v, _: f"{t:%d.%m.%Y %H.%M.%S};{comma(v)}"),
@@ -118,7 +125,10 @@ TIMES = {
     ),
     "a German clock": one("Datum;Uhrzeit;Wert", lambda t, v, _: f"{t:%d.%m.%Y;%R} Uhr;{v}"),
     "a zone as Windows names it": one(
-        "Time zone,(UTC+01:00) Amsterdam\nTime,Load", lambda t, v, _: f"{t:%F %T},{v}", days_from(BERLIN, 2025, 7, 1), BERLIN
+        "Time zone,(UTC+01:00) Amsterdam\nTime,Load",
+        lambda t, v, _: f"{t:%F %T},{v}",
+        days_from(BERLIN, 2025, 7, 1),
+        BERLIN,
     ),
     "a column of zones": one("Time,Time Zone,Load", lambda t, v, _: f"{t + HOUR:%F %T},CET,{v}"),
     "a zone in the title": one(
@@ -244,6 +254,10 @@ LAYOUTS = {
     "days of clock times": days([f"{n // 4:02}:{n % 4 * 15:02}" for n in range(96)], after=",Total"),
     "days that end at 24:00": days([f"{n}:00" for n in range(1, 25)], ends=True, before="Meter,"),
     "days that end at 00:00": days([f"{n // 2 % 24:02}:{n % 2 * 30:02}" for n in range(1, 49)], ends=True),
+    "days from right to left": Export(
+        "Date,18:00,12:00,06:00,00:00\n2025-03-17," + ",".join(str(v) for _, v in points(4, 6 * HOUR)[::-1]),
+        {0: points(4, 6 * HOUR)},
+    ),
     "days of intervals": days([f"{n:02}:00-{n + 1:02}:00" for n in range(24)]),
     "days of numbered hours": days([f"H{n}" for n in range(1, 25)], ends=True),
     "days of bare numbers": days([str(n) for n in range(1, 49)], ends=True, before="MPAN,"),
@@ -263,6 +277,7 @@ LAYOUTS = {
     "no header, and a date beside its clock": wide(
         "", lambda t, a, b, n: f"{t:%d.%m.%Y;%T};{comma(a)};{comma(b)}", UNNAMED
     ),
+    "a meter with no header under a title": one("# Meter 7", lambda t, v, _: f"{t:%F %T},{v}"),
     "no header under a title": wide("Logger 7", plain, UNNAMED),
     "a repeated name": wide("time,Temp,Temp", plain, UNNAMED),
     "groups above repeated names": wide(
@@ -342,6 +357,10 @@ ROLES = {
     "numbered machines on one clock": long(
         "time,nr,amps", lambda t, name, _, v: f"{t:%F %T},{name},{v}", fleet("123", 0)
     ),
+    "hours run are no time of day": Export(
+        "Date,Machine,Hours\n" + "".join(f"2025-03-1{day},{name},{day + 8}\n" for day in range(4) for name in "AB"),
+        {(name, "Hours"): [(MARCH + (day - 7) * 24 * HOUR, day + 8) for day in range(4)] for name in "AB"},
+    ),
     "a grade is no machine": wide("time,TI101,FI200,grade", lambda t, a, b, n: f"{t:%F %T},{a},{b},{'ABA'[n // 4]}"),
     "a rota is no machine": wide("time,TI101,FI200,crew", lambda t, a, b, n: f"{t:%F %T},{a},{b},{'XYZ'[n % 3]}"),
 }
@@ -393,6 +412,8 @@ REMARKS = {
     "the odd unit first": one(
         "Sampled,Test,Result,UoM", lambda t, v, n: f"{t:%F %T},S," + (f"{v},mg/l" if n else f"{v * 1000},µg/L")
     ),
+    "an element is no unit": one("Sampled,Test,Result,Units", lambda t, v, _: f"{t:%F %T},Potassium (K),{v},mg/L"),
+    "a test that is named like a unit": one("Sampled,Test,Result,Units", lambda t, v, _: f"{t:%F %T},pH,{v},SU"),
     "per cent among ppm": one(
         "Sampled,Test,Result,In", lambda t, v, n: f"{t:%F %T},S," + (f"{v},ppm" if n % 5 else f"{v / 1e4},%")
     ),

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import random
 import re
 import tomllib
 from collections import defaultdict
@@ -256,3 +257,19 @@ def test_lines_of_one_time_become_one_record_and_a_repeated_tag_starts_another(t
     records = list(read_records(save(tmp_path / "a.csv", text), SourceSettings()))
     assert all(isinstance(record, Record) for record in records)
     assert [(r.offset, r.values) for r in records] == [(2, {"a": 1, "b": "Shutdown"}), (4, {"a": 3, "c": None})]
+
+
+def test_init_drafts_or_refuses_a_damaged_export(command, tmp_path):
+    rng, outcomes = random.Random(0), set()
+    for _ in range(150):
+        export = rng.choice(list(EXPORTS.values()))
+        text = export.text[: rng.choice((60, 150, 400, 1500))]
+        for _ in range(rng.randint(0, 4)):
+            at = rng.randrange(len(text) + 1)
+            text = (
+                text[:at]
+                + rng.choice(("", '"', "\n", ",", ";", "9", "-", ":", "²"))
+                + text[at + rng.choice((0, 1, 9)) :]
+            )
+        outcomes.add(command("init", save(tmp_path / "a.csv", text), *export.options).exit_code)
+    assert outcomes == {0, 1}

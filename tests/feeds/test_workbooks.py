@@ -77,6 +77,15 @@ def test_a_small_workbook_of_vast_contents_is_refused(tmp_path, name):
         list(read_records(path, SourceSettings()))
 
 
+def test_a_stray_cell_far_to_the_right_of_a_table_does_no_harm(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["time", "a"], *([1_767_225_600 + n, n] for n in range(100))):
+        book.active.append(row)
+    book.active["XFD3"] = "x"
+    book.save(tmp_path / "a.xlsx")
+    assert [record.values["a"] for record in read_records(tmp_path / "a.xlsx", SourceSettings())] == list(range(100))
+
+
 def test_the_empty_rows_with_which_an_ods_file_ends_do_no_harm(tmp_path):
     cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
     rows = [
