@@ -56,7 +56,7 @@ class Addresser:
         self._problem: Rejected | None = None  # with a reading of the entry at hand
 
     def row(self, fields: dict[str, Any], offset: int, stamp: int | None) -> list[Record]:
-        """`address` for a flat row with nothing around it, and quick when it holds only a time, plain numbers and words.
+        """`address` for a flat row with nothing around it, and quick if it holds only a time, numbers and words.
 
         Its numbers must be floats or text, not integers.
         """
