@@ -20,7 +20,7 @@ from plantwatch.connectors.records import DAY
 from plantwatch.models.arrays import Floats, Ints
 from plantwatch.models.forecast.calendar import Calendar
 from plantwatch.models.forecast.experts import Cases, ForecastTrainingSet, kmeans_rnn
-from plantwatch.models.forecast.forecaster import Forecaster, SlotReadings
+from plantwatch.models.forecast.forecaster import Forecaster, ForecastRequest, SlotReadings
 from plantwatch.models.forecast.recurrent.network import Inputs
 from plantwatch.models.forecast.recurrent.training import Task, train
 from plantwatch.models.forecast.series import Series
@@ -101,11 +101,11 @@ def _as_served(load: Floats, times: Ints, split: int) -> dict[str, Floats]:
     forecaster = Forecaster.start(DAY // step, leads, ())
     days = Calendar("UTC", None, None, ()).days(np.append(times, times[-1] + step), step)
     readings = SlotReadings(load, np.empty((len(load), 0)), np.empty((len(load), 2, 0)))
-    forecaster.take(readings, days, None, leads[:0], len(load))
+    forecaster.take(readings, days, ForecastRequest())
     series = Series(forecaster.history, days, DAY // step, leads)
-    lessons, test = ForecastTrainingSet.of(replace(series, history=series.history[:split])), Cases(series, split - 1)
+    training, test = ForecastTrainingSet.of(replace(series, history=series.history[:split])), Cases(series, split - 1)
     screened = series.history.load[split - 1 : -1] - load[split - 1 : -1]  # not zero after a spike
     return {
-        name: screened + kmeans_rnn.fit(lessons, None, clustered, UPDATES).predict(test)[:-1, 0]
+        name: screened + kmeans_rnn.fit(training, None, clustered, UPDATES).predict(test)[:-1, 0]
         for name, clustered in (("As served, clustering off", False), ("As served", True))
     }

@@ -20,7 +20,7 @@ from plantwatch.daemon.settings.types import Names, PositiveDuration, Settings, 
 from plantwatch.models.forecast.calendar import WEEKDAYS, Calendar, public_holidays
 from plantwatch.models.forecast.experts import EXPERTS
 from plantwatch.models.forecast.forecaster import BACKBONE
-from plantwatch.models.forecast.options import DemandCharge, ForecastOptions
+from plantwatch.models.forecast.options import DEFAULT_EXPERTS, DemandCharge, ForecastOptions
 
 LONGEST_HORIZON = 14 * DAY
 MOST_HORIZONS = 48
@@ -66,7 +66,7 @@ def _zone(name: str) -> str:
 
 def _country(code: str) -> str:
     try:
-        public_holidays(code.upper())
+        public_holidays(code)
     except NotImplementedError:
         raise ValueError(
             f'no holidays are known for {code!r}; give a country like "DE" or a region like "DE-BY"'
@@ -87,6 +87,8 @@ class DemandSettings(Settings):
     days: Weekdays = tuple(range(7))
     on_holidays: bool = True
     floor: Power | None = None
+    price: Annotated[float, Field(gt=0)] | None = None  # for each kW of a period's peak
+    currency: Annotated[str, Field(max_length=8)] | None = None
 
     @field_validator("interval")
     @classmethod
@@ -102,6 +104,7 @@ class ForecastSettings(MonitorSettings):
         tuple[PositiveDuration, ...], BeforeValidator(_listed), Field(min_length=1, max_length=MOST_HORIZONS)
     ] = (10 * MINUTE, HOUR, DAY)
     model: str = "auto"
+    experts: Annotated[Names, Field(min_length=1)] = DEFAULT_EXPERTS
     augment: Literal["auto", "none", "md_mtd"] = "auto"
     pretrained: str | None = None
     buffer: Annotated[PositiveDuration, Field(ge=35 * DAY, le=731 * DAY)] = 84 * DAY
@@ -127,7 +130,8 @@ class ForecastSettings(MonitorSettings):
     limit: Power | None = None
     demand: DemandSettings | None = None
     warn_ahead: PositiveDuration = 4 * HOUR
-    alert_on: Literal["high", "value"] = "high"
+    alert_on: Literal["chance", "high", "value"] = "chance"
+    warn_above: Annotated[float, Field(gt=0, lt=1)] = ForecastOptions.warn_above
 
     section, kind = "forecasts", "forecast"
     identity_fields = ("inputs", "target", "meter", "interval")
@@ -153,10 +157,18 @@ class ForecastSettings(MonitorSettings):
     @field_validator("model")
     @classmethod
     def _known_model(cls, model: str) -> str:
-        known = ["auto", BACKBONE, *EXPERTS]
-        if model not in known:
+        if model not in ("auto", BACKBONE) and model not in EXPERTS:
+            known = ["auto", BACKBONE, *EXPERTS]
             raise ValueError(f"{model!r} is not one of {', '.join(known)}.{suggest(model, known)}")
         return model
+
+    @field_validator("experts")
+    @classmethod
+    def _known_experts(cls, experts: tuple[str, ...]) -> tuple[str, ...]:
+        for name in experts:
+            if name not in EXPERTS:
+                raise ValueError(f"{name!r} is not one of {', '.join(EXPERTS)}.{suggest(name, list(EXPERTS))}")
+        return tuple(sorted(set(experts)))
 
     @field_validator("pretrained")
     @classmethod
@@ -185,6 +197,12 @@ class ForecastSettings(MonitorSettings):
             raise ValueError('a counter is read at the end of an interval, so stamp cannot be "start"')
         if self.pretrained and self.model != "auto":
             raise ValueError('pretrained is an expert in the blend, so it needs model = "auto"')
+        if "experts" in self.model_fields_set and self.model != "auto":
+            raise ValueError('experts names those in the blend, so it needs model = "auto"')
+        if "warn_above" in self.model_fields_set and self.alert_on != "chance":
+            raise ValueError(f'warn_above is a chance, so it cannot go with alert_on = "{self.alert_on}"')
+        if self.demand and self.demand.price and not self.load_unit:
+            raise ValueError('to put a price on each kW, give the unit of the readings, as unit = "kW"')
         if self.weather in self.inputs:
             raise ValueError("weather names a source of forecasts; measured weather belongs in inputs alone")
         if self.weather_tags and not self.weather:
@@ -227,12 +245,19 @@ class ForecastSettings(MonitorSettings):
             raise ValueError(f'to compare the load with {quantity.unit}, give the unit of the readings, as unit = "kW"')
         return units.in_unit(quantity, self.load_unit)
 
+    @property
+    def price_in_load_unit(self) -> float | None:
+        """The demand charge for one unit of load. It is set for each kW, kVA or kvar, or for any other unit itself."""
+        if not (self.demand and self.demand.price and self.load_unit):
+            return None
+        return self.demand.price * units.kilos_in(self.load_unit)
+
     @cached_property
     def options(self) -> ForecastOptions:
         demand = None
         if self.demand:
-            charge: dict[str, Any] = {**dict(self.demand), "floor": self.in_load_unit(self.demand.floor)}
-            demand = DemandCharge(**charge)
+            charge = self.demand.model_dump(exclude={"price", "currency", "floor"})
+            demand = DemandCharge(**charge, floor=self.in_load_unit(self.demand.floor))
         converted: dict[str, Any] = {
             "calendar": Calendar(self.timezone, self.holidays, self.weekend, self.shutdowns),
             "weather": self.weather is not None,

@@ -31,6 +31,12 @@ def per_hour(unit: str) -> str:
     return unit[:-1] if is_energy(unit) else f"{unit}/h"
 
 
+def kilos_in(unit: str) -> float:
+    """How many kW, kVA or kvar one of an electric unit is; 1 for any other unit."""
+    match = _ELECTRIC.fullmatch(unit)
+    return _PREFIXES[match[1]] / 1e3 if match else 1.0
+
+
 def in_unit(quantity: Quantity, unit: str) -> float:
     if quantity.unit == unit:
         return quantity.number

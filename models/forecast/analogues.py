@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from plantwatch.models.arrays import Floats, Ints, Mask
-from plantwatch.models.forecast.features import PROFILE_DAYS, trailing_mean
+from plantwatch.models.forecast.features import PROFILE_DAYS
+from plantwatch.models.forecast.lookback import Lookback
 from plantwatch.models.forecast.series import Series, slots_in
 from plantwatch.models.stored import stored
 
@@ -49,21 +50,21 @@ class Likeness:
         self.series, self.slots, self.load = series, slots, series.history.load.astype(np.float64)
         per_day = series.per_day
         spans = max(slots_in(0.5, per_day), 2), max(slots_in(3, per_day), 4), max(per_day, 7)
-        start = max(int(slots[0]) - spans[-1], 0)
-        run, kept = np.arange(start, slots[-1] + 1), slots - start
+        lookback = Lookback(series, slots, spans)
+        run, kept = lookback.points, lookback.at_slots
         earlier = self._earlier(run)
         then = self.load[np.clip(earlier, 0, run[:, None])]
         above = self.load[run, None] - then
         self.begun = earlier[kept] >= 0
 
-        offsets = [above[kept], *(trailing_mean(above, span)[kept] for span in spans)]
+        offsets = [above[kept], *(lookback.mean(above, span) for span in spans)]
         self.offsets = np.diff(np.stack(offsets, axis=-1), prepend=0)
-        apart, moved_apart = np.abs(above), np.abs(np.diff(above, axis=0, prepend=above[:1]))
+        apart, moved_apart = np.abs(above), np.abs(lookback.changes(above))
         distances = np.stack(
             [
                 apart[kept],
-                *(trailing_mean(apart, span)[kept] for span in spans[1:]),
-                *(trailing_mean(moved_apart, span)[kept] for span in spans[:2]),
+                *(lookback.mean(apart, span) for span in spans[1:]),
+                *(lookback.mean(moved_apart, span) for span in spans[:2]),
             ],
             axis=-1,
         )

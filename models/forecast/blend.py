@@ -1,62 +1,120 @@
-"""Weigh the experts, lead by lead, by what they forecast before the readings came."""
+"""Weigh the experts, lead by lead, by what they forecast before the readings came.
+
+Weights start from each expert's own error. They then move to the mix that would have erred least, which favours an
+expert whose misses cancel the others'. That is done for each time of day and for each size of the expected move, as
+the expert that knows the nights seldom knows the morning's ramp.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from plantwatch.models.arrays import Floats, Ints, Mask
+from plantwatch.models.forecast.delay import DelayLine
 from plantwatch.models.forecast.series import decay
 from plantwatch.models.stored import stored
 
-_MEMORY_DAYS = 5
+_MEMORY_DAYS = 25
+_TIMES = 12  # parts of the day
+_MOVES = (-1, 0, 1)  # edges between sizes of the expected move, in mean absolute moves
+_CONTEXTS = _TIMES + len(_MOVES) + 1
+_CONTEXT_SHARE = 0.5  # of the evidence behind a context's weights; the rest is that of all contexts
+_CONTEXT_POWER = 0.7  # a slot's two contexts overlap, so each moves the weights less than it would alone
+_CORNER = 0.2  # mean absolute errors, below which a miss counts by its square
+_OPENING = 0.02  # of the weight is spread evenly before the mix is sought, so that a poor expert can still enter
+_ROUNDS = 5
 _TINY = 1e-30
 
 
-@stored("load_blend")
+@stored("load_mix")
 @dataclass
 class Blend:
-    """Expert 0 is the backbone, which always has an opinion. The others are judged against it, on the same slots."""
+    """Expert 0 is the backbone, which always has an opinion. The others are judged against it, on the same slots.
+
+    Evidence is added slot by slot, and the weights follow it at each `review`.
+    """
 
     per_day: int
     leads: Ints
-    pending: Floats  # [queue, expert]
+    priors: Floats  # [expert]: the weights with no evidence
+    pending: DelayLine  # each opinion, the blend, and the two contexts
     misses: Floats  # [(the expert's, the backbone's, their count), lead, expert]: sums of absolute misses
-    weights: Floats  # [lead, expert], not normalised
+    products: Floats  # [lead, context, expert, expert]: sums of products of misses, weighted as in Huber's loss
+    moves: Floats  # [(sum, count), lead]: of absolute expected moves
+    weights: Floats  # [lead, expert]
+    leanings: Floats  # [lead, context, expert]: factors on the weights
+    usual: Floats  # [(the backbone's miss, the expected move), lead]: their mean sizes at the last review
 
     @classmethod
-    def start(cls, per_day: int, leads: Ints, experts: int) -> "Blend":
-        pending = np.full((leads.sum(), experts), np.nan, np.float32)
-        return cls(per_day, leads, pending, np.zeros((3, len(leads), experts)), np.ones((len(leads), experts)))
+    def start(cls, per_day: int, leads: Ints, priors: Floats) -> "Blend":
+        count, experts = len(leads), len(priors)
+        blend = cls(
+            per_day,
+            leads,
+            priors,
+            DelayLine.start(leads, experts + 3),
+            np.zeros((3, count, experts)),
+            np.zeros((count, _CONTEXTS, experts, experts)),
+            np.zeros((2, count)),
+            np.ones((count, experts)),
+            np.ones((count, _CONTEXTS, experts)),
+            np.zeros((2, count)),
+        )
+        blend.review(0)
+        return blend
 
-    def judge(self, queue: Ints, reading: float) -> None:
-        misses = np.abs(self.pending[queue] - reading)
-        spoke = misses == misses
-        self.misses *= decay(_MEMORY_DAYS * max(self.per_day, 6))
-        for sums, more in zip(self.misses, (misses, misses[:, :1], 1)):
-            np.add(sums, more, out=sums, where=spoke)
+    def take(self, first: int, opinions: Floats, loads: Floats, good: Mask, turns: Floats) -> Floats:
+        """Blend [slot, lead, expert] opinions, of which any but the first may be NaN, and judge those now due.
 
-    def reweigh(self, usual_miss: Floats) -> None:
-        """`usual_miss` is each lead's mean absolute error. Half a day of it stands for no evidence yet."""
-        prior = (usual_miss * self.per_day / 2)[:, None] + _TINY
-        ratios = (self.misses[0] + prior) / (self.misses[1] + prior)
-        # Misses at a long lead overlap, so a difference between experts says less there.
-        reach = np.minimum(self.leads / self.per_day, 1)
-        self.weights = (ratios.min(axis=1, keepdims=True) / ratios) ** (22 - 15 * reach[:, None] ** 0.25) + _TINY
-        # The learners share their features, and at a long lead their few lessons, so they would outvote the backbone.
-        self.weights[:, 0] *= 1 + reach
-
-    def issue(self, queue: Ints, opinions: Floats, scored: bool) -> Floats:
-        """Blend [lead, expert] opinions, of which any but the first may be NaN.
-
-        The weighted mean is drawn towards the weighted median, so that one expert's blunder does little harm.
+        `turns` are the targets' times of day, from 0 to 1.
         """
-        self.pending[queue] = opinions if scored else np.nan
-        present = opinions == opinions
-        weights, opinions = self.weights * present, np.where(present, opinions, 0)
-        weights /= weights.sum(axis=1, keepdims=True)
-        apart = np.abs(opinions - (weights * opinions).sum(axis=1, keepdims=True))
-        weights /= apart + (0.3 * (weights * apart).sum(axis=1, keepdims=True) + _TINY)
-        return (weights * opinions).sum(axis=1) / weights.sum(axis=1)
+        present, leads = opinions == opinions, np.arange(len(self.leads))
+        known, weights = np.where(present, opinions, 0), self.weights * present
+        moves = (weights * known).sum(axis=2) / weights.sum(axis=2) - loads[:, None]
+        times = (turns * _TIMES).astype(int)
+        # The small shift keeps a move of exactly nothing from changing sides by rounding.
+        sizes = _TIMES + np.digitize(moves / np.where(self.usual[1] > 0, self.usual[1], np.inf) + 1e-6, _MOVES)
+        values = _soft_median(known, weights * self.leanings[leads, times] * self.leanings[leads, sizes])
+
+        self.moves += np.abs(moves[good]).sum(axis=0), np.full(len(leads), good.sum())
+        issued = np.concatenate([opinions, np.stack([values, times, sizes], axis=2)], axis=2)
+        due = self.pending.exchange(first, np.where(good[:, None, None], issued, np.nan))
+        self._judge(due[good], loads[good])
+        return values
+
+    def _judge(self, due: Floats, loads: Floats) -> None:
+        misses = due[..., :-2] - loads[:, None, None]
+        own, blended = misses[..., :-1], np.nan_to_num(misses[..., -1:])
+        spoke = own == own
+        self.misses += [np.where(spoke, part, 0).sum(axis=0) for part in (np.abs(own), np.abs(own[..., :1]), 1)]
+        usual = np.where(self.usual[0] > 0, self.usual[0], np.inf)[:, None]
+        # An expert that kept quiet is taken to have agreed with the blend.
+        scaled = (np.where(spoke, own, blended) / np.sqrt((np.abs(blended) + _CORNER * usual) * usual)).swapaxes(0, 1)
+        within = (due[..., -2:, None] == np.arange(_CONTEXTS)).any(axis=2).transpose(1, 2, 0)
+        self.products += (scaled.mT[:, None] * within[:, :, None]) @ scaled[:, None]
+
+    def review(self, slots: int) -> None:
+        """Set the weights from the evidence, which has aged by `slots` since the last time."""
+        kept = decay(_MEMORY_DAYS * max(self.per_day, 6)) ** slots
+        for sums in (self.misses, self.products, self.moves):
+            sums *= kept
+        own, backbone, counts = self.misses
+        self.usual = np.array([own[:, 0] / (counts[:, 0] + _TINY), self.moves[0] / (self.moves[1] + _TINY)])
+
+        doubt = self.usual[0, :, None] * self.per_day / 2 + _TINY  # half a day of equal errors
+        ratios = (own + doubt) / (backbone + doubt)
+        # Misses at a long lead overlap, so a difference between experts says less there.
+        reach = np.minimum(self.leads / self.per_day, 1)[:, None]
+        alone = self.priors * (ratios.min(axis=1, keepdims=True) / ratios) ** (15 - 8 * reach**0.25)
+        alone[:, :1] *= 1 + 3 * reach  # the backbone is itself a blend of many
+        alone = (1 - _OPENING) * alone / alone.sum(axis=1, keepdims=True) + _OPENING * self.priors / self.priors.sum()
+
+        products = self.products / self.leads[:, None, None, None] ** 0.7
+        overall = products[:, _TIMES:].sum(axis=1, keepdims=True)
+        siblings = np.where(np.arange(_CONTEXTS) < _TIMES, min(_TIMES, self.per_day), _CONTEXTS - _TIMES)[:, None, None]
+        by_context = (1 - _CONTEXT_SHARE) * overall + _CONTEXT_SHARE * siblings * products
+        best = _best_mix(np.concatenate([overall, by_context], axis=1), alone[:, None])
+        self.weights, self.leanings = best[:, 0], ((best[:, 1:] + 1e-3) / (best[:, :1] + 1e-3)) ** _CONTEXT_POWER
 
     def shares(self, present: Mask) -> Floats:
         """[lead, expert]: the weights among the experts present."""
@@ -67,3 +125,26 @@ class Blend:
         """[lead, expert]: recent MAE; NaN with no evidence."""
         own, _, counts = self.misses
         return np.divide(own, counts, out=np.full(own.shape, np.nan), where=counts > 0)
+
+
+def _soft_median(opinions: Floats, weights: Floats) -> Floats:
+    """The weighted mean, drawn towards the weighted median, so that one expert's blunder does little harm."""
+    weights = weights / weights.sum(axis=2, keepdims=True)
+    apart = np.abs(opinions - (weights * opinions).sum(axis=2, keepdims=True))
+    weights /= apart + ((weights * apart).sum(axis=2, keepdims=True) + _TINY)
+    return (weights * opinions).sum(axis=2) / weights.sum(axis=2)
+
+
+def _best_mix(products: Floats, start: Floats) -> Floats:
+    """The weights w that minimise w'Pw / 2 plus their Kullback-Leibler distance from `start`.
+
+    Newton's steps are taken in log weights, which keeps them positive.
+    """
+    weights, identity = np.broadcast_to(start, products.shape[:-1]), np.eye(start.shape[-1])
+    for _ in range(_ROUNDS):
+        pulls = (products @ weights[..., None])[..., 0]
+        curvature = (products - pulls[..., None]) * weights[..., None, :] + identity
+        step = np.linalg.solve(curvature, (pulls + np.log(weights / start))[..., None])[..., 0]
+        weights = weights * np.exp(-np.clip(step - (step * weights).sum(axis=-1, keepdims=True), -1.5, 1.5))
+        weights /= weights.sum(axis=-1, keepdims=True)
+    return weights

@@ -15,17 +15,24 @@ from plantwatch.models.forecast.series import SHUTDOWN, Days
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _QUARTER = 15 * MINUTE  # clocks change on a quarter of an hour
+_GRAIN = 30 * SECOND  # every step is a multiple of this
+_CACHED_DAYS = 16
 
 
 @cache
 def public_holidays(code: str) -> Any:
-    """For a country such as "DE" or a region such as "DE-BY". Raises NotImplementedError for an unknown one."""
+    """For a country such as "DE" or a region such as "DE-BY", in any letter case.
+
+    Raises NotImplementedError for an unknown one.
+    """
     import holidays
 
-    country, _, region = code.partition("-")
-    if country not in holidays.list_supported_countries():
+    country, _, region = (part.strip() for part in code.partition("-"))
+    if country.upper() not in holidays.list_supported_countries():
         raise NotImplementedError(code)
-    return holidays.country_holidays(country, subdiv=region or None)
+    whole = holidays.country_holidays(country.upper())
+    names = {name.casefold(): name for name in (*whole.subdivisions_aliases, *whole.subdivisions)}
+    return holidays.country_holidays(country.upper(), subdiv=names.get(region.casefold(), region)) if region else whole
 
 
 def iso_time(time: int) -> str:
@@ -57,13 +64,26 @@ class Calendar:
         kind, rest, special, _ = self._describe(local).T
         return Days(local // step, kind, rest, special.astype(bool))
 
+    def stretch(self, first: int, count: int, step: int) -> Days:
+        """`days` for `count` times a step apart. The meters of a fleet share the arrays, so none writes to them."""
+        slot, batch = first // step, _CACHED_DAYS * DAY // step
+        start, phase = slot // batch * batch, first % step // _GRAIN * _GRAIN
+        return _stretch(self, start * step + phase, -((start - slot - count) // batch) * batch, step)[
+            slot - start : slot - start + count
+        ]
+
     def holidays(self, local: Ints) -> Mask:
         return self._describe(local)[:, 3].astype(bool)
 
     def _describe(self, local: Ints) -> Ints:
         day = local // DAY
         first = int(day.min())
-        return np.array([_sort_of_day(self, number) for number in range(first, day.max() + 1)])[day - first]
+        return np.array([_sort_of_day(self, number) for number in range(first, day.max() + 1)], np.int8)[day - first]
+
+
+@lru_cache(32)
+def _stretch(calendar: Calendar, first: int, count: int, step: int) -> Days:
+    return calendar.days(first + step * np.arange(count), step)
 
 
 @lru_cache(4096)
@@ -85,6 +105,9 @@ def _sort_of_day(calendar: Calendar, day: int) -> tuple[int, int, bool, bool]:
     if any(first <= today <= last for first, last in calendar.shutdowns):
         return SHUTDOWN, 2, True, holiday
     last = max((day for day in weekend if (day + 1) % 7 not in weekend), default=6)
+    if known is not None and today in known.weekend_workdays and today.weekday() in weekend:
+        # It is worked in exchange for a day off beside a holiday, and so is like the week's last working day.
+        return next((day % 7 for day in range(last + 7, last, -1) if day % 7 not in weekend), last), 0, False, holiday
     if holiday and today.weekday() != last:
         return last, 2, True, holiday
     return today.weekday(), (today.weekday() in weekend) * (1 + (today.weekday() == last)), False, holiday

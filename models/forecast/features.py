@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plantwatch.models.arrays import Floats, Ints, Mask
+from plantwatch.models.forecast.averages import weighted_mean, weighted_median
+from plantwatch.models.forecast.lookback import Lookback
 from plantwatch.models.forecast.series import Series, slots_in
 
 PROFILE_DAYS = 28
@@ -66,28 +68,8 @@ def features(series: Series, first: int) -> list[Features]:
     return [today.ahead(index) for index in range(len(series.leads))]
 
 
-def trailing_mean(values: Floats, span: int) -> Floats:
-    """Along the first axis, with zeros before the start."""
-    sums = np.cumsum(values, axis=0, dtype=np.float64)
-    sums[span:] = sums[span:] - sums[:-span]
-    return sums / span
-
-
 def _lagged(values: NDArray[Any], slots: Ints) -> NDArray[Any]:
     return values[np.maximum(slots, 0)]
-
-
-def _average(values: Floats, weights: Floats, otherwise: Floats) -> Floats:
-    total = weights.sum(axis=1)
-    return np.where(total > 0, np.einsum("ij,ij->i", values, weights) / np.maximum(total, 1e-300), otherwise)
-
-
-def _weighted_median(values: Floats, weights: Floats, otherwise: Floats) -> Floats:
-    order = np.argsort(values, axis=1, kind="stable")
-    rows = np.arange(len(values))
-    mass = np.cumsum(weights[rows[:, None], order], axis=1)
-    middle = (mass < 0.4999 * mass[:, -1:]).sum(axis=1)  # not a half, where rounding would settle ties
-    return np.where(mass[:, -1] > 0, values[rows, order[rows, middle]], otherwise)
 
 
 class _Today:
@@ -95,44 +77,40 @@ class _Today:
 
     def __init__(self, series: Series, first: int) -> None:
         self.series, history, per_day = series, series.history, series.per_day
-        start = max(first - _CONTEXT_DAYS * per_day - 1, 0)
-        slots = np.arange(start, len(history))
-        self.keep = keep = slice(first - start, None)
-        self.slots, self.load = slots[keep], history.load.astype(np.float64)
-        load, self.now = self.load[slots], self.load[self.slots]
         spans = [max(slots_in(hours, per_day), least) for hours, least in ((0.5, 2), (2, 4), (8, 1), (24, 1), (48, 1))]
         spans = [min(span, _CONTEXT_DAYS * per_day) for span in spans]
+        self.slots, self.load = np.arange(first, len(history)), history.load.astype(np.float64)
+        self.lookback = lookback = Lookback(series, self.slots, spans)
+        points, keep = lookback.points, lookback.at_slots
+        load, self.now = self.load[points], self.load[self.slots]
 
-        earlier = series.earlier(slots, _BACK)
+        earlier = series.earlier(points, _BACK)
         then = _lagged(self.load, earlier)
-        weights = self._day_weights(slots, earlier, earlier >= 0)
+        weights = self._day_weights(points, earlier, earlier >= 0)
         self.earlier, self.then = earlier[keep], then[keep]
-        lags = (1, 2, 3, 4, 6, max(slots_in(2, per_day), 9))
-        self.columns: list[Floats] = [self.now - _lagged(self.load, self.slots - lag) for lag in lags]
-        offsets = [load - history.usual[slots], *(load - _average(then, w, load) for w in weights)]
-        self.offsets = [offset[keep] for offset in offsets]
-        for index, offset in enumerate(offsets):
-            self.columns += [offset[keep], np.diff(offset, prepend=offset[0])[keep]]
-            self.columns += [trailing_mean(offset, span)[keep] for span in (spans if index in (0, 4) else spans[1::2])]
+        lags = np.array([1, 2, 3, 4, 6, max(slots_in(2, per_day), 9)])
+        self.columns: list[Floats] = [*(self.now - _lagged(self.load, self.slots - lags[:, None]))]
+        offsets = np.column_stack(
+            [load - history.usual[points], *(load - weighted_mean(then, w, load) for w in weights)]
+        )
+        changes, means = lookback.changes(offsets), [lookback.mean(offsets, span) for span in spans]
+        self.offsets = offsets[keep].T
+        for index, (offset, change) in enumerate(zip(self.offsets, changes[keep].T)):
+            self.columns += [offset, change, *(mean[:, index] for mean in (means if index in (0, 4) else means[1::2]))]
 
         # How unlike the last hours each earlier day was.
         apart = np.abs(load[:, None] - then)
-        self.distances = [trailing_mean(apart, span)[keep] for span in spans[1:3]]
-        surprise = np.abs(np.diff(offsets[0], prepend=0))
-        self.levels = [self.now, *(trailing_mean(surprise, span)[keep] for span in spans[1::2])]
+        self.distances = [lookback.mean(apart, span) for span in spans[1:3]]
+        self.levels = [self.now, *(lookback.mean(np.abs(changes[:, 0]), span) for span in spans[1::2])]
 
         # A small surprise tends to pass and a large one to stay, which a linear learner needs these columns to see.
-        limit = 2 * self.levels[-1]
-        for lag in (1, 2, 4):
-            self.columns.append(
-                np.clip((offsets[0] - _lagged(offsets[0], np.arange(len(slots)) - lag))[keep], -limit, limit)
-            )
+        limit, before = 2 * self.levels[-1], np.maximum(self.slots - np.array([[1], [2], [4]]), 0)
+        self.columns += [*np.clip(self.offsets[0] - (self.load[before] - history.usual[before]), -limit, limit)]
         self.columns.append(np.clip(self.offsets[0], -2 * limit, 2 * limit))
         for count in (3, 7):
-            self.columns.append(
-                np.median(_lagged(self.load, self.slots[:, None] - np.arange(count)), axis=1) - self.now
-            )
-        self.outside = self._other_tags(slots, earlier[:, :7], spans)
+            latest = _lagged(self.load, self.slots[:, None] - np.arange(count))
+            self.columns.append(np.sort(latest, axis=1)[:, count // 2] - self.now)
+        self.outside = self._other_tags(earlier[:, :7], spans[1])
 
     def _day_weights(self, slots: Ints, earlier: Ints, known: Mask) -> list[Floats]:
         """The latest day, recent days, those alike in a five-day and a six-day week, and those of the same kind."""
@@ -142,18 +120,19 @@ class _Today:
         five, six = ((((then > n) == (now > n)) + 1e-4) * rate**_BACK for n, rate in ((0, 0.9), (1, 0.8)))
         return [known * w for w in (1e-6**_BACK, 0.6**_BACK, five, six, same_kind * 0.96**_BACK + 1e-3 * five)]
 
-    def _other_tags(self, slots: Ints, earlier: Ints, spans: list[int]) -> list[Floats]:
-        others, columns = self.series.history.others, []
-        for tag in range(others.shape[1]):
-            values = others[:, tag].astype(np.float64)
-            then = _lagged(values, earlier)
-            weights = (np.isfinite(then) & (earlier >= 0)) * 0.7 ** _BACK[: earlier.shape[1]]
-            offset = values[slots] - _average(np.nan_to_num(then), weights, values[slots])
-            change = np.nan_to_num(np.diff(offset, prepend=offset[0]))
-            offset = np.nan_to_num(offset)
-            mean = trailing_mean(offset, spans[1])
-            columns += [column[self.keep] for column in (change, offset - mean, mean)]
-        return columns
+    def _other_tags(self, earlier: Ints, span: int) -> list[Floats]:
+        """For each tag: how it departs from the last days, as a change, against its recent mean, and as that mean."""
+        others, lookback = self.series.history.others, self.lookback
+        if not others.shape[1]:
+            return []
+        values, then = others[lookback.points].astype(np.float64), _lagged(others, earlier)
+        weights = (then == then) * ((earlier >= 0) * 0.7 ** _BACK[: earlier.shape[1]])[..., None]
+        totals = weights.sum(axis=1)
+        usual = (np.where(then == then, then, 0) * weights).sum(axis=1) / np.maximum(totals, 1e-300)
+        offsets = values - np.where(totals > 0, usual, values)
+        changes, offsets = np.nan_to_num(lookback.changes(offsets)), np.nan_to_num(offsets)
+        means, keep = lookback.mean(offsets, span), lookback.at_slots
+        return [*np.stack([changes[keep], offsets[keep] - means, means], axis=2).reshape(len(keep), -1).T]
 
     def ahead(self, index: int) -> Features:
         series, slots, now = self.series, self.slots, self.now
@@ -167,7 +146,7 @@ class _Today:
         moves, backbone = later - self.then, history.backbone[slots, index] - now
         weights = self._day_weights(target, earlier, known)
         columns = [backbone, *self.columns]
-        columns += [_average(later, w, now) - now + offset for w, offset in zip(weights, self.offsets[1:])]
+        columns += [weighted_mean(later, w, now) - now + offset for w, offset in zip(weights, self.offsets[1:])]
 
         # The same moves a little earlier and later, since a ramp rarely keeps its exact time.
         paired = known & (self.earlier >= 0)
@@ -176,23 +155,23 @@ class _Today:
             beside = self.load[np.clip(earlier + shift, 0, slots[:, None])] - later
             if 2 * lead < per_day:
                 beside -= self.load[np.clip(self.earlier + shift, 0, slots[:, None])] - self.then
-            columns += [_average(beside, w, 0 * now) for w in weights[1:3]]
+            columns += [weighted_mean(beside, w, 0 * now) for w in weights[1:3]]
 
         like = weights[2] * (1 + 2 * (_lagged(days.kind, earlier) == days.kind[target, None]))
-        columns += [_weighted_median(moves, like * paired, backbone), _weighted_median(later, like, now) - now]
+        columns += [weighted_median(moves, like * paired, backbone), weighted_median(later, like, now) - now]
         for distance in self.distances:
             distance = np.where(paired, distance, np.inf)
             floor = 1e-4 * np.abs(self.then).mean(axis=1, keepdims=True) + 1e-30
             nearest = np.minimum(distance.min(axis=1, keepdims=True), 1e30)
             alike = ((nearest + floor) / (distance + floor)) ** 3 * np.sqrt(like)
-            columns += [_average(moves, alike, backbone), now - _average(self.then, alike, now)]
-        columns.append(_weighted_median(later, alike, now) - now)
+            columns += [weighted_mean(moves, alike, backbone), now - weighted_mean(self.then, alike, now)]
+        columns.append(weighted_median(later, alike, now) - now)
 
         # What the backbone missed at this lead: just now, and at the target's time on earlier days.
         issued = history.backbone[:, index]
         columns.append(now - _lagged(issued, slots - lead))
         misses = later - issued[np.clip(earlier - lead, 0, slots[:, None])]
-        columns += [_average(misses, w * (earlier >= lead + per_day), 0 * now) for w in weights[2::2]]
+        columns += [weighted_mean(misses, w * (earlier >= lead + per_day), 0 * now) for w in weights[2::2]]
 
         turn = days.clock[target] % per_day / per_day
         setting = [turn, days.kind[target], days.rest[target], days.rest[slots], now + backbone, *self.levels]
@@ -206,7 +185,7 @@ class _Today:
             present = outlook[:, 0, tag].astype(np.float64)
             coming = outlook[self.slots, 1 + index, tag].astype(np.float64)
             then = present[np.clip(earlier, 0, self.slots[:, None])]
-            usual = _average(np.nan_to_num(then), weights * np.isfinite(then), coming)
+            usual = weighted_mean(np.nan_to_num(then), weights * np.isfinite(then), coming)
             for before in (usual, present[self.slots]):
                 columns += [np.nan_to_num(coming - before), np.nan_to_num(coming**2 - before**2)]
         return columns

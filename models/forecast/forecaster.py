@@ -1,23 +1,23 @@
 """One meter's forecasts: screen each reading, step the backbone, ask the experts, blend them and add bands."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from plantwatch.models.arrays import Floats, Ints, Mask
 from plantwatch.models.forecast.bands import Bands
 from plantwatch.models.forecast.blend import Blend
-from plantwatch.models.forecast.features import REACH_DAYS
 from plantwatch.models.forecast.panel import Panel
-from plantwatch.models.forecast.scorecard import HorizonScorecard
-from plantwatch.models.forecast.screening import MeterScreen, ReadingQuality
-from plantwatch.models.forecast.series import Days, LoadHistory, Series, queue_places, slots_in
+from plantwatch.models.forecast.rules import RULES, rule_forecasts
+from plantwatch.models.forecast.screening import MeterKind, MeterScreen, ReadingQuality
+from plantwatch.models.forecast.series import Days, LoadHistory, Series
 from plantwatch.models.forecast.smoothing import Smoothers
 from plantwatch.models.stored import stored
 
 BACKBONE = "smoothing"
 PRETRAINED = "pretrained"
+_RULE_PRIOR = 0.7  # of a fitted expert's weight
 
 
 @dataclass(frozen=True)
@@ -28,30 +28,66 @@ class SlotReadings:
     others: Floats  # as in `LoadHistory`
     outlook: Floats
 
+    def __getitem__(self, part: slice) -> "SlotReadings":
+        return SlotReadings(self.load[part], self.others[part], self.outlook[part])
 
-@stored("load_issued")
+
+@dataclass(frozen=True)
+class ForecastRequest:
+    """What is wanted of each slot, and of whom."""
+
+    points: Ints = field(default_factory=lambda: np.zeros(0, int))  # leads to read off the curve
+    panel: Panel | None = None
+    only: str | None = None  # the expert that serves alone wherever it has an opinion
+    meter: MeterKind = field(default_factory=MeterKind)
+
+
+@stored("load_slot_forecasts")
 @dataclass(frozen=True)
 class Issued:
     """What was made of each slot."""
 
     quality: Ints
     load: Floats  # the reading, or its estimate
+    measured: Floats  # the reading if it may be a real load, even one that was set aside; otherwise NaN
     age: Ints  # slots since a reading that could be used
     stuck: Ints  # slots since the meter's value last changed
     readings: Ints  # that had been learned
-    forecasts: Floats  # [slot, (value, low, high), lead]
-    curves: Floats  # [slot, (value, low, high), point]
+    limits: Floats  # [slot, 2]: the lowest and highest load lately
+    shifted: Mask  # the level has stepped within the last day
+    dead: Mask  # the load is nothing at all, when it should not be
     naive: Mask  # [slot, lead]: the target's time of day had not been seen yet
     novel: Mask  # [slot, lead]: the target is the first holiday or shutdown that has been met
-    behind: Mask  # [slot, lead]: a naive method has lately done better
-    shifted: Mask  # the level has stepped within the last day
     unforeseen: Mask  # [slot, lead]: no weather forecast covered the target
+    lately: Floats  # [slot, lead]: the size of the latest misses
+    forecasts: Floats  # [slot, (value, low, high), lead]
+    curves: Floats  # [slot, (value, low, high), point]
+
+    def __len__(self) -> int:
+        return len(self.load)
 
     def __getitem__(self, part: slice | Ints) -> "Issued":
         return Issued(**{name: column[part].copy() for name, column in vars(self).items()})
 
-    def followed_by(self, later: "Issued") -> "Issued":
-        return Issued(**{name: np.concatenate([column, getattr(later, name)]) for name, column in vars(self).items()})
+    @classmethod
+    def joined(cls, parts: list["Issued"]) -> "Issued":
+        if len(parts) == 1:
+            return parts[0]
+        return cls(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in vars(parts[0])})
+
+    @classmethod
+    def blank(cls, count: int, leads: int, points: int) -> "Issued":
+        return cls(
+            np.zeros(count, np.int8),
+            *np.zeros((2, count)),
+            *np.zeros((3, count), int),
+            np.zeros((count, 2)),
+            *np.zeros((2, count), bool),
+            *np.zeros((3, count, leads), bool),
+            np.zeros((count, leads)),
+            np.zeros((count, 3, leads)),
+            np.zeros((count, 3, points)),
+        )  # type: ignore[call-arg]
 
 
 @stored("load_guest")
@@ -62,10 +98,18 @@ class PretrainedForecast:
     slot: int  # of `path[0]`, which is the load then
     path: Floats
 
+    def opinions(self, first: int, leads: Ints, loads: Floats, carry: Floats) -> Floats:
+        """[slot, lead] from `first` on: the path, moved by the share `carry` of its present error."""
+        path, ages = np.append(self.path, np.nan), first - self.slot + np.arange(len(loads))[:, None]
+        now, later = path[np.minimum(ages, len(path) - 1)], path[np.minimum(ages + leads, len(path) - 1)]
+        return later + carry * (loads[:, None] - now)
+
 
 @stored("load_forecaster")
 @dataclass
 class Forecaster:
+    """Forecasts on one grid, for fixed leads."""
+
     per_day: int
     leads: Ints  # rising
     names: tuple[str, ...]  # of the experts, the backbone first
@@ -74,243 +118,204 @@ class Forecaster:
     smoothers: Smoothers
     blend: Blend
     bands: Bands
-    scorecard: HorizonScorecard
-    guest: PretrainedForecast | None = None
+    pretrained: PretrainedForecast | None = None
     age: int = 0
     special_readings: list[int] = field(default_factory=lambda: [0, 0])  # on holidays, and on shutdown days
-    behind: Mask = field(default_factory=lambda: np.zeros(1, bool))
+    reviewed: int = 0  # the slot at which weights and bands last followed the evidence
     last: Issued | None = None
 
     @classmethod
-    def start(cls, per_day: int, leads: Ints, experts: tuple[str, ...]) -> "Forecaster":
-        names = (BACKBONE, *experts)
-        return cls(
-            per_day,
-            leads,
-            names,
-            LoadHistory.empty(len(leads)),
-            MeterScreen(per_day),
-            Smoothers.start(per_day, leads),
-            Blend.start(per_day, leads, len(names)),
-            Bands.start(per_day, leads),
-            HorizonScorecard.start(per_day, leads),
-        )
+    def start(cls, per_day: int, leads: Ints, experts: tuple[str, ...] = ()) -> "Forecaster":
+        names, history = (BACKBONE, *experts), LoadHistory.empty(len(leads))
+        parts = Smoothers.start(per_day, leads), new_blend(per_day, leads, names), Bands.start(per_day, leads)
+        return cls(per_day, leads, names, history, MeterScreen(per_day), *parts)
+
+    def set_experts(self, experts: tuple[str, ...]) -> bool:
+        """Whether they are others than before. Those that stay keep their record, but the mix is learned anew."""
+        if experts == self.names[1:]:
+            return False
+        before, misses, self.names = self.names, self.blend.misses, (BACKBONE, *experts)
+        self.blend = new_blend(self.per_day, self.leads, self.names)
+        for index, name in enumerate(self.names):
+            if name in before:
+                self.blend.misses[..., index] = misses[..., before.index(name)]
+        self.blend.review(0)
+        return True
 
     @property
     def slots(self) -> int:
         """How many have been taken."""
         return self.smoothers.slot
 
-    @property
-    def reach(self) -> int:
-        """How many slots of history `take` looks at."""
-        return min(len(self.history), self._furthest)
-
-    @property
-    def _furthest(self) -> int:
-        return REACH_DAYS * self.per_day + int(self.leads[-1])
-
     def present(self, panel: Panel | None) -> Mask:
         """Which experts have a say."""
-        having = {BACKBONE, *(panel.experts if panel else ()), *([PRETRAINED] if self.guest else [])}
+        having = {BACKBONE, *RULES, *(panel.experts if panel else ()), *([PRETRAINED] if self.pretrained else [])}
         return np.array([name in having for name in self.names])
 
     def shares(self, panel: Panel | None) -> Floats:
         """[lead, expert]: each one's weight."""
-        return self.blend.shares(self.present(panel))
+        present = np.tile(self.present(panel), (len(self.leads), 1))
+        if panel and panel.leads:
+            present[panel.leads :] &= self.present(None)
+        return self.blend.shares(present)
 
-    def drifting(self, times: float) -> bool:
-        """Whether the last day's misses at some lead were that many times those of the days before."""
-        return bool((self.scorecard.last_day() > times * self.bands.overall + 1e-9).any())
-
-    def take(
-        self,
-        readings: SlotReadings,
-        days: Days,
-        panel: Panel | None,
-        points: Ints,
-        capacity: int,
-        only: str | None = None,
-    ) -> Issued:
-        """`days` starts `reach` slots before the readings, and ends a longest lead after them.
-
-        A curve is made through the leads in `points`, and `capacity` slots are kept, or as many as features need.
-        With `only`, that expert alone serves wherever it has an opinion.
-        """
-        first, count, start = self.reach, len(readings.load), self.slots
-        before = self.history[len(self.history) - first :]
-        fresh, steps = self._smooth(readings, days[first:], points)
-        series = Series(before.followed_by(fresh), days, self.per_day, self.leads)
-        self.history = self.history.followed_by(fresh)[-max(capacity, self._furthest + self.per_day) :]
-
-        said = panel.opinions(series, first) if panel else {}
-        slots = np.arange(first, first + count)[:, None]
-        special, shutdown = (flags[slots] | flags[slots + self.leads] for flags in (days.special, days.shutdown))
-        # The pretrained model knows no holidays, and the others have next to no lessons from shutdowns.
-        said[PRETRAINED] = np.where(special, np.nan, self._guest_opinions(start, fresh.load, steps.carry))
-        said = {name: np.where(shutdown, np.nan, opinion) for name, opinion in said.items()} | {
-            BACKBONE: fresh.backbone
-        }
-        absent = np.full(fresh.backbone.shape, np.nan)
-        opinions = np.stack([said.get(name, absent) for name in self.names], axis=-1)
-        chosen = said.get(only, absent) if only else None
-        issued = self._issue(start, series, first, steps, opinions, chosen, points)
-        self.last = issued[count - 1 :]
-        return issued
+    def take(self, readings: SlotReadings, days: Days, request: ForecastRequest) -> Issued:
+        """`days` starts with the history, and runs past the readings by the longest lead or point."""
+        parts, taken = [], 0
+        while taken < len(readings.load):
+            due = self._next_review()
+            parts.append(self._take(readings[taken : taken + due - self.slots], days, request))
+            taken += len(parts[-1])
+            if self.slots == due:
+                self.blend.review(due - self.reviewed)
+                self.bands.review(due - self.reviewed)
+                self.reviewed = due
+        self.last = parts[-1][-1:]
+        return Issued.joined(parts)
 
     def curve(self, days: Days, points: Ints) -> Floats:
         """[(value, low, high), point] from the last slot, which is where `days` starts."""
         assert self.last is not None
-        places = self.smoothers.places(days)
-        load = float(self.last.load[0])
-        shape = self.smoothers.shape(places[np.concatenate([[0], self.leads, points])])
-        hours = self.bands.hours(days)[points]
-        limits = self.screen.lowest, self.screen.highest
-        return self._curve(points, hours, shape, load, self.last.forecasts[0, 0], self.age, *limits)
+        shape = self.smoothers.shape(self.smoothers.places(days)[np.concatenate([[0], self.leads, points])])
+        return self._curves(self.last, points, shape[None], self.bands.hours(days, points[None]))[0]
 
-    def _smooth(self, readings: SlotReadings, days: Days, points: Ints) -> tuple[LoadHistory, "_Steps"]:
+    def _next_review(self) -> int:
+        """One comes daily, and more often while a few slots add much to the evidence."""
+        day_end = (self.slots // self.per_day + 1) * self.per_day
+        if self.reviewed >= 4 * self.per_day:
+            return day_end
+        return min(day_end, max(self.reviewed + self.reviewed // 6, self.slots + 1))
+
+    def _take(self, readings: SlotReadings, days: Days, request: ForecastRequest) -> Issued:
+        """Slots up to the next review."""
+        start, first, count, leads = self.slots, len(self.history), len(readings.load), self.leads
+        coming, slots = days[first : first + count + max([leads[-1], *request.points[-1:]])], np.arange(count)[:, None]
+        issued = Issued.blank(count, len(leads), len(request.points))
+        fresh, shapes, carry = self._smooth(readings, coming, request, issued)
+        self.history = self.history.followed_by(fresh)
+        issued.unforeseen[:] = np.isnan(fresh.outlook[:, 1:].sum(axis=2))
+        self._note_special_days(coming, fresh.seen, issued)
+
+        said = self._opinions(Series(self.history, days, self.per_day, leads), first, request.panel)
+        if self.pretrained:  # it knows no holidays
+            special = coming.special[slots] | coming.special[slots + leads]
+            said[PRETRAINED] = np.where(special, np.nan, self.pretrained.opinions(start, leads, issued.load, carry))
+        absent = np.full(fresh.backbone.shape, np.nan)
+        opinions = np.stack([said.get(name, absent) for name in self.names], axis=-1)
+        opinions[coming.shutdown[slots] | coming.shutdown[slots + leads] | issued.naive] = np.nan
+        opinions[..., 0] = fresh.backbone
+        turns = coming.clock[slots + leads] % self.per_day / self.per_day
+        values = self.blend.take(start, opinions, issued.load, fresh.seen, turns)
+        if request.only:
+            alone = opinions[..., self.names.index(request.only)]
+            values = np.where(np.isnan(alone), fresh.backbone, alone)
+
+        self._add_bands(start, issued, values, coming)
+        if len(request.points):
+            hours = self.bands.hours(coming, slots + request.points)
+            issued.curves[:] = self._curves(issued, request.points, shapes, hours)
+        return issued
+
+    def _smooth(
+        self, readings: SlotReadings, days: Days, request: ForecastRequest, issued: Issued
+    ) -> tuple[LoadHistory, Floats, Floats]:
+        """The part that goes slot by slot. It fills in what `issued` says of the readings.
+
+        Returns their history; the usual load now, at each lead and at each point; and how much of an error lasts.
+        """
         count, smoothers, screen = len(readings.load), self.smoothers, self.screen
-        places = smoothers.places(days)
-        shaped = np.concatenate([[0], self.leads, points])
-        steps = _Steps.blank(count, len(self.leads), len(shaped) if len(points) else 0)
+        places, shaped = smoothers.places(days), np.concatenate([[0], self.leads, request.points])
+        aheads = places[np.arange(count)[:, None] + self.leads]
+        shapes, carry = np.zeros((count, len(shaped))), np.zeros((count, len(self.leads)))
         loads, usual = np.empty((2, count), np.float32)
-        backbone = np.empty((count, len(self.leads)), np.float32)
+        backbone, notes = np.empty((count, len(self.leads)), np.float32), []
         load = float(self.history.load[-1]) if len(self.history) else math.nan
-        for index, reading in enumerate(readings.load.tolist()):
-            quality = screen.check(reading, load)
-            trusted, ahead = quality <= ReadingQuality.HELD, places[index + self.leads]
+        for index, (reading, moment) in enumerate(zip(readings.load.tolist(), days[:count].moments(self.per_day))):
+            quality = screen.check(reading, load, moment, request.meter)
+            trusted = quality <= ReadingQuality.HELD
+            if quality == ReadingQuality.FROZEN:
+                smoothers.forget_error()  # it came from the stuck value
             self.age = 0 if trusted else self.age + 1
-            loads[index], usual[index], backbone[index] = smoothers.step(
-                reading if trusted else math.nan, quality == ReadingQuality.GOOD, places[index], ahead
+            loads[index], usual[index], backbone[index], issued.naive[index] = smoothers.step(
+                reading if trusted else math.nan, quality == ReadingQuality.GOOD, places[index], aheads[index]
             )
             load = float(loads[index])
-            steps.quality[index], steps.age[index], steps.readings[index] = quality, self.age, screen.readings
-            steps.limits[index], steps.stuck[index] = (screen.lowest, screen.highest), screen.run - 1
-            steps.naive[index], steps.shifted[index] = smoothers.visits[ahead[:, 0]] == 0, smoothers.shifted
-            if self.guest:
-                steps.carry[index] = smoothers.mean_carry()
-            if len(points):
-                steps.shapes[index] = smoothers.shape(places[index + shaped])
-        seen = steps.quality == ReadingQuality.GOOD
-        others, outlook = readings.others.astype(np.float32), readings.outlook.astype(np.float32)
-        return LoadHistory(loads, seen, usual, backbone, others, outlook), steps
+            notes.append(
+                (quality, self.age, screen.run - 1, screen.readings, smoothers.shifted, screen.lowest, screen.highest)
+            )
+            if self.pretrained:
+                carry[index] = smoothers.mean_carry()
+            if len(request.points):
+                shapes[index] = smoothers.shape(places[index + shaped])
 
-    def _guest_opinions(self, start: int, load: Floats, carry: Floats) -> Floats:
-        """The guest's path, moved by the part of its present error that is expected to last."""
-        if self.guest is None:
-            return np.full(carry.shape, np.nan)
-        path = np.append(self.guest.path, np.nan)
-        ages = start - self.guest.slot + np.arange(len(load))[:, None]
-        now, later = path[np.minimum(ages, len(path) - 1)], path[np.minimum(ages + self.leads, len(path) - 1)]
-        return later + carry * (load[:, None] - now)
+        noted = np.array(notes, float)
+        issued.quality[:], issued.age[:], issued.stuck[:], issued.readings[:], issued.shifted[:] = noted.T[:5]
+        issued.limits[:], issued.load[:] = noted[:, 5:], loads
+        real = (issued.quality <= ReadingQuality.HELD) | (issued.quality == ReadingQuality.SPIKE)
+        issued.measured[:] = np.where(real, readings.load, np.nan)
+        issued.dead[:] = (issued.quality == ReadingQuality.FROZEN) & (readings.load == 0) & (not request.meter.counts)
+        measured, others, outlook = (a.astype(np.float32) for a in (issued.measured, readings.others, readings.outlook))
+        fresh = LoadHistory(loads, issued.quality == ReadingQuality.GOOD, usual, backbone, others, outlook, measured)
+        return fresh, shapes, carry
 
-    def _issue(
-        self,
-        start: int,
-        series: Series,
-        first: int,
-        steps: "_Steps",
-        opinions: Floats,
-        chosen: Floats | None,
-        points: Ints,
-    ) -> Issued:
-        blend, bands, scorecard, leads = self.blend, self.bands, self.scorecard, self.leads
-        count, days, history = len(opinions), series.days[first:], series.history
-        slots = np.arange(count)[:, None]
-        hours, indices = bands.hours(days), np.arange(len(leads))
-        special = days.special[slots] | days.special[slots + leads]
-        loads = history.load[first:].astype(np.float64)
-        earlier = history.load[np.maximum(first + slots + leads % -self.per_day, 0)]
-        forecasts, curves = np.empty((count, 3, len(leads))), np.empty((count, 3, len(points)))
-        behind, novel = np.zeros((2, count, len(leads)), bool)
-        shutdown, hour = days.shutdown.astype(int), slots_in(1, self.per_day)
-        for index, (load, quality, age) in enumerate(zip(loads.tolist(), steps.quality.tolist(), steps.age.tolist())):
-            queue, targets = queue_places(leads, start + index), index + leads
-            if good := quality == ReadingQuality.GOOD:
-                blend.judge(queue, load)
-                bands.judge(queue, load, hours[index])
-                scorecard.judge(queue, load)
-                self.special_readings[shutdown[index]] += int(days.special[index])
-            if (start + index) % hour == 0 or start + index < self.per_day:
-                blend.reweigh(bands.overall)
-                bands.recalibrate()
-                self.behind = scorecard.behind()
-            value = blend.issue(queue, opinions[index], good)
-            if chosen is not None:
-                value = np.where(np.isnan(chosen[index]), opinions[index, :, 0], chosen[index])
-            lowest, highest = steps.limits[index].tolist()
-            scales = bands.scales(indices, hours[targets])
-            forecasts[index] = made = self._banded(value, leads, indices, scales, age, lowest, highest)
-            if good:
-                bands.pending[queue] = np.array([made[0], scales, made[1], made[2]]).T
-                scorecard.pending[queue] = np.array([made[0], [load] * len(leads), earlier[index], *made[1:]]).T
-            else:
-                bands.pending[queue] = scorecard.pending[queue] = np.nan
-            behind[index] = self.behind
-            if special[index].any():
-                novel[index] = days.special[targets] & (
-                    np.take(self.special_readings, shutdown[targets]) < self.per_day
-                )
-            if len(points):
-                shape, later = steps.shapes[index], hours[index + points]
-                curves[index] = self._curve(points, later, shape, load, made[0], age, lowest, highest)
-        unforeseen = np.isnan(history.outlook[first:, 1:].sum(axis=2))
-        flags = steps.naive, novel, behind, steps.shifted, unforeseen
-        return Issued(steps.quality, loads, steps.age, steps.stuck, steps.readings, forecasts, curves, *flags)
+    def _note_special_days(self, days: Days, good: Mask, issued: Issued) -> None:
+        if days.special.any():
+            count, shutdown = len(good), days.shutdown.astype(int)
+            met = np.eye(2, dtype=int)[shutdown[:count]] * (good & days.special[:count])[:, None]
+            met = self.special_readings + met.cumsum(axis=0)
+            slots = np.arange(count)[:, None]
+            targets, self.special_readings = slots + self.leads, met[-1].tolist()
+            issued.novel[:] = days.special[targets] & (met[slots, shutdown[targets]] < self.per_day)
 
-    def _banded(
-        self, value: Floats, leads: Ints, indices: Ints, scales: Floats, age: int, lowest: float, highest: float
-    ) -> Floats:
-        """[(value, low, high), lead]."""
-        span = max(highest - lowest, 0.25 * abs(highest), 0.25 * abs(lowest))
-        # A few early scores can be huge, and no miss is likely to be much wider than all that the load has done.
-        margins = np.minimum(np.maximum(self.bands.margins(indices, scales, span), -span), span)
-        if age:  # the forecast is really from the last reading, and a random walk's error grows as the root of time
-            widest = np.maximum(np.abs(margins), span / 2)
-            margins = np.clip(margins * np.sqrt(1 + age / leads), -widest, widest)
-        made = np.array([value, value + margins[0], value + margins[1]])
-        return np.maximum(made, 0) if lowest >= 0 else made
+    def _opinions(self, series: Series, first: int, panel: Panel | None) -> dict[str, Floats]:
+        said = rule_forecasts(series, first) if RULES[0] in self.names else {}
+        if panel:
+            wanted = {name: expert for name, expert in panel.experts.items() if name in self.names}
+            said |= replace(panel, experts=wanted).opinions(series, first)
+        return said
 
-    def _curve(
-        self, points: Ints, hours: Ints, shape: Floats, load: float, value: Floats, age: int, *limits: float
-    ) -> Floats:
+    def _add_bands(self, start: int, issued: Issued, values: Floats, days: Days) -> None:
+        bands, slots, indices = self.bands, np.arange(len(values)), np.arange(len(self.leads))
+        values = np.where(issued.limits[:, :1] >= 0, np.maximum(values, 0), values)
+        readings = np.where(issued.quality == ReadingQuality.GOOD, issued.load, np.nan)
+        misses, issued.lately[:] = bands.judge_values(start, values, readings, bands.hours(days, slots))
+        scales = bands.scales(issued.lately, indices, bands.hours(days, slots[:, None] + self.leads))
+        issued.forecasts[:] = self._banded(issued, values, self.leads, bands.margins(indices, scales, _spans(issued)))
+        bands.judge_bounds(start, scales, issued.forecasts[:, 1:], readings, misses)
+
+    def _banded(self, issued: Issued, values: Floats, leads: Ints, margins: Floats) -> Floats:
+        """[slot, (value, low, high), lead]."""
+        if issued.age.any():  # it is really from the last reading, and a random walk's error grows as the root of time
+            widest = np.maximum(np.abs(margins), _spans(issued)[:, None, None] / 2)
+            margins = np.clip(margins * np.sqrt(1 + issued.age[:, None, None] / leads), -widest, widest)
+        made = np.concatenate([values[:, None], values[:, None] + margins], axis=1)
+        if issued.dead.any():  # an outage is as likely as not to last as long again; the band allows for its end
+            off = np.stack([0 * values, np.minimum(made[:, 1], 0), np.maximum(made[:, 2], 0)], axis=1)
+            made = np.where((issued.dead[:, None] & (leads <= issued.stuck[:, None]))[:, None], off, made)
+        return np.where(issued.limits[:, :1, None] >= 0, np.maximum(made, 0), made)
+
+    def _curves(self, issued: Issued, points: Ints, shapes: Floats, hours: Ints) -> Floats:
         """The usual shape, bent to pass through the load now and the forecast at each lead."""
-        knots = len(self.leads) + 1
-        bends = np.concatenate([[load], value]) - shape[:knots]
-        values = shape[knots:] + np.interp(points, np.concatenate([[0], self.leads]), bends)
-        position = np.interp(np.sqrt(points), np.sqrt(self.leads), np.arange(len(self.leads)))
-        before, share = position.astype(int), position % 1
-        near, far = (
-            self._banded(values, points, indices, self.bands.scales(indices, hours), age, *limits)
-            for indices in (before, np.minimum(before + 1, len(self.leads) - 1))
-        )
-        return near + share * (far - near)
+        leads, bands, knots = self.leads, self.bands, len(self.leads) + 1
+        bends = np.column_stack([issued.load, issued.forecasts[:, 0]]) - shapes[:, :knots]
+        before, after, share = _between(points, np.concatenate([[0], leads]))
+        values = shapes[:, knots:] + (1 - share) * bends[:, before] + share * bends[:, after]
+        *sides, share = _between(np.sqrt(points), np.sqrt(leads))
+        near, far = (bands.margins(side, bands.scales(issued.lately, side, hours), _spans(issued)) for side in sides)
+        return self._banded(issued, values, points, near + share * (far - near))
 
 
-@dataclass(frozen=True)
-class _Steps:
-    """What the first pass over a block notes for the second, slot by slot."""
+def new_blend(per_day: int, leads: Ints, names: tuple[str, ...]) -> Blend:
+    return Blend.start(per_day, leads, np.array([_RULE_PRIOR if name in RULES else 1 for name in names], float))
 
-    quality: Ints
-    age: Ints
-    stuck: Ints
-    readings: Ints
-    limits: Floats  # the lowest and highest load lately
-    naive: Mask
-    shifted: Mask
-    carry: Floats
-    shapes: Floats  # the usual load now, at each lead and at each point
 
-    @classmethod
-    def blank(cls, count: int, leads: int, shaped: int) -> "_Steps":
-        return cls(
-            np.zeros(count, np.int8),
-            np.zeros(count, np.int32),
-            np.zeros(count, np.int32),
-            np.zeros(count, np.int64),
-            np.zeros((count, 2)),
-            np.zeros((count, leads), bool),
-            np.zeros(count, bool),
-            np.zeros((count, leads)),
-            np.zeros((count, shaped)),
-        )
+def _spans(issued: Issued) -> Floats:
+    """A few early scores can be huge, and no miss is likely to be much wider than all that the load has done."""
+    return np.maximum(np.ptp(issued.limits, axis=1), 0.25 * np.abs(issued.limits).max(axis=1))
+
+
+def _between(points: Floats | Ints, knots: Floats | Ints) -> tuple[Ints, Ints, Floats]:
+    """For each point: the knots on either side, by index, and the share of the way from one to the other."""
+    position = np.interp(points, knots, np.arange(len(knots)))
+    before = position.astype(int)
+    return before, np.minimum(before + 1, len(knots) - 1), position - before

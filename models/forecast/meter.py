@@ -13,6 +13,7 @@ _STEPS = tuple(step for step in range(MINUTE, DAY + 1, 30 * SECOND) if DAY % ste
 _OWN_RATE = 0.75  # of a step; rows further apart than this each get a slot
 _LARGEST = 1e15  # beyond it a number is a device's code for no reading
 _PLAUSIBLE = 3  # times the highest recent rate
+_CATCHING_UP = 1.5  # times that rate, after a stall: the total has jumped by what the stall left out
 _LONGEST_GAP = 14 * DAY
 _LONGEST_HISTORY = 731 * DAY
 
@@ -30,6 +31,7 @@ class Counter:
     time: int | None = None
     total: float = math.nan
     fastest: float = 0.0  # the highest rate lately, per hour
+    stalled: bool = False  # the total did not move at the last reading
 
     def rate(self, time: int, total: float, period: int, rollover: float | None) -> float:
         """Per hour since the last reading; NaN after a reset, or a gap, whose mean says little about now."""
@@ -49,10 +51,11 @@ class Counter:
             used = min(
                 (used + size for size in capacities if used + size <= min(plausible, size / 4)), default=math.nan
             )
+        catching_up, self.stalled = self.stalled and used > _CATCHING_UP * self.fastest * hours > 0, used == 0
         if not math.isnan(used):
             rate = abs(used) / hours
             self.fastest = max(self.fastest * 0.5 ** (hours / 168), min(rate, plausible / hours))
-        return used / hours
+        return math.nan if catching_up else used / hours
 
 
 def usable(reading: float) -> float:
@@ -82,7 +85,7 @@ class SlotGrid:
 
     def middles(self, times: Ints, period: int, stamp: str | None) -> Ints:
         """The middle of the time that each slot stands for, by which its day and tariff are told."""
-        row = period if period <= _OWN_RATE * self.step else self.step
+        row = period if self.is_fed_faster(period) else self.step
         return times - (self.step - row) // 2 + {"start": row // 2, "end": -row // 2, None: 0}[stamp]
 
     @property
@@ -92,6 +95,14 @@ class SlotGrid:
     def times(self, first: int, last: int) -> Ints:
         """Of the slots from `first` to `last`, counted from the last that has closed."""
         return self.time + self.step * np.arange(first, last + 1)
+
+    def is_fed_faster(self, period: int) -> bool:
+        """Whether rows at this period are averaged into slots."""
+        return period <= _OWN_RATE * self.step
+
+    def slots_of(self, times: Ints, period: int) -> Ints:
+        """The slot that each row falls in, counted from the last that has closed."""
+        return -((self.time + min(period, self.step) // 2 - times) // self.step)
 
     def add(self, time: int, load: float, period: int) -> list[float]:
         """The loads of the slots that this row closes, with NaN for those that had no reading."""

@@ -3,36 +3,71 @@
 import math
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from plantwatch.models.arrays import Floats, Ints
 from plantwatch.models.durations import DAY, HOUR
-from plantwatch.models.forecast.answers import REASONS, Taken, answers, curve_entries, first_answers, joined
-from plantwatch.models.forecast.findings import Finding, findings
-from plantwatch.models.forecast.forecaster import Issued, SlotReadings
-from plantwatch.models.forecast.meter import SlotGrid, step_for, usable
+from plantwatch.models.forecast.answers import BLIND_DAYS, REASONS, SlotAnswers, at_horizons, curve_entries
+from plantwatch.models.forecast.demand import Tariff
+from plantwatch.models.forecast.features import REACH_DAYS
+from plantwatch.models.forecast.fitting import FitNotes, PanelRequest, run_job
+from plantwatch.models.forecast.forecaster import Forecaster, ForecastRequest, Issued, SlotReadings
+from plantwatch.models.forecast.late_rows import with_late_loads, with_late_values
+from plantwatch.models.forecast.meter import Counter, SlotGrid, step_for, usable
 from plantwatch.models.forecast.options import ForecastOptions
-from plantwatch.models.forecast.schedule import FIRST_FIT_DAYS, ExpertSelection, Fitted, ForecastSchedule, run_job
-from plantwatch.models.forecast.screening import ReadingQuality
+from plantwatch.models.forecast.other_tags import TagTrial
+from plantwatch.models.forecast.plan import Plan
+from plantwatch.models.forecast.schedule import ForecastSchedule
+from plantwatch.models.forecast.screening import ERROR_CODES, MeterKind, ReadingQuality
 from plantwatch.models.forecast.series import Days, Series
-from plantwatch.models.forecast.state import MOST_OTHER_TAGS, ForecastState, Plan
+from plantwatch.models.forecast.state import ForecastState
+from plantwatch.models.forecast.watching import CHANCE_FIELDS, Finding, SlotWatcher, watched_kinds
 from plantwatch.models.forecast.weather import Weather, WeatherForecast
 from plantwatch.models.online import Job, ModelMemory, OnlineModel
+from plantwatch.models.retraining import RetrainSchedule
 from plantwatch.models.rows import Answers, Rows
 from plantwatch.models.versions import FitResult
 
+_FIRST_FIT_DAYS = 1.8  # of good readings
+_WAIT = 1 / 5  # days between fits for each day of history, as each day matters while there are few
+_DRIFT = 2.0  # times the usual error
+_ON_SCHEDULE, _FOR_PRETRAINED = "on schedule", "for the pretrained model"
+
+
+class _Gridded(NamedTuple):
+    """Rows as they were put on the grid."""
+
+    loads: list[float]  # of each row
+    closed: list[int]  # how many slots had closed with each row
+    slots: list[float]  # their loads
+    closers: list[int]  # the row that closed each
+    scatter: list[float]  # the variance of a fast meter's readings within each
+
 
 class ForecastModel(OnlineModel[ForecastOptions, ForecastState, WeatherForecast]):
-    """One meter's forecasts."""
+    """One meter's forecasts, and the warnings that follow from them.
+
+    >>> hours = np.arange(72)
+    >>> rows = Rows(hours * HOUR, ("load",), 100 + 50 * np.sin(hours[:, None] * np.pi / 12), period=HOUR)
+    >>> *_, answers = ForecastModel(ForecastOptions("load", horizons=(7 * HOUR,), model="smoothing")).run(rows)
+    >>> round(float(answers.columns["value"][-1]))
+    150
+    """
 
     reasons = REASONS
 
     def __init__(self, options: ForecastOptions, memory: ModelMemory[ForecastState] | None = None) -> None:
         super().__init__(options, memory)
         self.findings: list[Finding] = []  # in the rows last answered
+        self.lost_pin: int | None = None  # the pinned version, if those rows made it useless
+        self._horizons = np.array(options.horizons)
+        self._retraining = RetrainSchedule(_WAIT, 1, options.retrain_every // DAY)
+        self._chance_fields = [CHANCE_FIELDS[kind] for kind in watched_kinds(options)]
         self._plan: Plan | None = None
+        self._followed_period: int | None = None
+        self._standing: SlotAnswers | None = None  # of the last slot, for the rows until the next one closes
 
     def new_state(self) -> ForecastState:
         return ForecastState()
@@ -49,225 +84,321 @@ class ForecastModel(OnlineModel[ForecastOptions, ForecastState, WeatherForecast]
         """Turns a load, which is always a rate, into the output's unit."""
         return (self.options.interval or self.state.period or HOUR) / HOUR if self.options.meter == "energy" else 1.0
 
+    @property
+    def is_answering(self) -> bool:
+        """False before the first slot, and after weeks with no reading."""
+        forecaster = self.state.forecaster
+        return bool(forecaster and forecaster.last and forecaster.age <= BLIND_DAYS * forecaster.per_day)
+
     def middles(self, times: Ints) -> Ints:
         assert self.state.grid and self.state.period
         return self.state.grid.middles(times, self.state.period, self.options.interval_stamp)
 
     def days(self, first: int, last: int) -> Days:
         """The calendar of these slots, counted from the last that has closed."""
-        assert self.state.grid
-        return self.options.calendar.days(self.middles(self.state.grid.times(first, last)), self.state.grid.step)
+        grid = self.state.grid
+        assert grid
+        return self.options.calendar.stretch(
+            int(self.middles(grid.times(first, first))[0]), last - first + 1, grid.step
+        )
 
     def predict(self, rows: Rows) -> Answers:
-        self.findings = []
-        state, options = self.state, self.options
+        state, self.findings, self.lost_pin = self.state, [], None
         state.period = rows.period or state.period
-        has_target = options.target in rows.tags
-        readings = rows.values[:, rows.tags.index(options.target)] if has_target else np.full(len(rows), np.nan)
+        if state.grid and state.period != self._followed_period:
+            self._follow_options(int(rows.times[0]))
+        readings = self._readings(rows)
         if state.grid:
-            self._follow_settings(int(rows.times[0]))
-        if state.grid is None:
-            time, load = int(rows.times[0]), self._load(int(rows.times[0]), float(readings[0]))
-            if rows.period and not math.isnan(load):
-                state.grid = SlotGrid.start(step_for(rows.period), rows.period, time)
-                state.forecaster = self.plan.new_forecaster()
-                return self._take(rows[:1], *self._fill_grid(rows.times[:1], np.array([load]), converted=True))
-            return self._answer(first_answers(rows.times[:1], np.array([load * self.output_factor]), options.horizons))
-        taken, slots, closers = self._fill_grid(rows.times, readings)
-        return self._take(rows, taken, slots, closers)
-
-    def _load(self, time: int, reading: float) -> float:
-        state, meter, reading = self.state, self.options.meter, usable(reading)
-        if meter == "counter":
-            return state.counter.rate(time, reading, state.period or 0, self.options.rollover)
-        return reading / self.output_factor
-
-    def _fill_grid(self, times: Ints, readings: Floats, converted: bool = False) -> tuple[Taken, Floats, Ints]:
-        """Rows up to the next look at the schedule, the loads of the slots that they close, and which row did."""
-        grid, forecaster, period = self.state.grid, self.state.forecaster, self.state.period
-        assert grid and forecaster and period
-        room = self.state.schedule.next_check(grid.per_day, self.options) - forecaster.slots
-        slots: list[float] = []
-        closers, notes = [], []
-        for row, (time, reading) in enumerate(zip(times.tolist(), readings.tolist())):
-            load = reading if converted else self._load(time, reading)
-            closed = grid.add(time, load, period)
-            slots += closed
-            closers += [row] * len(closed)
-            notes.append((load, len(slots), grid.scatter))
-            # A long gap may drop weeks from the grid, which must not move the slots before it.
-            if len(slots) >= room or (row + 1 < len(times) and times[row + 1] - time > 7 * DAY):
-                break
-        loads, counts, scatter = np.array(notes).T
-        return Taken(times[: len(notes)], loads, counts.astype(int), scatter), np.array(slots), np.array(closers, int)
-
-    def _take(self, rows: Rows, taken: Taken, slots: Floats, closers: Ints) -> Answers:
-        state, options, plan = self.state, self.options, self.plan
-        grid, forecaster = state.grid, state.forecaster
-        assert grid and forecaster
-        known, places = forecaster.last, taken.slots
-        if count := len(slots):
-            times = grid.times(1 - count, 0)
-            outlook = state.weather.at(self.middles(times)[:, None] + grid.step * np.array([0, *plan.leads]))
-            readings = SlotReadings(slots, self._others(rows, closers, slots), outlook)
-            days = self.days(1 - count - forecaster.reach, int(plan.leads[-1]))
-            fresh = forecaster.take(readings, days, self.fitted, plan.points, plan.capacity, options.served_alone)
-            if options.weather and not state.weather.tags:
-                fresh = replace(fresh, unforeseen=np.ones_like(fresh.unforeseen))
-                forecaster.last = fresh[-1:]
-            state.spikes += int((fresh.quality == ReadingQuality.SPIKE).sum())
-            self.findings += findings(options, state, plan, self.middles, fresh, times, taken.times[closers])
-            known, places = (known.followed_by(fresh), places) if known else (fresh, places - 1)
-        parts = []
-        if (early := len(places) if known is None else int((places < 0).sum())) > 0:
-            parts.append(
-                self._answer(
-                    first_answers(taken.times[:early], taken.loads[:early] * self.output_factor, options.horizons)
-                )
-            )
-        if known and early < len(places):
-            later = Taken(**{name: column[early:] for name, column in vars(taken).items()})
-            slot_times = grid.time + grid.step * (later.slots - count)
-            parts.append(self._answer_from(later, known[places[early:]], slot_times))
-        if forecaster.slots >= state.schedule.next_check(grid.per_day, options):
-            if state.schedule.check(forecaster, options, options.retrain_every // grid.step):
-                self.retrain.request(state.schedule.cause or "for the pretrained model")
-            state.weather.forget_before(grid.time)
-        return parts[0] if len(parts) == 1 else joined(*parts)
-
-    def _others(self, rows: Rows, closers: Ints, slots: Floats) -> Floats:
-        """The other tags at the rows that closed the slots."""
-        state, columns = self.state, {tag: index for index, tag in enumerate(rows.tags) if tag != self.options.target}
-        new = [tag for tag in columns if tag not in state.others]
-        state.tags_left_out = max(len(state.others) + len(new) - MOST_OTHER_TAGS, 0)
-        state.others += new[: MOST_OTHER_TAGS - len(state.others)]
-        others = np.full((len(slots), len(state.others)), np.nan)
-        for index, tag in enumerate(state.others):
-            if tag in columns:
-                others[:, index] = rows.values[closers, columns[tag]]
-        current = np.append(closers[1:] != closers[:-1], True)  # a gap's slots are closed by the row after it
-        return np.where(current[:, None] & (np.abs(others) < 1e15), others, np.nan)
-
-    def _answer_from(self, rows: Taken, issued: Issued, slot_times: Ints) -> Answers:
-        state, options, plan = self.state, self.options, self.plan
-        assert state.grid
-        made = answers(rows, issued, plan, options.horizons, state.grid.per_day, self.output_factor)
-        if options.pretrained:
-            made.notes["no_pretrained"] = np.full(len(made.times), state.schedule.guest_error is not None)
-        if options.curve:
-            curves: list[Any] = [None] * len(made.times)
-            made.columns["curve"] = curves
-            for row, time in enumerate(rows.times.tolist()):
-                place = (row + 1) * len(options.horizons) - 1
-                due = state.last_curve is None or time // options.curve_every > state.last_curve // options.curve_every
-                if due and made.answered[place]:
-                    times, curve = (
-                        slot_times[row] + plan.step * plan.points[plan.curve],
-                        issued.curves[row][:, plan.curve],
-                    )
-                    curves[place], state.last_curve = curve_entries(times, curve * self.output_factor), time
-        return self._answer(made)
-
-    def _answer(self, made: Answers) -> Answers:
-        if self.options.curve:
-            made.columns.setdefault("curve", [None] * len(made.times))
-        return made
-
-    def _follow_settings(self, time: int) -> None:
-        """Rebuild after a change in the meter's rate, or in settings that call for other leads."""
-        state = self.state
-        assert state.grid and state.forecaster and state.period
-        last = state.forecaster.last
-        step, settled = step_for(state.period), state.forecaster.slots > state.grid.per_day
-        if step != state.grid.step and not (settled and 0.7 < step / state.grid.step < 1.4):
-            self._rebuild(SlotGrid.start(step, state.period, time))
-        elif not self.plan.suits(state.forecaster) or (last and last.curves.shape[2] != len(self.plan.points)):
-            self._rebuild(state.grid)
-
-    def change_recipe(self) -> None:
-        self.state.weather = Weather()
-        if self.state.grid:
-            self._rebuild(self.state.grid)
-
-    def _rebuild(self, grid: SlotGrid) -> None:
-        """Start a new forecaster, and teach it the load history of the old one."""
-        state, old_grid, old = self.state, self.state.grid, self.state.forecaster
-        assert old_grid and old
-        times = old_grid.times(1 - len(old.history), 0)[old.history.seen]
-        loads = grid.resample(times, old.history.load[old.history.seen], old_grid.step)
-        state.grid, state.others, state.schedule, state.generation = grid, [], ForecastSchedule(), state.generation + 1
-        state.forecaster = forecaster = self.plan.new_forecaster()
-        self.memory.versions.drop_models()
-        plan = self.plan
-        loads = loads[-plan.capacity :]
-        if np.isnan(loads).all():
-            state.grid = state.forecaster = None
-            return
-        loads = loads[np.isnan(loads).argmin() :]
-        for start in range(0, len(loads), 7 * grid.per_day):
-            part = loads[start : start + 7 * grid.per_day]
-            last = start + len(part) - len(loads)
-            readings = SlotReadings(part, np.empty((len(part), 0)), np.empty((len(part), 1 + len(plan.leads), 0)))
-            days = self.days(last + 1 - len(part) - forecaster.reach, last + int(plan.leads[-1]))
-            forecaster.take(readings, days, None, plan.points, plan.capacity)
-        state.schedule.checked = forecaster.slots
-        if self.options.fitted_experts and forecaster.screen.readings >= FIRST_FIT_DAYS * grid.per_day:
-            state.schedule.ask(forecaster, "after a change of settings or of the meter's rate")
-            self.retrain.request(state.schedule.cause)
+            return self._answer(rows, self._fill_grid(rows.times, readings))
+        time, reading = int(rows.times[0]), float(readings[0])
+        load = self._load(state.counter, time, math.nan if reading in ERROR_CODES else reading)
+        if not rows.period or math.isnan(load):
+            return self._answer(rows, _Gridded([load], [0], [], [], []))
+        state.grid = SlotGrid.start(step_for(rows.period), rows.period, time)
+        state.forecaster = Forecaster.start(self.plan.per_day, self.plan.leads, self.options.all_experts)
+        slots = state.grid.add(time, load, rows.period)
+        return self._answer(rows, _Gridded([load], [len(slots)], slots, [0] * len(slots), [0.0] * len(slots)))
 
     def learn(self, label: WeatherForecast) -> None:
         self.state.weather.learn(label, self.memory.clock)
 
     def amend(self, rows: Rows) -> None:
-        """Rows are kept as they were answered."""
+        """Fits and the billing peak get the readings. Forecasts already made, and their scores, stand."""
+        state, grid, forecaster = self.state, self.state.grid, self.state.forecaster
+        if not (grid and forecaster and state.period and len(forecaster.history) and len(rows)):
+            return
+        if (state.late_counter.time or 0) >= rows.times[0] or state.late_counter.time is None:
+            state.late_counter = Counter(fastest=state.counter.fastest)
+        pairs = zip(rows.times.tolist(), self._readings(rows).tolist())
+        loads = np.array([self._load(state.late_counter, time, reading) for time, reading in pairs])
+        back, values = grid.slots_of(rows.times, state.period), self._other_values(rows, np.arange(len(rows)))
+        history, filled = with_late_loads(forecaster.history, back, loads, forecaster.screen, self._meter())
+        forecaster.history = replace(history, others=with_late_values(history.others, back, self._kept(values)))
+        if state.trial.needed:
+            state.trial.values = with_late_values(state.trial.values, back, values)
+        if self.options.demand and filled.any():
+            tariff = Tariff.of(
+                self.options.demand, self.options.calendar, self.middles(grid.times(1 - len(history), 1))
+            )
+            state.demand.restate(tariff, history.measured.astype(np.float64), filled)
+
+    def begin_fit(self) -> Job | None:
+        if self.retrain.cause != _FOR_PRETRAINED:
+            return super().begin_fit()
+        self.retrain.cause = ""  # it is no fit of the experts, so their wait goes on
+        return self.next_fit(_FOR_PRETRAINED)
 
     def next_fit(self, cause: str) -> Job | None:
         state, options, forecaster, schedule = self.state, self.options, self.state.forecaster, self.state.schedule
         if forecaster is None or not len(forecaster.history) or not self.plan.suits(forecaster):
             return None
-        series, lineup, errand = None, ExpertSelection((), ()), None
-        if schedule.guest_wanted and options.pretrained:
-            errand = schedule.guest_errand(forecaster, options.pretrained, self.fitted, self.days)
-        elif not schedule.cause and options.fitted_experts:
-            schedule.ask(forecaster, "on request")
-        if schedule.cause:
+        forecaster.set_experts(options.all_experts)
+        panel = asked = None
+        if options.pretrained and schedule.wants_pretrained(forecaster):
+            asked = schedule.pretrained_request(forecaster, options.pretrained, self.fitted, self.days)
+        if options.fitted_experts and cause != _FOR_PRETRAINED:
+            if not self.versions.pinned:
+                forecaster.history = state.trial.choose(forecaster.history, forecaster.leads)
             days = self.days(1 - len(forecaster.history), int(forecaster.leads[-1]))
-            series, schedule.begun = Series(forecaster.history, days, forecaster.per_day, forecaster.leads), True
-            lineup = schedule.lineup(forecaster, options, self.fitted)
-        if series is None and errand is None:
-            return None
-        previous = self.fitted if series else None
-        return partial(run_job, Fitted(state.generation, schedule.cause), series, lineup, previous, errand)
+            series = Series(forecaster.history, days, forecaster.per_day, self.plan.fitted_leads)
+            experts = schedule.selection(forecaster, options, self.fitted, routine=cause == _ON_SCHEDULE)
+            panel = PanelRequest(cause or "on request", forecaster.slots, series, experts, self.fitted)
+        return partial(run_job, state.generation, panel, asked) if panel or asked else None
 
-    def finish_fit(self, outcome: FitResult) -> None:
-        result: Fitted = outcome.carry
+    def finish_fit(self, result: FitResult) -> None:
         forecaster, schedule = self.state.forecaster, self.state.schedule
-        if forecaster is None or result.generation != self.state.generation:
+        notes: FitNotes = result.carry
+        if forecaster is None or notes.generation != self.state.generation:
             return
-        if result.guest or result.guest_error:
-            forecaster.guest, schedule.guest_error = result.guest, result.guest_error
-            schedule.guest_wanted = self.retrain.due and not result.guest_error  # another hour may have passed
-            if result.guest_error:
-                schedule.guest_after = forecaster.slots + forecaster.per_day
-        if result.cause and schedule.begun:
-            schedule.cause, schedule.begun = "", False
-        if (panel := result.panel) is None:
-            return
-        schedule.rested = {name: schedule.rested.get(name, 0) + 1 for name in result.resting}
-        evidence = {"horizons": self.expert_figures(panel), "resting": list(result.resting)}
-        recipe = self.options.served_alone or "blend"
-        if panel.experts:
-            why = f"Refitted {result.cause}; {', '.join(panel.experts)} passed the check against the backbone."
-            super().finish_fit(FitResult(panel, why, recipe, result.real, result.virtual, evidence))
-        else:
-            why = "No expert's fit came near the backbone's error."
-            super().finish_fit(FitResult(None, why, recipe, result.real, 0, evidence))
+        if notes.pretrained or notes.pretrained_error:
+            forecaster.pretrained, schedule.pretrained_error = notes.pretrained, notes.pretrained_error
+            if notes.pretrained_error:
+                schedule.pretrained_after = forecaster.slots + forecaster.per_day
+        if notes.resting is not None:
+            schedule.fitted |= {name: notes.slot for name in self.options.fitted_experts if name not in notes.resting}
+            shares = forecaster.shares(result.model).mean(axis=0).round(3).tolist()
+            result.recipe = self.options.served_alone or "blend"
+            result.evidence = {"weights": dict(zip(forecaster.names, shares)), "resting": list(notes.resting)}
+            super().finish_fit(result)
 
-    def expert_figures(self, panel: Any) -> list[dict[str, Any]]:
-        """For each lead: the experts' weights."""
+    def change_recipe(self) -> None:
+        """Follow a change of tags, horizons, experts, calendar or weather. The load's history is kept."""
+        self.state.weather = Weather()
+        if self.state.grid:
+            self._rebuild(self.state.grid)
+
+    def _readings(self, rows: Rows) -> Floats:
+        target = self.options.target
+        return rows.values[:, rows.tags.index(target)] if target in rows.tags else np.full(len(rows), np.nan)
+
+    def _load(self, counter: Counter, time: int, reading: float) -> float:
+        if self.options.meter == "counter":
+            return counter.rate(time, usable(reading), self.state.period or 0, self.options.rollover)
+        return usable(reading) / self.output_factor
+
+    def _meter(self) -> MeterKind:
+        options = self.options
+        level = max(abs(options.limit or 0), abs((options.demand and options.demand.floor) or 0))
+        return MeterKind(options.meter == "counter", self.output_factor, level)
+
+    def _fill_grid(self, times: Ints, readings: Floats) -> _Gridded:
+        """Rows up to the next look at the schedule."""
+        state, grid, period = self.state, self.state.grid, self.state.period
+        assert grid and state.forecaster and period
+        room = state.schedule.next_check(grid.per_day, self.options) - state.forecaster.slots
+        made, averaged = _Gridded([], [], [], [], []), grid.is_fed_faster(period)
+        for row, (time, reading) in enumerate(zip(times.tolist(), readings.tolist())):
+            # In a slot's mean, an error code could no longer be told from a load.
+            if averaged and reading in ERROR_CODES and not abs(reading - state.last_reading) < abs(reading) / 2:
+                reading = math.nan
+            elif reading == reading:
+                state.last_reading = reading
+            made.loads.append(load := self._load(state.counter, time, reading))
+            if closed := grid.add(time, load, period):
+                made.slots.extend(closed)
+                made.closers.extend([row] * len(closed))
+                made.scatter.extend([grid.scatter] * len(closed))
+            made.closed.append(len(made.slots))
+            # A long gap may drop weeks from the grid, which must not move the slots before it.
+            if len(made.slots) >= room or (row + 1 < len(times) and times[row + 1] - time > 7 * DAY):
+                break
+        return made
+
+    def _answer(self, rows: Rows, gridded: _Gridded) -> Answers:
+        """Each row is answered from the last slot that had closed with it."""
+        state, options, forecaster = self.state, self.options, self.state.forecaster
+        times, measured = rows.times[: len(gridded.loads)], np.array(gridded.loads) * self.output_factor
+        places, last = np.array(gridded.closed), forecaster.last if forecaster else None
+        if last is None:
+            early = gridded.closed.count(0)
+            known = SlotAnswers.naive(measured[:early], len(self._horizons))
+            known.columns.update(dict.fromkeys(self._chance_fields, np.full(known.answered.shape, np.nan)))
+            places = np.where(places > 0, places + early - 1, np.arange(len(places)))
+        else:
+            known = self._standing = self._standing or self._standing_answers(last)
+        issued = None
+        if gridded.slots:
+            issued, fresh = self._take(rows, gridded)
+            known, self._standing = known.followed_by(fresh), None
+        answers = known.for_rows(times, measured, self._horizons, places)
+        if options.pretrained and state.schedule.pretrained_error is not None:
+            answers.notes["no_pretrained"] = np.ones(len(answers.times), bool)
+        if options.curve:
+            self._add_curves(answers, times, gridded.closed, last, issued)
+        if gridded.slots:
+            self._check_schedule()
+        return answers
+
+    def _standing_answers(self, last: Issued) -> SlotAnswers:
+        assert self.state.grid
+        watches, chances = self.state.watches, dict.fromkeys(self._chance_fields, np.full(1, np.nan))
+        chances |= {
+            CHANCE_FIELDS[k]: np.array([w.latest_chance]) for k, w in watches.items() if CHANCE_FIELDS[k] in chances
+        }
+        return self._slot_answers(last, np.array([self.state.grid.scatter]), chances)
+
+    def _slot_answers(self, issued: Issued, scatter: Floats, chances: dict[str, Floats]) -> SlotAnswers:
+        forecasts = at_horizons(issued, self.plan, scatter) * self.output_factor
+        return SlotAnswers.of(issued, self.plan, forecasts, self.state.record.behind(self._horizons), chances)
+
+    def _take(self, rows: Rows, gridded: _Gridded) -> tuple[Issued, SlotAnswers]:
+        """Forecast from the slots that have closed, score the forecasts that were for them, and look for trouble."""
+        state, options, plan = self.state, self.options, self.plan
+        grid, forecaster = state.grid, state.forecaster
+        assert grid and forecaster
+        count, closers, first = len(gridded.slots), np.array(gridded.closers), forecaster.slots
+        times, values = grid.times(1 - count, 0), self._other_values(rows, closers)
+        values[:-1][closers[1:] == closers[:-1]] = np.nan  # a gap's slots are closed by the row after it
+        if state.trial.needed:
+            state.trial.add(values)
+        outlook = state.weather.at(self.middles(times)[:, None] + grid.step * np.array([0, *plan.leads]))
+        readings = SlotReadings(np.array(gridded.slots), self._kept(values), outlook)
+        days = self.days(1 - count - len(forecaster.history), plan.reach)
+        request = ForecastRequest(plan.points, self.fitted, options.served_alone, self._meter())
+        issued = forecaster.take(readings, days, request)
+        if options.weather and not state.weather.tags:
+            assert forecaster.last
+            issued.unforeseen[:] = forecaster.last.unforeseen[:] = True
+
+        self.retrain.new_samples += int(np.count_nonzero(issued.quality == ReadingQuality.GOOD))
+        state.spikes += int(np.isin(issued.quality, (ReadingQuality.SPIKE, ReadingQuality.IMPLAUSIBLE)).sum())
+        state.record.add(first, times, grid.step, plan.horizons, at_horizons(issued, plan), forecaster.history.measured)
+        watcher = SlotWatcher(options, state, plan, self.middles, issued, times, rows.times[closers])
+        self.findings, chances = watcher.look()
+        published = {CHANCE_FIELDS[kind]: chance for kind, chance in chances.items()}
+        return issued, self._slot_answers(issued, np.array(gridded.scatter), published)
+
+    def _other_values(self, rows: Rows, chosen: Ints) -> Floats:
+        """[row, tag] of the `chosen` rows, for every other tag that has been met."""
         forecaster = self.state.forecaster
         assert forecaster
-        return [
-            {"lead": lead * self.plan.step, "weights": dict(zip(forecaster.names, shares))}
-            for lead, shares in zip(forecaster.leads.tolist(), forecaster.shares(panel).round(4).tolist())
-        ]
+        trial, columns = self.state.trial, {tag: i for i, tag in enumerate(rows.tags) if tag != self.options.target}
+        forecaster.history = trial.meet(tuple(columns), forecaster.history)
+        places = np.array([columns.get(tag, -1) for tag in trial.tags], int)
+        values = rows.values[chosen[:, None], places] if len(rows.tags) else np.zeros((len(chosen), len(places)))
+        return np.where((places >= 0) & (np.abs(values) < 1e15), values, np.nan)
+
+    def _kept(self, values: Floats) -> Floats:
+        """The columns of `_other_values` that the history has."""
+        assert self.state.forecaster
+        return values[:, [self.state.trial.tags.index(tag) for tag in self.state.forecaster.history.tags]]
+
+    def _add_curves(
+        self, answers: Answers, times: Ints, closed: list[int], last: Issued | None, fresh: Issued | None
+    ) -> None:
+        """Put a curve to the end of the site's tomorrow on the longest horizon of the rows that are due one."""
+        state, every, calendar = self.state, self.options.curve_every, self.options.calendar
+        curves = answers.columns["curve"] = [None] * len(answers.times)
+        for row, (time, count) in enumerate(zip(times.tolist(), closed)):
+            place, issued = (row + 1) * len(self._horizons) - 1, fresh if count else last
+            due = state.last_curve is None or time // every > state.last_curve // every
+            if due and issued and answers.answered[place]:
+                assert state.grid
+                plan, slot_time = self.plan, state.grid.time + state.grid.step * (count - closed[-1])
+                targets = slot_time + plan.step * plan.points[plan.curve]
+                # It ends with the first point that is tomorrow's last slot, or beyond it.
+                today = calendar.local(np.array([time]))[0] // DAY
+                end = 1 + np.count_nonzero(calendar.local(self.middles(targets + plan.step)) // DAY <= today + 1)
+                curve = issued.curves[count - 1][:, plan.curve[:end]] * self.output_factor
+                curves[place], state.last_curve = curve_entries(targets[:end], curve), time
+
+    def _check_schedule(self) -> None:
+        state, options, schedule = self.state, self.options, self.state.schedule
+        grid, forecaster = state.grid, state.forecaster
+        assert grid and forecaster
+        if forecaster.slots < schedule.next_check(grid.per_day, options):
+            return
+        days, schedule.checked = forecaster.slots // grid.per_day - schedule.checked // grid.per_day, forecaster.slots
+        if days:
+            self.retrain.step += days
+            self._end_day(forecaster)
+            state.weather.forget_before(grid.time)
+        if options.pretrained and schedule.wants_pretrained(forecaster):
+            self.retrain.request(_FOR_PRETRAINED)
+
+    def _end_day(self, forecaster: Forecaster) -> None:
+        retrain, per_day = self.retrain, forecaster.per_day
+        needed = (REACH_DAYS + 1) * per_day + int(forecaster.leads[-1])
+        forecaster.history = forecaster.history[-max(self.plan.capacity, needed) :]
+        self.state.record.review()
+        for watch in self.state.watches.values():
+            if watch.chance:
+                watch.chance.review()
+        days = forecaster.screen.readings / per_day
+        if self.options.fitted_experts and days >= _FIRST_FIT_DAYS and retrain.new_samples >= per_day / 2:
+            if forecaster.bands.growth > _DRIFT and retrain.step - retrain.fitted_step >= 2:
+                self._request_fit("as errors had grown")
+            elif retrain.has_waited(self._retraining, int(days)):
+                self._request_fit(_ON_SCHEDULE)
+
+    def _request_fit(self, cause: str) -> None:
+        if self.retrain.cause == _FOR_PRETRAINED:  # a fit of the experts asks it too
+            self.retrain.cause = ""
+        self.retrain.request(cause)
+
+    def _follow_options(self, time: int) -> None:
+        """Follow a change in the meter's rate, or in options that call for other leads or points."""
+        state = self.state
+        forecaster = state.forecaster
+        assert state.grid and forecaster and state.period
+        self._followed_period, step = state.period, step_for(state.period)
+        if self.options.meter == "energy":
+            self._standing = None  # an amount of energy is for one period
+        if step != state.grid.step and not (
+            forecaster.slots > state.grid.per_day and 0.7 < step / state.grid.step < 1.4
+        ):
+            self._rebuild(SlotGrid.start(step, state.period, time))
+        elif not self.plan.suits(forecaster):
+            self._rebuild(state.grid)
+        else:
+            if forecaster.set_experts(self.options.all_experts) and self.fitted:
+                self._request_fit("after a change of experts")
+            if forecaster.last and forecaster.last.curves.shape[2] != len(self.plan.points):
+                curve = forecaster.curve(self.days(0, self.plan.reach), self.plan.points)
+                forecaster.last = replace(forecaster.last, curves=curve[None])
+
+    def _rebuild(self, grid: SlotGrid) -> None:
+        """Start a new forecaster, and teach it the load history of the old one."""
+        state = self.state
+        old_grid, old = state.grid, state.forecaster
+        assert old_grid and old
+        real = ~np.isnan(old.history.measured)
+        loads = grid.resample(old_grid.times(1 - len(real), 0)[real], old.history.measured[real], old_grid.step)
+        state.grid, state.trial, state.schedule, state.record.pending = grid, TagTrial(), ForecastSchedule(), None
+        state.generation, self._standing, plan = state.generation + 1, None, self.plan
+        self.lost_pin = self.versions.serving_number if self.versions.pinned else None
+        self.versions.drop_models()
+        loads = loads[-plan.capacity :]
+        if np.isnan(loads).all():
+            state.grid = state.forecaster = None
+            return
+        loads = loads[np.isnan(loads).argmin() :]
+        state.forecaster = forecaster = Forecaster.start(plan.per_day, plan.leads, self.options.all_experts)
+        readings = SlotReadings(loads, np.empty((len(loads), 0)), np.empty((len(loads), 1 + len(plan.leads), 0)))
+        days, request = self.days(1 - len(loads), plan.reach), ForecastRequest(meter=self._meter())
+        forecaster.take(readings, days, request)
+        assert forecaster.last
+        forecaster.last = replace(forecaster.last, curves=forecaster.curve(self.days(0, plan.reach), plan.points)[None])
+        state.schedule.checked = forecaster.slots
+        if self.options.fitted_experts and forecaster.screen.readings >= _FIRST_FIT_DAYS * grid.per_day:
+            self._request_fit("after a change of settings or of the meter's rate")

@@ -4,10 +4,11 @@ from dataclasses import dataclass, field
 
 from plantwatch.models.durations import DAY, HOUR, MINUTE
 from plantwatch.models.forecast.calendar import Calendar
-from plantwatch.models.forecast.experts import EXPERTS
-from plantwatch.models.forecast.forecaster import BACKBONE
+from plantwatch.models.forecast.forecaster import BACKBONE, PRETRAINED
+from plantwatch.models.forecast.rules import RULES
 
 ENLARGED = "trees_md_mtd"
+DEFAULT_EXPERTS = ("kmeans_rnn", "linear", "similar_days", "trees", ENLARGED)
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class ForecastOptions:
     target: str
     horizons: tuple[int, ...] = (10 * MINUTE, HOUR, DAY)  # rising
     model: str = "auto"
+    experts: tuple[str, ...] = DEFAULT_EXPERTS  # that are fitted for the blend
     augment: str = "auto"
     pretrained: str | None = None
     buffer: int = 84 * DAY
@@ -46,7 +48,8 @@ class ForecastOptions:
     limit: float | None = None
     demand: DemandCharge | None = None
     warn_ahead: int = 4 * HOUR
-    alert_on: str = "high"
+    alert_on: str = "chance"
+    warn_above: float = 0.5
 
     @property
     def interval_stamp(self) -> str | None:
@@ -60,8 +63,14 @@ class ForecastOptions:
     @property
     def fitted_experts(self) -> tuple[str, ...]:
         if self.model == "auto":
-            return tuple(name for name in EXPERTS.built_in if name != ENLARGED or self.augment != "none")
+            return tuple(name for name in self.experts if name != ENLARGED or self.augment != "none")
         return () if self.model == BACKBONE else (self.served_alone or self.model,)
+
+    @property
+    def all_experts(self) -> tuple[str, ...]:
+        """Beside the backbone."""
+        rules = RULES if self.model == "auto" else ()
+        return (*rules, *self.fitted_experts, *([PRETRAINED] if self.pretrained else []))
 
     @property
     def served_alone(self) -> str | None:

@@ -11,8 +11,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from plantwatch.models.arrays import Floats, Ints
-from plantwatch.models.forecast.series import KINDS, SHUTDOWN, Days, decay, queue_places
+from plantwatch.models.arrays import Floats, Ints, Mask
+from plantwatch.models.forecast.delay import queue_places
+from plantwatch.models.forecast.series import KINDS, SHUTDOWN, Days, decay
 from plantwatch.models.stored import stored
 
 # Gains are the share of an error that is learned; the level's is for a whole day. A clip is in mean absolute errors.
@@ -28,6 +29,7 @@ _MEMBERS = len(_LEVEL)
 _ALIKE = np.array([[(a > _WORKING_DAYS - 5) == (b > _WORKING_DAYS - 5) for b in range(3)] for a in range(3)])
 _FIRST_KIND = 4  # the row of Monday's shape
 _OFFSIDE = 3.0  # mean absolute errors
+_REWEIGHINGS = 8  # a day
 _SHARPNESS = 30
 _MEMORY_DAYS = 10
 _TINY = 1e-30
@@ -71,33 +73,40 @@ class Smoothers:
 
     def places(self, days: Days) -> Ints:
         """[slot, 3]: where the daily shape, and those of its sort and kind of day, keep each slot."""
-        rows = np.stack([np.zeros_like(days.kind), 1 + days.rest, _FIRST_KIND + days.kind], axis=-1)
+        rows = np.stack([np.zeros_like(days.kind), 1 + days.rest, _FIRST_KIND + days.kind], axis=-1, dtype=int)
         return rows * self.per_day + (days.clock % self.per_day)[:, None]
 
-    def step(self, reading: float, learn: bool, now: Ints, ahead: Ints) -> tuple[float, float, Floats]:
-        """Take one slot's reading (or NaN), and return the load to go by, the usual load, and the forecasts."""
+    def step(self, reading: float, learn: bool, now: Ints, ahead: Ints) -> tuple[float, float, Floats, Mask]:
+        """Take one slot's reading (or NaN).
+
+        Returns the load to go by, the usual load, the forecasts, and which are for a time of day never yet seen.
+        """
         if self.slot == 0:
             self.level = np.full(_MEMBERS, reading)
-        if self.slot % max(self.per_day // 24, 1) == 0:
+        if self.slot % max(self.per_day // _REWEIGHINGS, 1) == 0:
             self._reweigh()
         queue = queue_places(self.leads, self.slot)
-        plain = self._expected(now[None])[0]
+        issued, plain = self.pending[queue], self._expected(now[None])[0]
         usual = float(plain @ self.weights[-1])
         if reading != reading:
             self.error = self.error * self.carry[0] ** (1 / self.leads[0])
             reading = float((plain + self.error) @ self.weights[0]) if self.visits[now[0]] else self.load
         elif learn:
-            self._judge(reading, self.pending[queue])
+            self._judge(reading, issued)
             self._learn(reading, reading - plain, *now.tolist())
         else:
             self.error = reading - plain
         plain = self._expected(ahead)
         forecasts = plain + self.carry * self.error
-        self.pending[queue, 0], self.pending[queue, 1], self.pending[queue, 2] = plain, self.error, forecasts
-        if not (known := self.visits[ahead[:, 0]]).all():  # a time of day that has never been seen
-            forecasts[known == 0], self.pending[queue[known == 0]] = reading, np.nan
+        issued[:, 0], issued[:, 1], issued[:, 2] = plain, self.error, forecasts
+        self.pending[queue] = issued
+        if (unseen := self.visits[ahead[:, 0]] == 0).any():
+            forecasts[unseen], self.pending[queue[unseen]] = reading, np.nan
         self.slot, self.load = self.slot + 1, reading
-        return reading, usual, (forecasts * self.weights).sum(axis=1)
+        return reading, usual, np.vecdot(forecasts, self.weights), unseen
+
+    def forget_error(self) -> None:
+        self.error = np.zeros(_MEMBERS)
 
     @property
     def shifted(self) -> bool:

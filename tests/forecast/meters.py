@@ -44,5 +44,9 @@ def marked(driven, reason, horizon=0):
     return [row for row, reasons in enumerate(column(driven, "reasons", horizon)) if reason in reasons]
 
 
+def firing(driven, kind=None):
+    return [alert for alert in driven.alerts if alert["state"] == "firing" and kind in (None, alert["kind"])]
+
+
 def at(row, period=HOUR):
     return format_time(START + row * period)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from plantwatch.connectors.records import DAY, HOUR, SECOND
+from plantwatch.daemon.settings.loading import make_config
 from plantwatch.models.forecast.calendar import Calendar
 from tests.forecast.meters import column, marked, misses, records, site_load, tables
 from tests.support.driving import START, drive
@@ -44,6 +45,28 @@ def test_the_weekend_comes_from_the_country_unless_it_is_set():
     week = START + DAY * np.arange(14, 21)
     assert Calendar("UTC", "SA", None, ()).days(week, DAY).rest.tolist() == [0, 0, 0, 0, 1, 2, 0]
     assert Calendar("UTC", "SA", (6,), ()).days(week, DAY).rest.tolist() == [0, 0, 0, 0, 0, 0, 2]
+
+
+@pytest.mark.parametrize(
+    ("region", "holiday"), [("DE-Augsburg", True), ("de-AUGSBURG", True), ("DE-Bayern", False), ("de-by", False)]
+)
+def test_a_region_is_found_in_any_letter_case(region, holiday):
+    calendar = make_config(tables(holidays=region)).monitors["site"].options.calendar
+    assert calendar.holidays(hours_from(2024, 8, 8, 1)).all() == holiday  # the city's own peace festival
+
+
+@pytest.mark.parametrize(("country", "day"), [("HU", (2024, 8, 3)), ("CN", (2024, 2, 4))])
+def test_a_weekend_day_that_is_officially_worked_is_a_working_day(country, day):
+    days = Calendar(country=country).days(hours_from(*day, 15)[:: 14 * 24], HOUR)
+    assert (days.kind[0], days.rest[0], days.special[0]) == (4, 0, False)
+    assert (days.rest[1] > 0) == (country == "HU")  # China works on 18 February too
+
+
+@pytest.mark.parametrize("step", [90 * SECOND, HOUR])
+def test_a_cached_stretch_of_the_calendar_is_the_calendar(step):
+    calendar, first = Calendar("Australia/Lord_Howe", "AU"), int(hours_from(2024, 3, 25, 1)[0]) + 47 * SECOND + 1
+    times = first + step * np.arange(20 * DAY // step)
+    np.testing.assert_equal(vars(calendar.stretch(first, len(times), step)), vars(calendar.days(times, step)))
 
 
 def test_a_shutdown_is_expected_then_learned_and_leaves_other_days_alone():

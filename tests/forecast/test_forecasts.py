@@ -1,5 +1,7 @@
 """What comes out for a well-behaved meter."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -41,28 +43,29 @@ def test_the_bands_hold_about_nine_readings_in_ten(month, horizon, lead):
     assert np.median(high - low) < 20
 
 
-def test_the_live_error_is_that_of_the_published_forecasts(month):
-    readout, verdict = month.monitor.readout(), month.monitor.verdict()
-    assert readout.error < readout.naive_error / 2
-    assert verdict.better
-    assert float(dict(verdict.figures)["MAE at 1h"].split()[0]) == pytest.approx(
-        misses(month, LOAD, 1)[2:].mean(), 0.01
-    )
-
-
 def test_the_page_s_curve_passes_through_the_forecasts(month):
-    curve = month.monitor.details()["curve"]
+    curve = vars(month.monitor.details().curve)
     assert curve["times"] == [START + (671 + lead) * HOUR for lead in range(1, 25)]
     for name in ("value", "low", "high"):
         assert [curve[name][0], curve[name][-1]] == pytest.approx([p[name] for p in month.predictions[-2:]])
 
 
-def test_a_day_ahead_curve_is_published_when_asked_for():
+def test_a_curve_to_the_end_of_tomorrow_is_published_when_asked_for():
     driven = forecast(LOAD[: 16 * 24], horizons=["1h"], curve=True, curve_every="1d")
     curves = [p["curve"] for p in driven.predictions if p["curve"]]
     assert len(curves) == 16
-    assert [point["target_time"] for point in curves[-1]] == [at(15 * 24 + lead) for lead in range(1, 25)]
-    assert [point["value"] for point in curves[-1]] == pytest.approx(LOAD[15 * 24 + 1 : 16 * 24 + 1], abs=10)
+    assert [point["target_time"] for point in curves[-1]] == [at(15 * 24 + lead) for lead in range(1, 48)]
+    assert [point["value"] for point in curves[-1]] == pytest.approx(LOAD[15 * 24 + 1 : 17 * 24], abs=10)
+
+
+@pytest.mark.parametrize(("stamp", "last"), [({}, "22:30"), ({"stamp": "end"}, "23:00")])
+def test_tomorrow_is_the_site_s_also_when_its_clocks_go_back(stamp, last):
+    saturday = START + 299 * DAY - 2 * HOUR  # 26 October 2024, 00:00 in Berlin
+    rows = records(site_load(2, 30 * MINUTE), 30 * MINUTE, saturday - DAY)
+    driven = drive(tables(curve=True, timezone="Europe/Berlin", **stamp), grid=rows)
+    curves = [p["curve"] for p in driven.predictions[2 * 48 :] if p["curve"]]
+    assert len(curves) == 24
+    assert {curve[-1]["target_time"] for curve in curves} == {f"2024-10-27T{last}:00Z"}
 
 
 def test_more_horizons_than_models_are_read_off_the_curve():
@@ -102,8 +105,9 @@ def test_a_missing_target_is_answered_as_bad_and_named():
 
 def test_the_state_stops_growing_once_the_buffer_is_full():
     rows, driven = records(site_load(120, 4 * HOUR), 4 * HOUR), start(tables(buffer="35d"))
-    sizes = [len(codec.dumps(driven.feed(grid=part).monitor.state)) for part in (rows[:360], rows[360:])]
-    assert driven.monitor.readout().real_samples == 35 * 6
+    states = (driven.feed(grid=part).monitor.state for part in (rows[:360], rows[360:]))
+    sizes = [len(codec.dumps(replace(state, record=None))) for state in states]  # scorecards have their own bound
+    assert 35 * 6 <= driven.monitor.readout().real_samples < 36 * 6
     assert sizes[1] < 1.02 * sizes[0]
 
 

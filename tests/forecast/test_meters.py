@@ -7,8 +7,8 @@ import pytest
 
 from plantwatch.connectors.records import HOUR, MINUTE
 from plantwatch.models.forecast.meter import Counter
-from tests.forecast.meters import at, column, forecast, marked, misses, records, site_load, tables
-from tests.support.driving import drive
+from tests.forecast.meters import at, column, firing, forecast, marked, misses, records, site_load, tables
+from tests.support.driving import assert_same_outputs, drive
 
 LOAD = site_load(18)
 TUESDAY_NOON = 15 * 24 + 12
@@ -62,7 +62,7 @@ def test_a_meter_that_stays_silent_for_weeks_is_no_longer_answered():
 def test_late_and_repeated_readings_change_nothing(clean):
     rows = records(LOAD)
     driven = drive(tables(), grid=[*rows[:300], records(LOAD)[299], records(LOAD * 2)[250], *rows[300:]])
-    assert driven.predictions == clean.predictions
+    assert_same_outputs(driven.predictions, clean.predictions)
     assert len(driven.rejects) == 2
 
 
@@ -84,6 +84,53 @@ def test_nightly_zeros_are_no_frozen_meter_and_forecasts_stay_at_or_above_zero()
     assert not driven.alerts
     assert column(driven, "low")[1:].min() == 0
     assert misses(driven, solar, 1)[-72:].mean() < 2
+
+
+def solar(days):
+    hour = np.arange(days * 24) % 24
+    return np.maximum(np.sin(np.pi * (hour - 6.5) / 11), 0) * np.random.default_rng(0).uniform(3, 5, len(hour))
+
+
+@pytest.mark.parametrize("dead_days", [[2], [7], [7, 15]])
+def test_a_solar_feeder_that_stays_dark_by_day_raises_an_alert_each_time(dead_days):
+    load = solar(18)
+    for day in dead_days:
+        load[day * 24 : day * 24 + 38] = 0
+    driven = forecast(load)
+    assert [a["time"] for a in firing(driven)] == [at(day * 24 + 9) for day in dead_days]
+    assert [a["time"] for a in driven.alerts[1::2]] == [at(day * 24 + 38) for day in dead_days]
+    assert "has read 0 since" in driven.alerts[0]["summary"]
+
+
+def test_a_dead_feeder_is_forecast_to_stay_dead_for_a_while_and_is_not_learned(clean):
+    dead = slice(14 * 24 + 3, 14 * 24 + 20)
+    driven, noon = forecast(changed(dead, 0)), 14 * 24 + 12
+    assert (column(driven, "value")[noon], column(driven, "low")[noon]) == (0, 0)
+    assert column(driven, "high")[noon] > 150  # it may come back at any time
+    assert column(driven, "value", 1)[noon:] == pytest.approx(column(clean, "value", 1)[noon:], abs=25)
+
+
+@pytest.mark.parametrize("stop", [12, 3 * 24 + 9, 5 * 24 + 9])
+def test_a_counter_that_stops_in_its_first_week_is_no_load_of_nothing(stop):
+    totals = LOAD[: 7 * 24].cumsum()
+    totals[stop:] = totals[stop]
+    driven = forecast(totals, meter="counter", unit="kWh")
+    (alert,) = driven.alerts
+    assert alert["kind"] == "frozen_meter"
+    assert alert["time"] <= at(max(stop + 6, 29))
+    assert column(driven, "value")[-24:].max() > 50
+
+
+@pytest.mark.parametrize("idle", [{"shutdowns": ["2024-01-10..2024-01-11"]}, {"weekend": ["wed", "thu"]}])
+def test_days_off_at_no_load_raise_nothing(idle):
+    load, day = solar(14), np.arange(14 * 24) // 24
+    load[np.isin(day, (9, 10) if "shutdowns" in idle else (2, 3, 9, 10))] = 0
+    assert not forecast(load, **idle).alerts
+
+
+def test_a_weekday_that_is_always_idle_raises_one_alert_at_most():
+    load = solar(28) * (np.arange(28 * 24) // 24 % 7 != 4)
+    assert len(firing(forecast(load))) == 1
 
 
 def test_a_load_that_rests_at_one_value_is_reported_only_once():
@@ -114,7 +161,7 @@ def test_power_energy_and_a_counter_give_the_same_forecasts(rollover):
     counter = forecast(np.cumsum(power / 2) % 1000, 30 * MINUTE, meter="counter", unit="kWh", **rollover)
     assert 2 * column(energy, "value") == pytest.approx(expected, rel=1e-4)
     assert column(counter, "value")[1:] == pytest.approx(expected[1:], rel=1e-4)
-    assert [d.monitor.details()["unit"] for d in (energy, counter)] == ["kWh", "kW"]
+    assert [d.monitor.details().unit for d in (energy, counter)] == ["kWh", "kW"]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import numpy as np
 
 from plantwatch.connectors.records import DAY, HOUR, Record
+from plantwatch.models.forecast.series import Series
 from plantwatch.models.forecast.weather import Weather, WeatherForecast
 from tests.forecast.meters import column, marked, misses, records, site_load, tables
 from tests.support.driving import START, drive
@@ -58,4 +61,36 @@ def test_tags_may_appear_and_vanish_under_a_fitted_model():
         row.values["humidity"] = 50.0 + row.offset % 7
     driven = drive(tables(model="trees"), grid=rows)
     assert np.isfinite(column(driven, "value")).all()
-    assert driven.monitor.details()["inputs"]["others"] == ["humidity"]
+    assert driven.monitor.details().inputs["others"] == ["humidity"]
+
+
+def test_weather_tags_are_matched_in_any_letter_case():
+    sky = [Record(START + hour * HOUR, {"Temperature": 20.0, "Wind": 3.0}, known_at=START) for hour in range(9)]
+    driven = drive(tables({"sky": {}}, weather="sky", weather_tags="TEMP*"), grid=records(LOAD[:5]), sky=sky)
+    assert driven.monitor.details().inputs["weather"] == ["Temperature"]
+
+
+def crowded():
+    """A load that follows the last of 41 other tags, by name and by place."""
+    rng = np.random.default_rng(3)
+    others = {f"a{number:02}": rng.normal(size=DAYS * 24) for number in range(40)} | {"z": rng.normal(0, 10, DAYS * 24)}
+    return site_load(DAYS) + np.roll(others["z"], 1), others
+
+
+def test_of_many_tags_the_telling_ones_are_kept():
+    load, others = crowded()
+    many, blind = (drive(tables(model="linear", horizons="1h"), grid=records(load, **tags)) for tags in (others, {}))
+    kept = many.monitor.details().inputs["others"]
+    assert (len(kept), "z" in kept) == (16, True)
+    assert misses(many, load, 1)[-96:].mean() < 0.7 * misses(blind, load, 1)[-96:].mean()
+
+
+def test_a_version_does_not_read_a_column_that_another_tag_has_taken():
+    load, others = crowded()
+    model = drive(tables(model="linear", horizons="1h"), grid=records(load, z=others["z"])).monitor.algorithm
+    history, days = model.state.forecaster.history, model.days(1 - len(model.state.forecaster.history), 1)
+    own, taken, blank = (
+        model.fitted.opinions(Series(replace(history, **changed), days, 24, np.array([1])), 200)["linear"].tolist()
+        for changed in ({}, {"tags": ("a",)}, {"others": history.others * np.nan})
+    )
+    assert own != taken == blank

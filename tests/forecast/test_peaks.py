@@ -2,15 +2,64 @@ import numpy as np
 import pytest
 
 from plantwatch.connectors.records import DAY, HOUR, MINUTE
-from plantwatch.models.forecast.peaks import Threat, Watch
-from tests.forecast.meters import at, forecast, records, site_load, tables
+from plantwatch.models.forecast.peaks import Watch
+from tests.forecast.meters import at, column, firing, forecast, marked, records, site_load, tables
 from tests.support.driving import START, drive, start
 
 LOAD = site_load(12)
 
 
-def firing(driven):
-    return [alert for alert in driven.alerts if alert["state"] == "firing"]
+def cleared(driven, kind="limit"):
+    return [alert for alert in driven.alerts if alert["state"] == "resolved" and alert["kind"] == kind]
+
+
+@pytest.fixture(scope="module")
+def near_the_limit():
+    """Each working day peaks within a few percent of the limit, and the misses of one day go together."""
+    rng = np.random.default_rng(0)
+    load = site_load(84, noise=3) + np.convolve(rng.normal(0, 2, 84 * 24 + 7), np.ones(8), "valid")
+    return load, forecast(load, unit="kW", limit="203 kW", horizons="1h")
+
+
+def test_a_crossing_follows_as_often_as_the_published_chance_says(near_the_limit):
+    load, driven = near_the_limit
+    chances = np.array(column(driven, "limit_chance"), float)[:-4]
+    followed = np.lib.stride_tricks.sliding_window_view(load[1:], 4).max(axis=1) > 203
+    assert np.isnan(chances[:23]).all()
+    for low, high in (0, 0.2), (0.2, 0.5), (0.5, 1.01):
+        said = (low <= chances) & (chances < high)
+        assert said.sum() > 50
+        assert followed[said].mean() == pytest.approx(chances[said].mean(), abs=0.1)
+
+
+def test_warnings_open_at_the_chance_that_is_set(near_the_limit):
+    load, usual = near_the_limit
+    eager = forecast(load[: 28 * 24], unit="kW", limit="203 kW", horizons="1h", warn_above=0.15)
+    least = [min(alert["chance"] for alert in firing(d) if not alert["crossed"]) for d in (eager, usual)]
+    assert 0.15 <= least[0] < 0.3 < 0.5 <= least[1]
+
+
+def test_a_warning_says_what_to_shed_and_when_and_that_is_mostly_enough(near_the_limit):
+    load, driven = near_the_limit
+    times, enough = np.array([at(row) for row in range(len(load))]), []
+    for alert in [alert for alert in firing(driven) if not alert["crossed"]]:
+        assert alert["time"] <= alert["shed_from"] < alert["expected"] < alert["shed_until"]
+        assert f"shed {alert['shed']:g} kW for" in alert["advice"]
+        shed = load - alert["shed"] * ((alert["shed_from"] <= times) & (times <= alert["shed_until"]))
+        enough.append(shed[times > alert["time"]][:4].max() <= 203)
+    assert np.mean(enough) >= 0.85
+    assert np.median([alert["shed"] for alert in firing(driven) if not alert["crossed"]]) < 20
+
+
+def test_a_warning_that_comes_true_says_so_and_when(near_the_limit):
+    load, driven = near_the_limit
+    crossings, fared = [at(row) for row in np.flatnonzero(load > 203).tolist()], set()
+    for alert in cleared(driven):
+        first = next((time for time in crossings if alert["started"] <= time <= alert["time"]), None)
+        assert (alert["crossed"], alert["came_true"]) == (first, first not in (None, alert["started"]))
+        assert ("came true" in alert["summary"]) == alert["came_true"]
+        fared.add((alert["came_true"], bool(first)))
+    assert fared == {(True, True), (False, True), (False, False)}
 
 
 def test_a_limit_is_warned_of_hours_ahead_and_the_replay_counts_it():
@@ -21,7 +70,7 @@ def test_a_limit_is_warned_of_hours_ahead_and_the_replay_counts_it():
     assert driven.alerts[-1]["state"] == "resolved"
     figures = dict(driven.monitor.verdict().figures)
     assert figures["Peaks caught (the limit)"] == "9 of 10"  # not the very first
-    assert 120 <= int(figures["Mean warning time (the limit)"].split()[0]) <= 180
+    assert 2 <= float(figures["Mean warning time (the limit)"].removesuffix(" h")) <= 3
 
 
 def test_the_upper_band_warns_where_the_forecast_alone_would_not():
@@ -40,10 +89,42 @@ def test_a_limit_in_kilowatts_is_compared_with_power_whatever_the_meter_reads(me
     assert bool(driven.alerts) == alerts
 
 
-def test_a_spike_is_no_peak():
+@pytest.mark.parametrize("code", [9999, 999, 999.9, 65535, 5000])
+@pytest.mark.parametrize("rows", [1, 3])
+def test_an_error_code_or_an_absurd_reading_is_no_peak(code, rows):
     load = LOAD.copy()
-    load[200] = 9999
-    assert not forecast(load, unit="kW", limit="400 kW").alerts
+    load[200 : 200 + rows] = code
+    driven = forecast(load, unit="kW", limit="400 kW", demand={"interval": "1h", "floor": "300 kW"})
+    assert not driven.alerts
+    assert marked(driven, "implausible_reading") == list(range(200, 200 + rows))
+
+
+def test_an_error_code_is_kept_out_of_a_fast_meter_s_mean():
+    load = site_load(0.1, MINUTE // 6)
+    load[500] = 999
+    assert not forecast(load, MINUTE // 6, unit="kW", limit="150 kW", horizons="10m").alerts
+
+
+@pytest.mark.parametrize("glitch", ["zero", "jump", "stall"])
+def test_a_counter_s_glitch_is_no_peak(glitch):
+    totals, noon = 5e4 + LOAD.cumsum(), 9 * 24 + 12
+    totals[noon : noon + 2] = {"zero": 0, "jump": totals[noon : noon + 2] + 1e6, "stall": totals[noon - 1]}[glitch]
+    assert not forecast(totals, meter="counter", unit="kWh", limit="250 kW").alerts
+
+
+def test_a_short_breach_is_kept_from_the_model_but_not_from_the_limit_or_the_bill():
+    load = site_load(9, 15 * MINUTE)
+    load[[340, 630, 631, 820]] = 290, 310.5, 300, 295
+    driven = forecast(load, 15 * MINUTE, unit="kW", limit="250 kW", demand={"floor": "240 kW"})
+    assert {340, 630, 820} <= set(marked(driven, "spike"))
+    assert [a["time"] for a in firing(driven, "limit")] == [at(row, 15 * MINUTE) for row in (340, 630, 820)]
+    assert [a["peak"] for a in cleared(driven, "demand_peak")] == [290, 310.5]
+    assert dict(driven.monitor.verdict().figures)["Billing peak, 2024-01"] == "310.5 kW"
+
+
+@pytest.mark.parametrize("level", [0.0, 50.0])
+def test_a_load_that_never_changes_threatens_no_new_peak(level):
+    assert not firing(forecast(np.full(96, level), unit="kW", demand={"interval": "1h"}), "demand_peak")
 
 
 def test_removing_the_limit_clears_its_alert():
@@ -62,7 +143,7 @@ def test_a_demand_charge_warns_only_of_a_new_peak_within_tariff_hours():
     driven = forecast(load, unit="kW", demand=demand, alert_on="value")
     assert [a["time"] for a in firing(driven) if at(4 * 24) < a["time"] < at(17 * 24)] == []
     assert firing(driven)[-1]["time"] > at(17 * 24)  # a new period starts from nothing
-    assert driven.monitor.details()["limits"][0]["value"] == pytest.approx(200, abs=2)
+    assert driven.monitor.details().limits[0].value == pytest.approx(200, abs=2)
 
 
 @pytest.mark.parametrize(("stamp", "peak"), [("start", 150), ("end", 200)])
@@ -79,8 +160,9 @@ def test_a_floor_keeps_a_new_period_quiet():
 
 
 def test_warnings_are_scored_by_what_followed():
-    quiet, coming, over = Threat(1, False, None, 0), Threat(1, False, 0, 2), Threat(1, True, None, 2)
+    quiet, coming, over = (False, False), (False, True), (True, False)
     watch, story = Watch(), [coming, coming, over, over, quiet, coming, quiet, over, quiet]
-    opened = [watch.update(hour * HOUR, threat, lag=0) for hour, threat in enumerate(story)]
+    opened = [watch.update(hour * HOUR, *threat, lag=0) for hour, threat in enumerate(story)]
     assert opened == [True, True, True, True, False, True, False, True, False]
-    assert (watch.peaks, watch.caught, watch.warning, watch.alerts, watch.false_alerts) == (2, 1, 2 * HOUR, 3, 1)
+    assert (watch.peaks, watch.caught, watch.warning) == (2, 1, 2 * HOUR)
+    assert (watch.alerts, watch.true_warnings, watch.false_alerts) == (3, 1, 1)

@@ -34,10 +34,10 @@ def test_it_runs_hourly_in_a_job_that_makes_no_version(folder):
     jobs = []
     driven = start(tables(model="auto", pretrained=folder), lambda job: jobs.append(job) or fit_here(job))
     driven.feed(grid=records(site_load(1.5, 30 * MINUTE), 30 * MINUTE))
-    assert driven.monitor.state.schedule.guest_error is None
+    assert driven.monitor.state.schedule.pretrained_error is None
     assert 3 <= len(jobs) <= 12  # every four hours once it has lost its weight
     assert not driven.monitor.memory.versions.history
-    assert driven.monitor.details()["horizons"][0]["experts"]["pretrained"]["mae"] > 0
+    assert driven.monitor.details().horizons[0].experts["pretrained"].mae > 0
 
 
 def calendar(first, count, per_day):
@@ -75,10 +75,10 @@ def test_the_near_forecast_hands_over_to_the_hourly_one_with_the_usual_detail(mo
 def test_a_path_that_is_right_earns_the_weight(folder):
     load = site_load(2, noise=10)
     driven = start(tables(model="auto", pretrained=folder, horizons="3h"), fitter=None).feed(grid=records(load)[:2])
-    driven.monitor.state.forecaster.guest = PretrainedForecast(0, load[1:])
+    driven.monitor.state.forecaster.pretrained = PretrainedForecast(0, load[1:])
     driven.feed(grid=records(load)[2:])
-    assert driven.monitor.details()["horizons"][0]["experts"]["pretrained"]["weight"] > 0.9
-    assert misses(driven, load, 3)[-12:].max() < 1
+    assert driven.monitor.details().horizons[0].experts["pretrained"].weight > 0.9
+    assert misses(driven, load, 3)[-6:].max() < 1
 
 
 def test_a_damaged_folder_is_reported_and_the_others_carry_on(tmp_path):

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -30,6 +31,11 @@ from tests.forecast.meters import tables
         ({"shutdowns": ["2026-08-14..2026-08-03"]}, "ends before it starts"),
         ({"weekend": ["s"]}, "not a day of the week"),
         ({"demand": {"hours": "8 to 20"}}, "08:00-20:00"),
+        ({"demand": {"price": 12}}, "give the unit of the readings"),
+        ({"warn_above": 40}, "less than 1"),
+        ({"warn_above": 0.4, "alert_on": "high"}, "cannot go with"),
+        ({"experts": ["krigging"], "model": "auto"}, "Did you mean 'kriging'"),
+        ({"experts": ["kriging"]}, 'needs model = "auto"'),
         ({"weather": "sky"}, r"no \[sources.sky\]"),
         ({"pretrained": "models/chronos", "model": "auto"}, "has no config.json"),
     ],
@@ -56,3 +62,13 @@ def test_serving_loads_none_of_the_libraries_that_fit():
         "assert not {'torch', 'sklearn', 'lightgbm', 'pandas', 'chronos', 'huggingface_hub'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_fitting_the_default_experts_loads_no_slow_library_and_leaves_lightgbm_whole():
+    code = (
+        "import sys; from tests.forecast.meters import forecast, site_load;"
+        "assert 'trees' in forecast(site_load(2.2), model='auto').monitor.algorithm.fitted.experts;"
+        "assert not {'torch', 'sklearn', 'pandas'} & set(sys.modules);"
+        "import lightgbm; lightgbm.LGBMRegressor(verbose=-1, n_jobs=1).fit([[0], [1]], [0, 1])"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[2])

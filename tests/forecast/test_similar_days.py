@@ -15,7 +15,7 @@ def series_of(load, leads=(1, DAY), seen=True, per_day=DAY):
     count, clock = len(load), np.arange(len(load) + leads[-1])
     kind = clock // per_day % 7
     blank = np.zeros((count, len(leads))), np.zeros((count, 0)), np.zeros((count, 1 + len(leads), 0))
-    history = LoadHistory(load, np.broadcast_to(seen, count), load, *blank)
+    history = LoadHistory(load, np.broadcast_to(seen, count), load, *blank, load)
     return Series(history, Days(clock, kind, np.maximum(kind - 4, 0), clock < 0), per_day, np.array(leads))
 
 

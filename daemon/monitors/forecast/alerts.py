@@ -8,44 +8,80 @@ import numpy as np
 from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import SECOND
 from plantwatch.daemon.monitors.base import Monitor
+from plantwatch.daemon.monitors.wording import percent, spoken_duration
 from plantwatch.daemon.settings.forecast import ForecastSettings
-from plantwatch.models.forecast.findings import DEMAND, FROZEN, LIMIT, Finding
-from plantwatch.models.forecast.peaks import Threat
+from plantwatch.models.forecast.watching import DEMAND, FROZEN, LIMIT, Cleared, Finding, PeakAlert, Stuck
 
 NAMES = {LIMIT: "the limit", DEMAND: "the billing period's peak"}
 
 
 def raise_alert(monitor: Monitor[ForecastSettings, Any], finding: Finding) -> None:
-    settings, target = monitor.settings, monitor.settings.target
-    if finding.threat:
-        _warn(monitor, finding.kind, finding.time, finding.threat)
-    elif (since := finding.since) is not None:
-        summary = f"{target} has not changed since {_local(settings, since)}; forecasts follow the usual shape instead."
-        monitor.fire(FROZEN, finding.time, since, summary, tags=(target,), advice="Check the meter and its link.")
-    else:
+    settings, tags = monitor.settings, (monitor.settings.target,)
+    if isinstance(finding, Cleared):
         monitor.resolve(finding.kind, finding.time)
-
-
-def _warn(monitor: Monitor[ForecastSettings, Any], kind: str, time: int, threat: Threat) -> None:
-    settings = monitor.settings
-    unit = f" {settings.load_unit}" if settings.load_unit else ""
-    what = f"{NAMES[kind]} of {threat.threshold:.6g}{unit}"
-    if threat.over or threat.time is None:
-        summary = f"{settings.target} has passed {what}."
+    elif isinstance(finding, Stuck):
+        summary, advice = _stuck(settings, finding)
+        monitor.fire(FROZEN, finding.time, finding.since, summary, tags=tags, advice=advice)
     else:
-        verb = "may" if settings.alert_on == "high" else "is forecast to"
-        summary = f"{settings.target} {verb} pass {what} at {_local(settings, threat.time)}."
+        fields = _peak_fields(settings, finding)
+        monitor.fire(finding.kind, finding.time, finding.time, tags=tags, **fields)
+        monitor.revise(finding.kind, **fields)
+
+
+def _stuck(settings: ForecastSettings, finding: Stuck) -> tuple[str, str]:
+    since = local_time(settings, finding.since)
+    if finding.dead:
+        summary = f"{settings.target} has read 0 since {since}, through hours when it usually does not."
+        return summary, "Check the supply, and then the meter and its link."
+    summary = f"{settings.target} has not changed since {since}; forecasts follow the usual shape instead."
+    return summary, "Check the meter and its link."
+
+
+def _peak_fields(settings: ForecastSettings, alert: PeakAlert) -> dict[str, Any]:
+    threat, shedding, known = alert.threat, alert.threat.shedding, alert.threat.chance == alert.threat.chance
+    what = f"{NAMES[alert.kind]} of {amount(threat.threshold, settings.load_unit, 6)}"
+    came_true, when = alert.crossed is not None and alert.opened < alert.crossed, local_time(settings, threat.expected)
+    if alert.crossed is not None:
+        summary = f"{settings.target} passed {what} at {when} and reached {amount(threat.peak, settings.load_unit, 6)}."
+        if came_true:
+            summary += f" The warning came true after {spoken_duration(alert.crossed - alert.opened)}."
+    elif settings.alert_on == "chance":
+        summary = (
+            f"{settings.target} has a chance of {percent(threat.chance)} of passing {what} within "
+            f"{spoken_duration(settings.warn_ahead)}, at about {when}."
+        )
+    else:
+        summary = (
+            f"{settings.target} {'may' if settings.alert_on == 'high' else 'is forecast to'} pass {what} at {when}."
+        )
+    advice = None
+    if shedding:
+        advice = (
+            f"To stay under it, shed {amount(shedding.amount, settings.load_unit)} for "
+            f"{spoken_duration(shedding.end - shedding.start)} from {local_time(settings, shedding.start)}."
+        )
     extra = {
         "threshold": threat.threshold,
-        "peak": float(f"{threat.load:.6g}"),
+        "peak": float(f"{threat.peak:.6g}"),
         "unit": settings.load_unit,
-        "expected": format_time(time if threat.over or threat.time is None else threat.time),
+        "expected": format_time(threat.expected),
+        "chance": round(threat.chance, 3) if known else None,
+        "shed": shedding and shedding.amount,
+        "shed_from": shedding and format_time(shedding.start),
+        "shed_until": shedding and format_time(shedding.end),
+        "crossed": None if alert.crossed is None else format_time(alert.crossed),
+        "came_true": came_true,
     }
-    fields = {"priority": "high" if threat.over else "medium", "extra": extra}
-    monitor.fire(kind, time, time, summary, tags=(settings.target,), **fields)
-    monitor.revise(kind, summary=summary, **fields)
+    priority = "medium" if alert.crossed is None else "high"
+    return {"summary": summary, "advice": advice, "priority": priority, "extra": extra}
 
 
-def _local(settings: ForecastSettings, time: int) -> str:
+def amount(value: float, unit: str | None, digits: int = 3) -> str:
+    """A number with its unit, to so many digits, or as a whole number if it has more."""
+    number = f"{value:,.0f}" if abs(value) >= 10**digits - 0.5 else f"{value:,.{digits}g}"
+    return f"{number} {unit}" if unit else number
+
+
+def local_time(settings: ForecastSettings, time: int) -> str:
     local = datetime.fromtimestamp(int(settings.options.calendar.local(np.array([time]))[0]) // SECOND, UTC)
     return f"{local:%Y-%m-%d %H:%M} ({settings.timezone})"

@@ -5,11 +5,13 @@ from typing import Any
 
 from plantwatch.connectors.records import Record, fold
 from plantwatch.daemon.monitors.base import Monitor, MonitorMemory
-from plantwatch.daemon.monitors.forecast import alerts, reporting
-from plantwatch.daemon.monitors.report import Readout, Verdict
+from plantwatch.daemon.monitors.forecast import alerts, verdict
+from plantwatch.daemon.monitors.forecast.details import ForecastDetails, details
+from plantwatch.daemon.monitors.report import Readout, ReplayEvents, Verdict
 from plantwatch.daemon.settings.forecast import ForecastSettings
 from plantwatch.models.forecast.model import ForecastModel
 from plantwatch.models.forecast.state import ForecastState
+from plantwatch.models.forecast.watching import FROZEN
 from plantwatch.models.forecast.weather import WeatherForecast
 from plantwatch.models.rows import Answers
 
@@ -37,6 +39,8 @@ class Forecast(Monitor[ForecastSettings, ForecastState]):
     def raise_alerts(self, answers: Answers) -> None:
         for finding in self.algorithm.findings:
             alerts.raise_alert(self, finding)
+        if number := self.algorithm.lost_pin:
+            self.outbox.notices.append(f"The pin on version {number} is gone, as the forecast now needs other models.")
 
     def learn(self, source: str, record: Record) -> None:
         patterns = [fold(pattern) for pattern in self.settings.weather_tags or ("*",)]
@@ -50,22 +54,14 @@ class Forecast(Monitor[ForecastSettings, ForecastState]):
     def recipe_changed(self, tags: tuple[str, ...]) -> None:
         self.algorithm.change_recipe()
 
+    def finish_migration(self) -> None:
+        self.state.frozen = FROZEN in self.memory.open_alerts
+
     def readout(self) -> Readout:
-        return reporting.readout(self)
+        return verdict.readout(self.algorithm)
 
     def verdict(self) -> Verdict:
-        return reporting.verdict(self)
+        return verdict.verdict(self.algorithm, self.settings)
 
-    def details(self, replayed: Any = None) -> dict[str, Any]:
-        """Numbers are in `unit`, and missing ones are None.
-
-        - `unit`, `target`, `step`, `timezone`.
-        - `curve`: `{"times", "value", "low", "high"}`, from the last slot to the longest horizon.
-        - `horizons`: for each lead that has models, `{"horizon"` (such as "1h"), `"mae", "naive_mae", "naive",
-          "coverage", "readings", "experts": {name: {"weight", "mae"}}}`. Errors are recent ones, coverage is overall.
-        - `limits`: `[{"name", "kind", "value", "peaks", "caught", "mean_warning", "alerts", "false_alerts"}]`.
-        - `samples`: `{"real", "virtual", "x", "y"}`, training rows in two dimensions and the axes' names.
-        - `inputs`: `{"others", "weather"}`, the tags in use beside the load.
-        - `pretrained_error`: why the pretrained expert is silent, or None.
-        """
-        return reporting.details(self)
+    def details(self, replayed: ReplayEvents | None = None) -> ForecastDetails:
+        return details(self.algorithm, self.settings, brief=bool(replayed and replayed.brief))

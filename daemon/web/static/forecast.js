@@ -1,11 +1,23 @@
 // What is particular to a forecast.
 
 import { GREY, PALE, band, doubtStrip, level, line, reach, targetAxis, trendCard } from "./charts.js";
-import { onClock } from "./clock.js";
-import { NONE, duration, number, percent, whole, words } from "./format.js";
-import { bar, card, note, segments, table } from "./parts.js";
+import { HOUR, onClock, stamp, zone } from "./clock.js";
+import { h } from "./dom.js";
+import { NONE, duration, number, percent, toDecimalsOf, whole, withUnit, words } from "./format.js";
+import { bar, card, note, nowrap, segments, shortTable, table } from "./parts.js";
 
-const DAY = 86_400_000;
+const DAY = 24 * HOUR;
+const FEW_EXPERTS = 6;
+const STANDINGS = { ahead: "Better", level: "No different", behind: "Worse", unknown: "Too early" };
+
+const between = (low, high, format = number) => `${format(low)} to ${format(high)}`;
+
+/** A forecast's line, which tells its interval on hover. */
+function forecastLine(name, series, { value, low, high }, window, style) {
+  const [own, lows, highs] = [value, low, high].map((values) => line(name, series, values, window, style));
+  const text = lows.y.map((bound, at) => (bound == null ? "" : between(bound, highs.y[at])));
+  return { ...own, text, hovertemplate: "%{y} (90 %: %{text})" };
+}
 
 export function trend(view, ui) {
   const { series, details } = view;
@@ -17,12 +29,13 @@ export function trend(view, ui) {
     const window = { from, to: now, shift: 1000 * past.horizon };
     const { curve } = details;
     const ahead = curve?.times.length > 0 && !view.replayed && now != null;
-    const made = line(`Forecast made ${duration(past.horizon)} before`, series, past.value, window, {
+    const made = forecastLine(`Forecast made ${duration(past.horizon)} before`, series, past, window, {
       color: GREY,
       width: 1.2,
       dash: "3px,2px",
     });
-    const coming = ahead && line("Forecast now", curve, curve.value, {}, { color: GREY, width: 2.5 });
+    const latest = view.stale ? "Last forecast" : "Forecast now";
+    const coming = ahead && forecastLine(latest, curve, curve, {}, { color: GREY, width: 2.5 });
     const traces = [
       band("90 % interval", series, past, window),
       ahead && band(null, curve, curve, {}),
@@ -53,19 +66,79 @@ export function trend(view, ui) {
   return trendCard("Forecast against what came", view, ui, make, { tools, usual: 7 * DAY, replayed: 30 * DAY });
 }
 
-export const cards = (view, ui) => ({ left: horizonsCard(view), right: expertsCard(view, ui) });
+export const cards = (view, ui) => ({
+  wide: [limitsCard(view), billsCard(view)],
+  left: [horizonsCard(view), comingCard(view)],
+  right: expertsCard(view, ui),
+});
+
+/** The highest forecast in each hour on the clock, for a day or as far as the curve goes. */
+function comingCard({ details: { curve, step }, unit, replayed, stale }) {
+  if (!curve.times.length) return null;
+  const start = curve.times[0] - 1000 * step;
+  const hours = new Map();
+  curve.times.forEach((time, at) => {
+    const point = { time, value: curve.value[at], low: curve.low[at], high: curve.high[at] };
+    const hour = time - Date.parse(`1970-01-01T00${onClock(time).slice(13)}Z`);
+    if (time <= start + DAY && !(hours.get(hour)?.value >= point.value)) hours.set(hour, point);
+  });
+  const rows = [...hours.values()];
+  const peak = rows.reduce((highest, row) => (row.value > highest.value ? row : highest));
+  const format = toDecimalsOf([peak.value]);
+  const span = Math.min(curve.times.at(-1) - start, DAY);
+  const length = span < DAY ? duration(span / 1000) : "day";
+  const inUnit = unit ? ` (${unit})` : "";
+  const columns = [
+    [`Time (${zone})`, (row) => [nowrap(stamp(row.time)), row === peak && h("strong", " Peak")]],
+    [`Forecast${inUnit}`, (row) => (row === peak ? h("strong", format(row.value)) : format(row.value)), "number"],
+    ["90 % interval", (row) => between(row.low, row.high, format), "number"],
+  ];
+  return card(
+    replayed || stale ? `The ${length} after the last reading` : `The coming ${length}`,
+    {},
+    h("p", `The peak is ${withUnit(format(peak.value), unit)}, at ${stamp(peak.time)}.`),
+    table(columns, rows),
+    step < 3600 && note("Each row is the highest forecast in its hour."),
+  );
+}
+
+function limitsCard({ details: { limits, warn_ahead: ahead }, unit, replayed, stale }) {
+  const columns = [
+    ["Of", (one) => one.name],
+    ["Level", (one) => nowrap(withUnit(number(one.value), unit)), "number"],
+    !replayed && !stale && [`Chance within ${duration(ahead)}`, (one) => percent(one.chance), "number"],
+    ["Warnings that came true", (one) => `${one.true_warnings} of ${one.true_warnings + one.false_alerts}`, "number"],
+    ["Peaks warned of", (one) => `${one.caught} of ${one.peaks}`, "number"],
+    ["Mean notice", (one) => duration(one.mean_warning), "number optional"],
+  ];
+  return limits.length > 0 && card("Peak warnings", { wide: true }, table(columns, limits));
+}
+
+function billsCard({ details: { bills, currency, load_unit: unit } }) {
+  const cents = { minimumFractionDigits: 2, maximumFractionDigits: 2 };
+  const money = (amount) => nowrap(withUnit(amount.toLocaleString("en", cents), currency));
+  const priced = bills[0]?.charge != null;
+  const columns = [
+    ["Period", (bill) => nowrap(bill.month)],
+    ["Peak", (bill) => nowrap(withUnit(number(bill.peak, 5), unit)), "number"],
+    [`Set at (${zone})`, (bill) => nowrap(stamp(bill.peak_start)), "optional"],
+    priced && ["Charge", (bill) => money(bill.charge), "number"],
+    priced && ["Saving, had load been shed as warned", (bill) => money(bill.saving), "number"],
+  ];
+  return bills.length > 0 && card("Billing peaks", { wide: true }, table(columns, [...bills].reverse()));
+}
 
 function horizonsCard({ details, unit }) {
   const inUnit = unit ? ` (${unit})` : "";
   const columns = [
     ["Horizon", (one) => one.horizon],
     [`MAE${inUnit}`, (one) => number(one.mae, 3), "number"],
-    [`Naive${inUnit}`, (one) => number(one.naive_mae, 3), "number"],
-    ["In the 90 % interval", (one) => percent(one.coverage), "number"],
-    ["Readings", (one) => whole(one.readings), "number"],
+    ["Best simple rule", (one) => [number(one.naive_mae, 3), one.naive && h("small", one.naive)], "number"],
+    ["Against it", (one) => STANDINGS[one.standing]],
+    ["In the 90 % interval", (one) => percent(one.coverage), "number optional"],
   ];
   return card(
-    "Error lately, by horizon",
+    "Error so far, by horizon",
     {},
     details.horizons.length ? table(columns, details.horizons) : note("None is known yet."),
   );
@@ -84,5 +157,5 @@ function expertsCard({ details: { horizons } }, ui) {
   ];
   const options = offered.map((at) => [at, horizons[at].horizon]);
   const tools = options.length > 1 && segments("Horizon of the blend", options, place, (at) => ui.set("blend", at));
-  return card("Methods in the blend", { tools }, table(columns, experts));
+  return card("Methods in the blend", { tools }, shortTable(ui, "experts", FEW_EXPERTS, columns, experts));
 }

@@ -1,6 +1,6 @@
 """Experts: models that are fitted to the buffer, and whose forecasts are blended with the backbone's.
 
-A new expert is one module here with `fit(lessons, previous)`, which returns a stored dataclass that has `predict`.
+A new expert is one module here with `fit(training, previous)`, which returns a stored dataclass that has `predict`.
 `previous` is its last model on the same columns, or None. Libraries that are only needed to fit are imported there.
 """
 
@@ -81,7 +81,7 @@ class Expert(Protocol):
 
 
 Fit: TypeAlias = Callable[[ForecastTrainingSet, Any], Expert]
-FEWEST_LESSONS = 12  # for a lead
+FEWEST_CASES = 12  # for a lead
 EXPERTS = Registry[Fit](__name__, "plantwatch.forecast_experts", "fit")
 
 
@@ -98,14 +98,14 @@ class EachLead:
 
     @classmethod
     def fit(
-        cls, lessons: ForecastTrainingSet, fit_lead: Callable[[Features, Floats, Floats, int, int], LeadModel]
+        cls, training: ForecastTrainingSet, fit_lead: Callable[[Features, Floats, Floats, int, int], LeadModel]
     ) -> "EachLead":
         """`fit_lead` takes the features, changes, weights, the lead, and the slots in a day."""
-        series = lessons.cases.series
+        series = training.cases.series
         return cls(
             [
-                fit_lead(*lessons.at(index), int(lead), series.per_day) if count >= FEWEST_LESSONS else None
-                for index, (lead, count) in enumerate(zip(series.leads, lessons.counts))
+                fit_lead(*training.at(index), int(lead), series.per_day) if count >= FEWEST_CASES else None
+                for index, (lead, count) in enumerate(zip(series.leads, training.counts))
             ]
         )
 

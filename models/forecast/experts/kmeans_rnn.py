@@ -8,6 +8,7 @@ import numpy as np
 from plantwatch.models.arrays import Floats
 from plantwatch.models.forecast.experts import Cases, EachLead, ForecastTrainingSet, linear
 from plantwatch.models.forecast.recurrent.network import Inputs, RecurrentNetwork
+from plantwatch.models.forecast.recurrent.training import Task, train
 from plantwatch.models.forecast.series import KINDS, slots_in
 from plantwatch.models.stored import stored
 
@@ -44,14 +45,12 @@ class KMeansRnn:
 
 
 def fit(
-    lessons: ForecastTrainingSet, previous: KMeansRnn | None, clustered: bool = True, updates: int | None = None
+    training: ForecastTrainingSet, previous: KMeansRnn | None, clustered: bool = True, updates: int | None = None
 ) -> KMeansRnn:
-    from plantwatch.models.forecast.recurrent.training import Task, train
-
-    cases, series = lessons.cases, lessons.cases.series
-    ridge, level = EachLead.fit(lessons, partial(linear.fit_lead, hourly=False)), float(series.history.load.mean())
-    misses = np.nan_to_num(lessons.changes - ridge.predict(cases))
-    units = 2 * (np.abs(misses) * (lessons.weights > 0)).sum(axis=0) / np.maximum(lessons.counts, 1)
+    cases, series = training.cases, training.cases.series
+    ridge, level = EachLead.fit(training, partial(linear.fit_lead, hourly=False)), float(series.history.load.mean())
+    misses = np.nan_to_num(training.changes - ridge.predict(cases))
+    units = 2 * (np.abs(misses) * (training.weights > 0)).sum(axis=0) / np.maximum(training.counts, 1)
     own_scales = _spread(_own(cases), 1)
     own_scales = np.maximum(own_scales, 0.5 * own_scales[..., 1:2])  # as in the linear expert
     scales = _spread(_windows(cases, level), 0)[0], own_scales, _spread(_setting(cases, level), 1)
@@ -59,8 +58,8 @@ def fit(
 
     # Stretches are told by the clock, so that a warm start has never been trained on them either.
     held_out = series.days.clock[cases.slots] // slots_in(4, series.per_day) % _HELD_OUT == 0
-    task = Task(scaled.inputs(cases), misses / np.where(units > 0, units, 1), lessons.weights, held_out, series.leads)
-    updates = updates or int(np.clip(lessons.counts.max() // _ROWS_AN_UPDATE, *_UPDATES))
+    task = Task(scaled.inputs(cases), misses / np.where(units > 0, units, 1), training.weights, held_out, series.leads)
+    updates = updates or int(np.clip(training.counts.max() // _ROWS_AN_UPDATE, *_UPDATES))
     return replace(scaled, network=train(task, updates, previous.network if previous else None, clustered))
 
 

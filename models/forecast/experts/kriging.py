@@ -39,8 +39,8 @@ class Kriging:
         return np.where(odd | (days.clock[targets] - days.clock[before] != targets - before), np.nan, changes)
 
 
-def fit(lessons: ForecastTrainingSet, previous: object) -> Kriging:
-    series = lessons.cases.series
+def fit(training: ForecastTrainingSet, previous: object) -> Kriging:
+    series = training.cases.series
     load = series.history.load[-_FITTED_DAYS * series.per_day :].astype(np.float64)
     length = min(len(load), (PROFILE_DAYS + 1) * series.per_day)
     if not np.ptp(load) > 0:

@@ -1,4 +1,4 @@
-"""Robust ridge regression: one model for the whole day, and one for each hour that is shrunk towards it."""
+"""Robust ridge regression: one model for the whole day, and one for every other hour that is shrunk towards it."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from plantwatch.models.forecast.experts import EachLead, ForecastTrainingSet, le
 from plantwatch.models.forecast.features import Features
 from plantwatch.models.stored import stored
 
-_KNOTS = 24
+_KNOTS = 12
 _OUTSIDE_LIMIT = 5  # root mean squares: other tags are not screened for spikes
 _SIGNIFICANT = 3.0  # standard errors, with each day as one observation
 
@@ -29,8 +29,8 @@ class Linear:
         return (_scaled(features, self.scales) * slopes).sum(axis=1)
 
 
-def fit(lessons: ForecastTrainingSet, previous: object) -> EachLead:
-    return EachLead.fit(lessons, fit_lead)
+def fit(training: ForecastTrainingSet, previous: object) -> EachLead:
+    return EachLead.fit(training, fit_lead)
 
 
 def fit_lead(
@@ -44,13 +44,14 @@ def fit_lead(
     prior = np.zeros(len(scales))
     prior[0] = lean(lead, per_day) * scales[0]
 
-    # Errors at neighbouring slots overlap, so a lead of n slots has about 1/n as many independent lessons.
+    # Errors at neighbouring slots overlap, so a lead of n slots has about 1/n as many independent cases.
     used, penalty = np.arange(len(own)), 6.0 * lead * (1 + 5 * min(lead / per_day, 1))
-    overall = _robust_ridge(x[:, used], changes, weights, penalty, prior[used], 4)
-    helpful = _helpful(x[:, len(own) :], changes - x[:, used] @ overall, max(min(per_day, 6 * lead), lead))
+    overall = _robust_ridge(x[:, : len(own)], changes, weights, penalty, prior[used], 4)
+    helpful = _helpful(x[:, len(own) :], changes - x[:, : len(own)] @ overall, max(min(per_day, 6 * lead), lead))
     if helpful.any():
         used = np.concatenate([used, len(own) + np.flatnonzero(helpful)])
-        overall = _robust_ridge(x[:, used], changes, weights, penalty, prior[used], 4)
+        start = np.pad(overall, (0, len(used) - len(own)))
+        overall = _robust_ridge(x[:, used], changes, weights, penalty, prior[used], 2, start)
 
     knots, x = min(_KNOTS, per_day) if hourly else 1, x[:, used]
     slopes = np.zeros((knots, len(scales)))
@@ -77,15 +78,20 @@ def _helpful(outside: Floats, misses: Floats, block: int) -> Floats:
     return np.abs(sums.sum(axis=0)) > _SIGNIFICANT * np.sqrt(((sums - sums.mean(axis=0)) ** 2).sum(axis=0))
 
 
-def _robust_ridge(x: Floats, y: Floats, weights: Floats, penalty: float, prior: Floats, rounds: int) -> Floats:
+def _robust_ridge(
+    x: Floats, y: Floats, weights: Floats, penalty: float, prior: Floats, rounds: int, start: Floats | None = None
+) -> Floats:
     """Huber's loss by reweighting, shrunk towards `prior`."""
-    slopes = prior
+    slopes = prior if start is None else start
     for _ in range(rounds):
         misses = np.abs(y - x @ slopes)
         corner = 0.3 * (misses @ weights) / weights.sum()
         if not corner > 0:
             break
         trust = weights / np.maximum(misses / corner, 1)
-        weighted = x.T * (trust * weights.sum() / trust.sum())
-        slopes = np.linalg.solve(weighted @ x + penalty * np.eye(len(prior)), weighted @ y + penalty * prior)
+        roots = np.sqrt(trust * (weights.sum() / trust.sum()))
+        weighted = x * roots[:, None]  # a matrix times its own transpose takes half the work
+        slopes = np.linalg.solve(
+            weighted.T @ weighted + penalty * np.eye(len(prior)), (y * roots) @ weighted + penalty * prior
+        )
     return slopes

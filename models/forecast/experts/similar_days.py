@@ -22,11 +22,11 @@ class SimilarDays:
         return np.column_stack([analogy.predict(cases.likeness.choice(lead)) for analogy, lead in pairs])
 
 
-def fit(lessons: ForecastTrainingSet, previous: SimilarDays | None, carried: bool = True) -> SimilarDays:
-    series, taught = lessons.cases.series, np.flatnonzero(lessons.weights.any(axis=1))
+def fit(training: ForecastTrainingSet, previous: SimilarDays | None, carried: bool = True) -> SimilarDays:
+    series, taught = training.cases.series, np.flatnonzero(training.weights.any(axis=1))
     chosen = np.sort(np.random.default_rng(0).permutation(taught)[:_MOST_CASES])
-    likeness, analogies = Likeness(series, lessons.cases.slots[chosen]), []
-    changes, weights = lessons.changes[chosen], lessons.weights[chosen] * len(taught) / len(chosen)
+    likeness, analogies = Likeness(series, training.cases.slots[chosen]), []
+    changes, weights = training.changes[chosen], training.weights[chosen] * len(taught) / len(chosen)
     for index, lead in enumerate(series.leads.tolist()):
         prior = Analogy.prior(lead / series.per_day, carried)
         start = previous.analogies[index] if previous else prior

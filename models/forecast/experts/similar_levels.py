@@ -3,5 +3,5 @@
 from plantwatch.models.forecast.experts import ForecastTrainingSet, similar_days
 
 
-def fit(lessons: ForecastTrainingSet, previous: similar_days.SimilarDays | None) -> similar_days.SimilarDays:
-    return similar_days.fit(lessons, previous, carried=False)
+def fit(training: ForecastTrainingSet, previous: similar_days.SimilarDays | None) -> similar_days.SimilarDays:
+    return similar_days.fit(training, previous, carried=False)

@@ -1,25 +1,29 @@
 """Boosted trees with absolute loss, grown by LightGBM and kept as arrays."""
 
+import sys
 from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from plantwatch.models.arrays import Floats, Ints
-from plantwatch.models.forecast.experts import FEWEST_LESSONS, EachLead, ForecastTrainingSet, lean
+from plantwatch.models.forecast.experts import FEWEST_CASES, EachLead, ForecastTrainingSet, lean
 from plantwatch.models.forecast.features import Features
 from plantwatch.models.stored import stored
 
-_TREES = 90
+_TREES = 50
 _MOST_ROWS = 8000
 _GRAIN = 2.0**-12  # of a column's spread; rounding to it keeps a tie a tie, whatever the order of summation
 _SETTINGS = {
     "objective": "l1",
-    "learning_rate": 0.1,
-    "num_leaves": 24,
+    "learning_rate": 0.17,
+    "num_leaves": 20,
     "max_depth": 10,
-    "max_bin": 63,
-    "feature_fraction": 0.3,
+    "max_bin": 31,
+    "bin_construct_sample_cnt": 600,
+    "feature_fraction": 0.25,
     "use_missing": False,
     "force_col_wise": True,
     "deterministic": True,
@@ -70,17 +74,16 @@ class Trees:
         return self.lean * features.backbone + self.forest.predict(_rounded(features.table(), self.scales))
 
 
-def fit(lessons: ForecastTrainingSet, previous: object) -> EachLead:
-    return EachLead.fit(lessons, fit_lead)
+def fit(training: ForecastTrainingSet, previous: object) -> EachLead:
+    return EachLead.fit(training, fit_lead)
 
 
 def fit_lead(features: Features, changes: Floats, weights: Floats, lead: int, per_day: int) -> Trees:
-    import lightgbm
-
+    lightgbm = _lightgbm()
     # Sampling by weight is much quicker than weighted medians. Rows at a long lead overlap, so fewer lose little.
     count, leaning = _MOST_ROWS / lead**0.25, lean(lead, per_day)
     chosen = np.random.default_rng(0).random(len(weights)) < weights * min(count / weights.sum(), 2.5 / weights.max())
-    chosen |= chosen.sum() < FEWEST_LESSONS
+    chosen |= chosen.sum() < FEWEST_CASES
     features, changes = features[chosen], changes[chosen]
     table = features.table()
     scales = np.where(np.ptp(table, axis=0) > 0, table.std(axis=0), np.inf)
@@ -90,6 +93,23 @@ def fit_lead(features: Features, changes: Floats, weights: Floats, lead: int, pe
     data = lightgbm.Dataset(_rounded(table, scales), targets / unit, params={"feature_pre_filter": False})
     grown = lightgbm.train(settings, data, round(_TREES * (1 - 0.8 * leaning)))
     return Trees(leaning, scales, Forest.of(grown.dump_model(), unit))
+
+
+@cache
+def _lightgbm() -> Any:
+    """LightGBM without scikit-learn and pandas, which are optional to it and take three seconds to import.
+
+    This copy is kept out of `sys.modules`, so whoever imports the library later gets the whole of it.
+    """
+    if "lightgbm" in sys.modules:
+        return sys.modules["lightgbm"]
+    hidden = [name for name in ("sklearn", "pandas") if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        return import_module("lightgbm")
+    finally:
+        for name in [*hidden, *(name for name in sys.modules if name.partition(".")[0] == "lightgbm")]:
+            del sys.modules[name]
 
 
 def _rounded(table: Floats, scales: Floats) -> Floats:

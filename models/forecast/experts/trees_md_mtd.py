@@ -18,8 +18,8 @@ def virtual_count(real: int) -> int:
     return min(real, _MOST_VIRTUAL)
 
 
-def fit(lessons: ForecastTrainingSet, previous: object) -> EachLead:
-    return EachLead.fit(lessons, fit_lead)
+def fit(training: ForecastTrainingSet, previous: object) -> EachLead:
+    return EachLead.fit(training, fit_lead)
 
 
 def fit_lead(features: Features, changes: Floats, weights: Floats, lead: int, per_day: int) -> trees.Trees:

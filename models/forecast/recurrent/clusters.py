@@ -1,16 +1,13 @@
 """K-means on the windows, with k chosen by how well one linear model a cluster does on held-out rows."""
 
-import warnings
-
 import numpy as np
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 
 from plantwatch.models.arrays import Floats, Mask
-from plantwatch.models.forecast.recurrent.network import memberships
+from plantwatch.models.forecast.recurrent.network import distances, memberships
 
 _CHOICES = (2, 4, 8)
-_MOST_ROWS = 3000
+_MOST_ROWS = 1500
+_ROUNDS = 6
 _RIDGE = 10.0
 
 
@@ -29,7 +26,14 @@ def find_centres(windows: Floats, targets: Floats, usable: Mask, held_out: Mask)
             predicted += share[:, None] * (x @ slopes)
         return float((np.abs(predicted - targets) * usable)[held_out].sum())
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # an idle meter has fewer distinct windows than clusters
-        found = [KMeans(k, n_init=1, max_iter=20, random_state=0).fit(flat).cluster_centers_ for k in _CHOICES]
-    return min(found, key=held_out_error)
+    return min((_k_means(flat, count) for count in _CHOICES), key=held_out_error)
+
+
+def _k_means(points: Floats, count: int) -> Floats:
+    """Lloyd's rounds, from the first of some shuffled points. A centre that has no points stays where it is."""
+    centres = points[:count]
+    for _ in range(_ROUNDS):
+        members = np.eye(len(centres))[distances(points, centres).argmin(axis=1)]
+        sizes = members.sum(axis=0)[:, None]
+        centres = np.where(sizes > 0, members.T @ points / np.maximum(sizes, 1), centres)
+    return centres

@@ -1,16 +1,24 @@
-"""Fit the network with torch. Only the trainer process imports this."""
+"""Fit the network by AdamW."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
+from numpy.typing import ArrayLike
 
 from plantwatch.models.arrays import Floats, Ints, Mask
 from plantwatch.models.forecast.recurrent.clusters import find_centres
-from plantwatch.models.forecast.recurrent.network import Inputs, RecurrentNetwork, distances, memberships
+from plantwatch.models.forecast.recurrent.network import (
+    HIDDEN,
+    ForwardPass,
+    Inputs,
+    RecurrentNetwork,
+    Weights,
+    distances,
+    first_weights,
+    memberships,
+)
 
-_STATE = 16
-_HIDDEN = 48
 _BATCH = 256
 _RATE = 0.005
 _DROPOUT = 0.1
@@ -32,34 +40,6 @@ class Task:
     overlaps: Ints  # [lead]: how many neighbouring rows make one independent lesson
 
 
-class Body(torch.nn.Module):
-    """The same sums as `RecurrentNetwork.heads`."""
-
-    def __init__(self, inputs: Inputs, clusters: int) -> None:
-        super().__init__()
-        (leads, _, linear), context = inputs.linear.shape, inputs.context.shape[2]
-        self.gru = torch.nn.GRU(inputs.windows.shape[2], _STATE, batch_first=True)
-        self.start = torch.nn.Parameter(torch.zeros(clusters, _STATE))
-        self.context = torch.nn.Parameter(torch.randn(leads, context, _HIDDEN) * 0.7 / max(context, 1) ** 0.5)
-        self.state = torch.nn.Parameter(torch.randn(leads, _STATE, _HIDDEN) / _STATE**0.5)
-        self.offset = torch.nn.Parameter(torch.zeros(leads, 1, _HIDDEN))
-        self.slopes = torch.nn.Parameter(torch.zeros(leads, 1, linear))
-        self.bends = torch.nn.Parameter(torch.zeros(leads, _HIDDEN, linear))
-        self.head = torch.nn.Parameter(torch.zeros(leads, _HIDDEN, 1))
-        self.cluster_heads = torch.nn.Parameter(torch.zeros(leads, _HIDDEN, clusters))
-        self.cluster_slopes = torch.nn.Parameter(torch.zeros(leads, linear, clusters))
-
-    def forward(
-        self, windows: torch.Tensor, linear: torch.Tensor, context: torch.Tensor, shares: torch.Tensor
-    ) -> torch.Tensor:
-        state = self.gru(windows, (shares @ self.start)[None])[1][0]
-        hidden = torch.relu(context @ self.context + state @ self.state + self.offset)
-        if self.training:
-            hidden = hidden * ((torch.rand(hidden.shape[1:]) > _DROPOUT) / (1 - _DROPOUT))
-        shared = ((self.slopes + hidden @ self.bends) * linear).sum(2, keepdim=True) + hidden @ self.head
-        return shared + hidden @ self.cluster_heads + linear @ self.cluster_slopes
-
-
 def train(
     task: Task, updates: int, previous: RecurrentNetwork | None = None, clustered: bool = True
 ) -> RecurrentNetwork:
@@ -72,15 +52,13 @@ def train(
         apart = distances(windows, centres).min(axis=1) + 1e-9
         weights = weights * np.minimum(np.quantile(apart, 0.9) / apart, 1)[:, None] ** 0.5
 
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(len(windows))
-        body = Body(task.inputs, len(centres))
-        if previous:  # the clusters are new, so only what they share carries over
-            kept = {name: torch.tensor(w) for name, w in previous.weights.items() if name not in _OF_CLUSTERS}
-            body.load_state_dict(kept, strict=False)
-        _descend(body, replace(task, weights=weights), memberships(windows, centres), updates)
-
-    fitted = {name: tensor.numpy().copy() for name, tensor in body.state_dict().items()}
+    rng = np.random.default_rng(len(windows))
+    start = first_weights(task.inputs, len(centres), rng)
+    # The clusters are new, so only what they share carries over.
+    kept = {name: array for name, array in previous.weights.items() if name not in _OF_CLUSTERS} if previous else {}
+    if all(array.shape == start[name].shape for name, array in kept.items()):
+        start |= kept
+    fitted = _descend(start, replace(task, weights=weights), memberships(windows, centres), updates, rng)
     leads = task.targets.shape[1]
     network = RecurrentNetwork(centres, fitted, np.ones((leads, len(centres))), np.zeros(leads))
     if not clustered or not held_out.any():
@@ -88,33 +66,44 @@ def train(
     return _adjusted(network, task.inputs[held_out], task.targets[held_out], usable[held_out])
 
 
-def _descend(body: Body, task: Task, shares: Floats, updates: int) -> None:
+def _descend(start: Weights, task: Task, shares: Floats, updates: int, rng: np.random.Generator) -> Weights:
     """Each head learns the absolute error of the rows in its cluster. Rows are drawn by their weight."""
-    inputs, chances = task.inputs, task.weights.max(axis=1)
-    batches = np.random.default_rng(len(chances)).choice(len(chances), (updates, _BATCH), p=chances / chances.sum())
-    relative, lessons = task.weights / (chances[:, None] + 1e-30), task.weights.sum(axis=0) / task.overlaps + 1
-    arrays = inputs.windows, inputs.linear, inputs.context, shares, task.targets.T, relative.T, lessons[:, None, None]
-    windows, linear, context, share, target, weight, count = (torch.tensor(a, dtype=torch.float32) for a in arrays)
-    named = dict(body.named_parameters())
-    pulls = [(named[name], 2 * penalty / len(count) / count) for name, penalty in _PENALTIES.items()]
-    groups = [{"params": [p for name, p in named.items() if (name in _GENTLE) == gentle]} for gentle in (False, True)]
-    optimiser = torch.optim.AdamW(groups, weight_decay=_WEIGHT_DECAY, fused=True)
-    for update, rows in enumerate(torch.from_numpy(batches)):
-        rate = _RATE * min((update + 1) / 10, 1) * (1 - update / updates)
-        optimiser.param_groups[0]["lr"], optimiser.param_groups[1]["lr"] = rate, rate / 10
-        misses = body(windows[rows], linear[:, rows], context[:, rows], share[rows]) - target[:, rows, None]
-        optimiser.zero_grad()
-        ((misses.abs() * share[rows]).sum(2) * weight[:, rows]).mean().backward()
-        for parameter, pull in pulls:
-            assert parameter.grad is not None
-            parameter.grad.addcmul_(parameter.data, pull)
-        optimiser.step()
+    chances = task.weights.max(axis=1)
+    batches = rng.choice(len(chances), (updates, _BATCH), p=chances / chances.sum())
+    relative = task.weights.T / (chances + 1e-30) / (_BATCH * len(task.overlaps))
+    inputs = Inputs(*(np.ascontiguousarray(part, np.float32) for part in vars(task.inputs).values()))
+    shares, targets, relative = (part.astype(np.float32) for part in (shares, task.targets.T, relative))
+    lessons = (task.weights.sum(axis=0) / task.overlaps + 1)[:, None, None]
+
+    def flat(value_of: Callable[[str], ArrayLike]) -> Floats:
+        return np.concatenate(
+            [np.broadcast_to(value_of(name), start[name].shape).ravel() for name in start], dtype=np.float32
+        )
+
+    # The optimiser works on one vector, and `weights` are views of it.
+    position, ends = flat(start.__getitem__), np.cumsum([array.size for array in start.values()])
+    weights = {name: part.reshape(start[name].shape) for name, part in zip(start, np.split(position, ends))}
+    pull = flat(lambda name: 2 * _PENALTIES[name] / len(lessons) / lessons if name in _PENALTIES else 0)
+    pace, mean, square = flat(lambda name: 0.1 if name in _GENTLE else 1), 0 * position, 0 * position
+    for update, rows in enumerate(batches, 1):
+        dropout = (rng.random((_BATCH, HIDDEN), np.float32) > _DROPOUT) / np.float32(1 - _DROPOUT)
+        made = ForwardPass(weights, inputs[rows], shares[rows], dropout)
+        by_weight = made.gradient(np.sign(made.heads - targets[:, rows, None]) * shares[rows] * relative[:, rows, None])
+        gradient = np.concatenate([by_weight[name].ravel() for name in start]) + pull * position
+        mean += 0.1 * (gradient - mean)
+        square += 0.001 * (gradient * gradient - square)
+        step = mean * ((1 - 0.999**update) ** 0.5 / (1 - 0.9**update)) / (np.sqrt(square) + 1e-9)
+        position -= (
+            _RATE * min(update / 10, 1) * (1 - (update - 1) / updates) * pace * (step + _WEIGHT_DECAY * position)
+        )
+    return weights
 
 
 def _adjusted(network: RecurrentNetwork, inputs: Inputs, targets: Floats, usable: Mask) -> RecurrentNetwork:
     """With reliabilities and a bias from held-out rows."""
     shares = memberships(inputs.windows, network.centres)
-    misses, counted = np.abs(network.heads(inputs, shares) - targets.T[..., None]), shares * usable.T[..., None]
+    misses = np.abs(ForwardPass(network.weights, inputs, shares).heads - targets.T[..., None])
+    counted = shares * usable.T[..., None]
     overall = (misses * counted).sum(axis=(1, 2))[:, None] / (counted.sum(axis=(1, 2))[:, None] + 1e-9) + 1e-9
     errors = ((misses * counted).sum(axis=1) + 10 * overall) / (counted.sum(axis=1) + 10)
     network = replace(network, reliability=overall / errors)

@@ -1,0 +1,40 @@
+"""When a load is usually at rest, such as a solar feeder by night or a works at the weekend."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plantwatch.models.arrays import Floats
+from plantwatch.models.forecast.series import KINDS, Moment
+from plantwatch.models.stored import stored
+
+_SORTS = 3  # of day
+_MEMORY = 14  # visits
+_USUALLY = 0.75  # of the days of one sort
+
+
+@stored("load_resting_hours")
+@dataclass
+class RestingHours:
+    """For each time of day: the share of recent days on which the load was not at rest, by sort and kind of day."""
+
+    busy: Floats  # [each sort and then each kind of day, time of day]
+    visits: Floats
+
+    @classmethod
+    def start(cls, per_day: int) -> "RestingHours":
+        return cls(np.zeros((_SORTS + KINDS, per_day), np.float32), np.zeros((_SORTS + KINDS, per_day), np.uint8))
+
+    def usually_busy(self, moment: Moment) -> bool:
+        """Never on a holiday, on a sort of day that has not been seen, or on a weekday that has mostly been at rest."""
+        sort, kind = (moment.rest, moment.time_of_day), (_SORTS + moment.kind, moment.time_of_day)
+        busy_weekday = not self.visits[kind] or self.busy[kind] >= 0.5
+        return bool(not moment.special and self.busy[sort] >= _USUALLY and busy_weekday)
+
+    def learn(self, moment: Moment, busy: bool) -> None:
+        if moment.special:
+            return
+        for row in (moment.rest, _SORTS + moment.kind):
+            place = row, moment.time_of_day
+            self.visits[place] = visits = min(self.visits.item(place) + 1, _MEMORY)
+            self.busy[place] += (busy - self.busy.item(place)) / visits
