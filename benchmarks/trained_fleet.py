@@ -20,6 +20,7 @@ from plantwatch.daemon.runtime.trainer_process import run_job
 from plantwatch.daemon.settings.config import Config
 from plantwatch.daemon.settings.loading import load_config, make_config
 from plantwatch.daemon.state import codec, records
+from plantwatch.daemon.state.array_file import ArrayFile
 from plantwatch.daemon.state.store import Store
 from tools.process import Daemon, environment
 
@@ -84,7 +85,10 @@ class TrainedAsset:
 def _store(config: Config, setup: Bench, state: EngineState) -> None:
     state_id = TopicLayout.prepare(config, setup.cluster).own_id("state")
     runners, state.monitors.runners = state.monitors.runners, {}
-    with open_writer(config.kafka, f"{config.kafka.prefix}.0") as writer, Store(config, 0, state_id, writer) as store:
+    with (
+        open_writer(config.kafka, f"{config.kafka.prefix}.0") as writer,
+        Store(config, 0, state_id, writer, ArrayFile(setup.folder)) as store,
+    ):
         store.begin_snapshot()
         store.put(None, records.split((ShardState(behaviour=behaviour(config)), state)))
         item = records.split(next(iter(runners.values())))

@@ -16,7 +16,7 @@ from plantwatch.connectors.kafka.trouble import KafkaTrouble
 from plantwatch.connectors.kafka.writer import GroupOffsets, MessageBatch
 from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import MINUTE
-from plantwatch.daemon.simulation.column import FAULTS, Column
+from plantwatch.daemon.simulation.column import FAULTS, DistillationColumn
 from plantwatch.daemon.simulation.export import START
 
 TOPICS, PARTITIONS = ("dcs", "lab"), 4
@@ -52,7 +52,7 @@ QUIET_START, FAULT_SPACING, FAULT_LENGTH, LAB_SPACING, JUNK_SPACING = 450, 130, 
 
 class Fleet:
     def __init__(self, assets: int, seed: int) -> None:
-        self.columns = {f"unit-{n}": Column(np.random.default_rng([seed, n])) for n in range(assets)}
+        self.columns = {f"unit-{n}": DistillationColumn(np.random.default_rng([seed, n])) for n in range(assets)}
         self.minutes = self.rows = self.junk = 0
         self.labels = Counter[str]()  # by asset
 

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.files.decimals import decimal_marks
+from plantwatch.connectors.files.grids import frame_grid
 from plantwatch.connectors.files.lines import LinesPart
 from plantwatch.connectors.files.opening import find_files
-from plantwatch.connectors.files.sheets import open_sheets
+from plantwatch.connectors.files.sheets import Sheet, open_sheets, sheet_of
 from plantwatch.connectors.layout import LINE_SUFFIXES, Layout
 from plantwatch.connectors.parsing.documents import expect_object, flatten, load_json
 from plantwatch.connectors.parsing.names import as_text, listed, suggest
@@ -61,9 +63,19 @@ def read_table(path: Path, layout: Layout | None = None) -> Table:
         raise UserError(f"{path} matches {len(files)} files, and a table is one")
     if files[0].suffix.lower() in LINE_SUFFIXES:
         return _from_json(files[0], layout)
-    sheets = open_sheets(files[0], layout, needs_times=False)
+    return _from_sheets(files[0], open_sheets(files[0], layout, needs_times=False), layout)
+
+
+def frame_table(frame: Any, name: str) -> Table:
+    """A pandas DataFrame, with its first row on line 2. Errors call it `name`."""
+    if (sheet := sheet_of(frame_grid(frame, name), Layout())) is None:
+        raise UserError(f"{name} is empty")
+    return _from_sheets(Path(name), [sheet], Layout())
+
+
+def _from_sheets(path: Path, sheets: list[Sheet], layout: Layout) -> Table:
     columns = [name for name in sheets[0].names if name]
-    table = Table(files[0], columns, [], [], [], sheets[0].grid.delimiter or ",")
+    table = Table(path, columns, [], [], [], sheets[0].grid.delimiter or ",")
     for sheet in sheets:
         sheet.require_distinct(sheet.names)
         places = [sheet.names.index(find_field(name, sheet.names) or name) for name in columns]

@@ -14,7 +14,7 @@ _OF_ONE_TAG = (*TAGS, "name", "sensor", "topic", "id")
 _NOT_OF_THE_DEVICE = ("host", "Quality", "DataType")  # a standby gateway sends the same tags from another host
 
 
-class Series(NamedTuple):
+class MetricSeries(NamedTuple):
     """What a metric's name and tags say, which is the same for each of its readings."""
 
     labels: dict[str, Any]
@@ -23,7 +23,7 @@ class Series(NamedTuple):
     value_name: str | None  # of a lone field called "value"
 
 
-def series_of(layout: Layout, name: str, tags: dict[str, Any]) -> Series:
+def series_of(layout: Layout, name: str, tags: dict[str, Any]) -> MetricSeries:
     labels = {"name": name, "measurement": name, "Quality": None} | tags
     device = sorted(f"{key}={value}" for key, value in tags.items() if key not in _NOT_OF_THE_DEVICE)
     senders = [key for key in reversed(SENDERS) if key in tags]
@@ -34,10 +34,10 @@ def series_of(layout: Layout, name: str, tags: dict[str, Any]) -> Series:
     holder = usual_field(_OF_ONE_TAG, tags)
     is_named = any(find_field(each, list(labels)) for each in layout.tag)
     value_name = None if is_named else as_text(tags[holder]) if holder else name
-    return Series(labels, ",".join([name, *device])[:512], sender, value_name)
+    return MetricSeries(labels, ",".join([name, *device])[:512], sender, value_name)
 
 
-def metric_entry(layout: Layout, series: Series, fields: dict[str, Any], time: Any) -> Entry | Rejected:
+def metric_entry(layout: Layout, series: MetricSeries, fields: dict[str, Any], time: Any) -> Entry | Rejected:
     labels, device, sender, value_name = series
     # The OPC UA inputs add these two fields, and a converter can turn them into tags.
     status = fields.pop("Quality", labels["Quality"])

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from plantwatch.connectors.formats._base import Format, text_of
-from plantwatch.connectors.formats._metrics import MOST_SERIES, Series, metric_entry, series_of
+from plantwatch.connectors.formats._metrics import MOST_SERIES, MetricSeries, metric_entry, series_of
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.parsing.names import LONGEST_NAME, shown
@@ -29,7 +29,7 @@ _BOOLEANS = {"t": 1.0, "true": 1.0, "f": 0.0, "false": 0.0}
 class Influx(Format):
     def __init__(self, layout: Layout, memory: dict[str, Any]) -> None:
         super().__init__(layout, memory)
-        self._series: dict[tuple[str, str], Series] = {}
+        self._series: dict[tuple[str, str], MetricSeries] = {}
 
     @classmethod
     def recognises(cls, message: Message, document: Any) -> bool:
@@ -55,7 +55,7 @@ class Influx(Format):
             series = self._series.get((name, tags)) or self._new_series(name, tags)
             yield metric_entry(self.layout, series, fields, time and int(time))
 
-    def _new_series(self, name: str, tags: str) -> Series:
+    def _new_series(self, name: str, tags: str) -> MetricSeries:
         pairs = {_unescape(key): _unescape(value) for key, value in _TAGS.findall(tags)}
         series = series_of(self.layout, _unescape(name), pairs)
         if len(self._series) >= MOST_SERIES:

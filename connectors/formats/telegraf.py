@@ -3,7 +3,7 @@
 from typing import Any
 
 from plantwatch.connectors.formats._base import Format
-from plantwatch.connectors.formats._metrics import MOST_SERIES, Series, metric_entry, series_of
+from plantwatch.connectors.formats._metrics import MOST_SERIES, MetricSeries, metric_entry, series_of
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.documents import expect_object, flatten, load_json, objects
 from plantwatch.connectors.parsing.entries import Entry
@@ -14,7 +14,7 @@ from plantwatch.connectors.records import Message, Rejected
 class Telegraf(Format):
     def __init__(self, layout: Layout, memory: dict[str, Any]) -> None:
         super().__init__(layout, memory)
-        self._series: dict[tuple[Any, ...], Series] = {}
+        self._series: dict[tuple[Any, ...], MetricSeries] = {}
 
     @classmethod
     def recognises(cls, message: Message, document: Any) -> bool:

@@ -10,7 +10,8 @@ from plantwatch.connectors.records import Message
 
 Partition: TypeAlias = tuple[str, int]  # topic, number
 
-FETCH_WAIT = 0.1  # seconds that the broker may hold an empty fetch
+FETCH_WAIT = 0.2  # seconds that the broker may hold an empty fetch
+ROUND_TRIP = 0.01  # seconds for which one that has messages to bring is awaited
 MOST_BUFFERED = 8_000  # messages of one partition; past this, or the bytes, it is paused
 MOST_BUFFERED_BYTES = 8 << 20
 LARGEST_MESSAGE = 16 << 20  # bytes that a reader keeps of one, unless it is told of larger ones
@@ -19,6 +20,8 @@ STALL = 60.0  # seconds without progress towards an offset that is known to exis
 
 class Reader(KafkaClient):
     """A consumer. Each partition has its own buffer, so that the caller chooses which to read next."""
+
+    _asks_when_polled = False
 
     def __init__(self, offsets: Mapping[Partition, int]) -> None:
         self._buffers: dict[Partition, list[Message]] = {partition: [] for partition in offsets}
@@ -42,6 +45,12 @@ class Reader(KafkaClient):
             self._next[partition] = messages[-1].offset + 1
             self._sizes[partition] = len(messages[-1].value or b"")
         return sum(map(len, fetched.values()))
+
+    def gather(self, seconds: float) -> None:
+        """Wait at most this long for messages, and then fetch all that have arrived."""
+        # A client may ask for more only when it is polled, so its first answer can be as old as the last poll.
+        if self.fetch(seconds) and self._asks_when_polled:
+            self.fetch(ROUND_TRIP)
 
     def peek(self, partition: Partition, count: int, end: int | None = None) -> list[Message]:
         """Up to `count` of the fetched messages, before the offset `end`."""

@@ -1,7 +1,7 @@
 """The engine that replay, demo and the daemon share."""
 
 from collections import deque
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import singledispatchmethod
 
@@ -10,10 +10,10 @@ from plantwatch.connectors.records import Record, Rejected
 from plantwatch.daemon.engine import commands
 from plantwatch.daemon.engine.actions import Action, carry_out
 from plantwatch.daemon.engine.announcements import Announcements
-from plantwatch.daemon.engine.monitor_registry import MonitorRegistry, RegistryState
+from plantwatch.daemon.engine.monitor_registry import MonitorRegistry, RegistryState, Save
 from plantwatch.daemon.engine.output import Output
 from plantwatch.daemon.engine.reject_floods import RejectFloods
-from plantwatch.daemon.engine.runner import MonitorKey, MonitorRunner, RunnerState
+from plantwatch.daemon.engine.runner import MonitorKey, MonitorRunner
 from plantwatch.daemon.ingest.ingest import Ingest, IngestState, InputStatus, RecordFilter
 from plantwatch.daemon.ingest.merge import PartitionKey
 from plantwatch.daemon.ingest.rejects import reject_of
@@ -316,7 +316,7 @@ class Engine:
         """The whole state, to store at once or to hand to another engine. It is no copy."""
         return self._state
 
-    def begin_snapshot(self, save: Callable[[MonitorKey, RunnerState], None], everything: bool) -> EngineState:
+    def begin_snapshot(self, save: Save, everything: bool) -> EngineState:
         """The state without its monitors, to store at once.
 
         Each monitor that has changed since the last snapshot, or `everything`, goes to `save` as it is now: through

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 from plantwatch.connectors.records import DAY, Record, Rejected
 from plantwatch.daemon.engine.config_changes import Fingerprint, changed, fingerprint, pin_at_stake
@@ -10,12 +10,16 @@ from plantwatch.daemon.engine.label_queue import LabelQueue, PendingLabel
 from plantwatch.daemon.engine.output import Output
 from plantwatch.daemon.engine.runner import MonitorKey, MonitorRunner, RunnerState
 from plantwatch.daemon.ingest.rejects import reject_of
+from plantwatch.daemon.monitors.base import Monitor
 from plantwatch.daemon.monitors.kinds import MONITORS
 from plantwatch.daemon.monitors.outputs import Alert
 from plantwatch.daemon.settings.config import Config
 from plantwatch.models.stored import stored
 
 PATIENCE = DAY  # how long a label waits for the first row of its asset
+
+# Stores a monitor's state. It returns that state, or an equal one for the monitor to carry on with.
+Save: TypeAlias = Callable[[MonitorKey, RunnerState], RunnerState]
 
 
 @stored("monitor_registry")
@@ -49,7 +53,7 @@ class MonitorRegistry:
         self._touched: dict[MonitorKey, None] = {}  # since fits were last looked for
         self._changed: set[MonitorKey] = set()  # since the last snapshot began
         self._unsaved: dict[MonitorKey, RunnerState] = {}  # that the snapshot under way still needs
-        self._save: Callable[[MonitorKey, RunnerState], None] = lambda *_: None
+        self._save: Save = lambda _, saved: saved
         self._most_labels = 1 << 62  # that may be waiting
 
         before, now = state.fingerprints, {name: fingerprint(config, name) for name in self._settings}
@@ -74,7 +78,7 @@ class MonitorRegistry:
     def to_change(self, key: MonitorKey) -> MonitorRunner:
         """A runner that is about to change. It is made if it is new."""
         if self._unsaved and key in self._unsaved:
-            self._save(key, self._unsaved.pop(key))
+            self._save_one(key, self._unsaved.pop(key))
         self._changed.add(key)
         self._touched[key] = None
         return self.runners.get(key) or self._create(key, None)
@@ -112,14 +116,14 @@ class MonitorRegistry:
         self._touched = {key: None for key in self._touched if key in self.runners and self.runners[key].wants_fit}
         return list(self._touched)
 
-    def begin_snapshot(self, save: Callable[[MonitorKey, RunnerState], None], everything: bool) -> None:
+    def begin_snapshot(self, save: Save, everything: bool) -> None:
         due = self._changed | self._unsaved.keys()
         self._unsaved = {key: saved for key, saved in self._state.runners.items() if everything or key in due}
         self._changed, self._save = set(), save
 
     def save_next(self) -> bool:
         if any_left := bool(self._unsaved):
-            self._save(*self._unsaved.popitem())
+            self._save_one(*self._unsaved.popitem())
         return any_left
 
     def takes_labels(self, source: str) -> bool:
@@ -159,6 +163,19 @@ class MonitorRegistry:
             if not queue:
                 del self._state.unplaced[key]
 
+    def _save_one(self, key: MonitorKey, saved: RunnerState) -> None:
+        if (equal := self._save(key, saved)) is not saved:
+            runner = self.runners[key]
+            runner.state = self._state.runners[key] = equal
+            runner.monitor = self._monitor(key, equal)
+
+    def _monitor(self, key: MonitorKey, saved: RunnerState | None) -> Monitor:
+        (name, asset), fleets = key, self._state.fleets
+        kind = MONITORS[self._settings[name].kind]
+        if name not in fleets:
+            fleets[name] = kind.new_fleet()
+        return kind(name, asset, self._settings[name], saved.memory if saved else None, fleets[name])
+
     def _hold(self, name: str, label: PendingLabel) -> None:
         if (key := (name, label.record.asset)) in self.runners:
             queues = [self.to_change(key).state.labels]
@@ -172,12 +189,7 @@ class MonitorRegistry:
         self._most_labels += len(queues)
 
     def _create(self, key: MonitorKey, saved: RunnerState | None) -> MonitorRunner:
-        (name, asset), state = key, self._state
-        settings = self._settings[name]
-        kind = MONITORS[settings.kind]
-        if name not in state.fleets:
-            state.fleets[name] = kind.new_fleet()
-        monitor = kind(name, asset, settings, saved.memory if saved else None, state.fleets[name])
+        name, state, monitor = key[0], self._state, self._monitor(key, saved)
         if saved is None:
             saved = state.runners[key] = RunnerState(monitor.memory, state.unplaced.pop(key, LabelQueue()))
             for label in state.unplaced.get((name, None), LabelQueue()).dated:

@@ -1,15 +1,13 @@
 """A monitor's past predictions: the latest row whole, for metrics, and a thinned history, for charts."""
 
 from dataclasses import dataclass, field
-from functools import reduce
-from operator import or_
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from plantwatch.connectors.records import DAY
-from plantwatch.daemon.engine.statuses import statuses
+from plantwatch.daemon.engine.statuses import Statuses, statuses
 from plantwatch.models.arrays import Floats, Ints
 from plantwatch.models.rows import Answers
 from plantwatch.models.stored import stored
@@ -39,14 +37,14 @@ class PredictionHistory:
 
     room = 48_000  # bytes; not a field, so not stored
 
-    def add(self, answers: Answers) -> None:
+    def add(self, answers: Answers, statuses_of: Statuses | None = None) -> None:
         times = answers.times
         if not len(times):
             return
-        start = int(times.searchsorted(times[-1]))
+        start = int(times.searchsorted(times[-1])) if len(times) > 1 else 0
         self.last = answers if start == 0 else _tail(answers, start)
         width = len(times) - start  # entries a row
-        columns = self._columns(answers, width)
+        columns = self._columns(answers, statuses_of, width)
         if columns is None:
             return
         rows = len(times) // width
@@ -54,8 +52,7 @@ class PredictionHistory:
             self._resize(max(self.count + rows, min(2 * self.count, self._most_points())))
         end = self.count + rows
         self.times[self.count : end] = times[::width]
-        for place, column in enumerate(columns):
-            self.values[self.count : end, place] = column
+        self.values[self.count : end].T[...] = columns
         self.count = end
         if end >= self._most_points():
             self.thin()
@@ -113,22 +110,22 @@ class PredictionHistory:
         times[: self.count], values[: self.count] = self.times[: self.count], self.values[: self.count]
         self.times, self.values = times, values
 
-    def _columns(self, answers: Answers, width: int) -> list[Any] | None:
+    def _columns(self, answers: Answers, statuses_of: Statuses | None, width: int) -> list[Any] | None:
         """What to keep of these rows, in the order of `names`. Other names or horizons start a new history."""
         given, targets = answers.columns, answers.columns.get("target_time")
         if "internal_error" in answers.doubts:
             return None
         places = range(width) if width <= MOST_HORIZONS else (0, width // 2, width - 1)
         horizons = (0,) if targets is None else tuple(int(targets[place] - answers.times[0]) for place in places)
-        doubted = reduce(or_, answers.doubts.values(), False) & answers.answered
-        # The first column leads the thinning.
-        named = [] if answers.measured is None else [("measured", answers.measured[::width])]
-        named += [(name, given[name][place::width]) for place in places for name in DRAWN if name in given]
-        names, columns = zip(*named, ("doubted", doubted[::width]))
+        doubted = [status == "uncertain" for status in (statuses_of or statuses(answers))[0][::width]]
+        drawn = [name for name in DRAWN if name in given]
+        names, columns = (*drawn * len(places), "doubted"), [given[name][at::width] for at in places for name in drawn]
+        if answers.measured is not None:  # the first column leads the thinning
+            names, columns = ("measured", *names), [answers.measured[::width], *columns]
         if names != self.names or horizons != self.horizons:
             self.names, self.horizons, self.count, self.stretches = names, horizons, 0, 0
             self.times, self.values = np.empty(0, np.int64), np.empty((0, len(names)), np.float32)
-        return list(columns)
+        return [*columns, doubted]
 
 
 def _extremes(times: Ints, lead: NDArray[np.float32], lengths: Floats) -> Ints:

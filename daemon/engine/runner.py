@@ -140,8 +140,8 @@ class MonitorRunner:
         """Move what the monitor has put out into the engine's output."""
         monitor, outbox = self.monitor, self.monitor.outbox
         for answers in outbox.answers:
-            output.predictions.append(self.predictions(answers))
-            self.state.history.add(answers)
+            output.predictions.append(block := self.predictions(answers))
+            self.state.history.add(answers, block.statuses())
         outbox.answers.clear()
         if outbox.alerts or outbox.rejects or outbox.notices:
             output.alerts += outbox.alerts

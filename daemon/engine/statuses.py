@@ -13,7 +13,7 @@ def statuses(answers: Answers) -> Statuses:
     # Lists, as a live block is one row, on which each call of NumPy costs more than the work.
     reasons, doubts = answers.doubts | answers.notes, answers.doubts
     names, cases = tuple(reasons), list(zip(answers.answered.tolist(), *[where.tolist() for where in reasons.values()]))
-    if cases.count(cases[0]) == len(cases):  # as it mostly is
+    if cases and cases.count(cases[0]) == len(cases):  # as it mostly is
         status, why = _meaning(cases[0], names, len(doubts))
         return [status] * len(cases), [why] * len(cases)
     meanings = [_meaning(case, names, len(doubts)) for case in cases]

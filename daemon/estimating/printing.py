@@ -9,14 +9,19 @@ from plantwatch.connectors.records import Value, fold
 from plantwatch.models.arrays import Mask
 from plantwatch.models.tables.estimation import Estimation
 
-_ADDED = ("estimate", "low", "high")
+ADDED = ("estimate", "low", "high")
+
+
+def given_name(name: str) -> str:
+    """A column's name beside those that are added."""
+    return f"{name} (given)" if fold(name) in ADDED else name
 
 
 def write_csv(table: Table, known: Mask, estimation: Estimation, out: TextIO) -> None:
     """Always with commas and decimal points, however the table was saved."""
     writer, estimates = csv.writer(out, lineterminator="\n"), zip(estimation.value, estimation.low, estimation.high)
-    names = (f"{name} (given)" if fold(name) in _ADDED else name for name in table.columns)
-    writer.writerow([*map(_as_text, names), *_ADDED])
+    names = map(given_name, table.columns)
+    writer.writerow([*map(_as_text, names), *ADDED])
     for cells, values, is_known in zip(table.cells, table.values, known):
         added = ("", "", "") if is_known else (f"{float(f'{number:.7g}'):.15g}" for number in next(estimates))
         writer.writerow([*map(_cell, cells, values), *added])

@@ -59,7 +59,7 @@ class Columns:
         return np.frombuffer(bytearray().join(self.packed)).reshape(len(self.packed), len(self.tags))
 
 
-class Block:
+class RowBlock:
     """Consecutive rows of one asset, with the same tags and period."""
 
     __slots__ = ("joined", "late", "own", "period", "received", "times")
@@ -89,7 +89,7 @@ class TagSelector:
         self._required, self._condition = settings.required_tags, settings.condition
         self._choices: dict[tuple[tuple[str, ...], ...], _Choice] = {}
 
-    def rows(self, block: Block, times: Ints, own: Floats) -> Rows:
+    def rows(self, block: RowBlock, times: Ints, own: Floats) -> Rows:
         parts = [block.own, *map(block.joined.__getitem__, self.inputs[1:])]
         available = tuple(map(_TAGS, parts))
         if (choice := self._choices.get(available)) is None:

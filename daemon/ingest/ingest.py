@@ -86,7 +86,9 @@ class Ingest:
         for (name, _), queue in state.queues.items():
             if name not in unchanged:
                 queue.decoder_memory.clear()
-        state.resolver_memory = {name: state.resolver_memory[name] if name in unchanged else {} for name in sources}
+        state.resolver_memory = {
+            name: state.resolver_memory.get(name, {}) if name in unchanged else {} for name in sources
+        }
         state.identities = identities
         self._resolvers = {name: open_resolver(source, state.resolver_memory[name]) for name, source in sources.items()}
         self.assign([key for key in state.queues if key[0] in sources])

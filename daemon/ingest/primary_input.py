@@ -8,7 +8,7 @@ from plantwatch.connectors.records import Record, Rejected, Value
 from plantwatch.daemon.ingest import limits
 from plantwatch.daemon.ingest.alignment import Aligner, grid_origin, step_end
 from plantwatch.daemon.ingest.averaging import StepMean
-from plantwatch.daemon.ingest.blocks import Block, sort_tags
+from plantwatch.daemon.ingest.blocks import RowBlock, sort_tags
 from plantwatch.daemon.ingest.calculated import CalculatedTags
 from plantwatch.daemon.ingest.joined_input import JoinedInput
 from plantwatch.daemon.ingest.sample_and_hold import AlignedRow, SampleAndHold
@@ -27,11 +27,11 @@ class PrimaryInput:
         self._settings, self._state, self._joined = settings, state, joined
         self._origin, self._calculated = grid_origin(settings), CalculatedTags(settings) or None
         self._period = settings.period
-        self._open: dict[str | None, Block] = {}
-        self._blocks: list[tuple[str | None, Block]] = []
+        self._open: dict[str | None, RowBlock] = {}
+        self._blocks: list[tuple[str | None, RowBlock]] = []
         self._expired: list[str | None] = []
 
-    def take_blocks(self) -> list[tuple[str | None, Block]]:
+    def take_blocks(self) -> list[tuple[str | None, RowBlock]]:
         blocks, self._blocks, self._open = self._blocks, [], {}
         return blocks
 
@@ -226,7 +226,7 @@ class PrimaryInput:
             if tags != stream.joined_tags:
                 stream.joined_tags, block = tags, None
         if block is None or block.late or block.own.tags is not stream.tags or block.period != cadence.period:
-            block = self._begin(asset, Block(stream.tags, cadence.period, stream.joined_tags if joined else {}))
+            block = self._begin(asset, RowBlock(stream.tags, cadence.period, stream.joined_tags if joined else {}))
         block.times.append(time)
         block.received = stream.received
         if (missing := block.own.add(values, latest)) or stream.missing:
@@ -239,7 +239,7 @@ class PrimaryInput:
         block = self._open.get(asset)
         if block is None or not block.late or row.time <= block.times[-1]:
             joined = {name: stream.joined_tags.get(name, ()) for name in self._joined}
-            block = self._begin(asset, Block(stream.tags, stream.cadence.period, joined, late=True))
+            block = self._begin(asset, RowBlock(stream.tags, stream.cadence.period, joined, late=True))
         block.times.append(row.time)
         block.own.add(row.values, row.latest)
         for columns in block.joined.values():
@@ -254,7 +254,7 @@ class PrimaryInput:
             if stream.aligner:
                 stream.aligner.holder.forget(tags)
 
-    def _begin(self, asset: str | None, block: Block) -> Block:
+    def _begin(self, asset: str | None, block: RowBlock) -> RowBlock:
         self._open[asset] = block
         self._blocks.append((asset, block))
         return block

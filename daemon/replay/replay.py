@@ -1,7 +1,7 @@
 """Run the engine over each source's file, or its topic up to the present end."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import chain
@@ -9,6 +9,7 @@ from pathlib import Path
 
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.files import read_records
+from plantwatch.connectors.records import Record, Rejected
 from plantwatch.daemon.engine.commands import Finish, Flush
 from plantwatch.daemon.engine.encoding import encode_alert, encode_predictions, encode_rejects
 from plantwatch.daemon.engine.engine import Engine
@@ -52,11 +53,19 @@ class Replayed:
         self.fit_seconds += sum(outcome.seconds for _, outcome in output.fits)
 
 
-def replay(config: Config, out: Path, watch: Callable[[Output], None] = lambda _: None) -> Replayed:
-    """Write the three kinds of output into the folder `out`. `watch` sees each batch."""
+def replay(
+    config: Config,
+    out: Path,
+    watch: Callable[[Output], None] = lambda _: None,
+    records: Mapping[str, Iterator[Record | Rejected]] = {},
+) -> Replayed:
+    """Write the three kinds of output into the folder `out`. `watch` sees each batch.
+
+    `records` stand in for the files of their sources.
+    """
     replayed = Replayed(Engine(config))
     with ExitStack() as stack:
-        feeds = _open_feeds(config, stack)
+        feeds = _open_feeds(config, records, stack)
         trainer = stack.enter_context(Trainer(config.training))
         try:
             out.mkdir(parents=True, exist_ok=True)
@@ -80,12 +89,13 @@ def _outputs(engine: Engine, feeds: dict[PartitionKey, Feed], fitter: Fitter) ->
     yield apply_with_fits(engine, Flush(wait_for_fits=True), fitter).add(engine.apply(Finish()))
 
 
-def _open_feeds(config: Config, stack: ExitStack) -> dict[PartitionKey, Feed]:
+def _open_feeds(
+    config: Config, given: Mapping[str, Iterator[Record | Rejected]], stack: ExitStack
+) -> dict[PartitionKey, Feed]:
     feeds: dict[PartitionKey, Feed] = {}
     for name, source in config.used_sources.items():
-        if source.file:
+        if records := given.get(name) or (source.file and read_records(source.file, source)):
             # Reading the first record now reports a wrong file before an earlier replay's output is overwritten.
-            records = read_records(source.file, source)
             feeds[name, FILE] = chain([] if (first := next(records, None)) is None else [first], records)
         elif source.topic:
             from plantwatch.connectors.kafka.history import TopicHistory

@@ -105,10 +105,12 @@ class Checkpointer:
         self._store.put(None, records.split((self._state, rest)))
         self._names, self._snapshot_cost = [None, *engine.runners], time.thread_time() - self._snapshot_cpu_at
 
-    def _save(self, key: MonitorKey, state: RunnerState) -> None:
+    def _save(self, key: MonitorKey, state: RunnerState) -> RunnerState:
         started = time.thread_time()
         self._saved.append((key, records.split(state)))
+        state = self._store.arrays.rested(state)
         self._snapshot_cost += time.thread_time() - started
+        return state
 
     def _continue_snapshot(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds

@@ -42,7 +42,7 @@ def _runner(old: SimpleNamespace) -> RunnerState:
 def _engine(old: SimpleNamespace) -> EngineState:
     rows: BuilderState = old.rows
     queues = {key: _queue(lane, rows.sources.get(key[0])) for key, lane in old.intake.lanes.items()}
-    ingest = IngestState(queues, old.intake.identities, old.intake.resolver_memory, rows)
+    ingest = IngestState(queues, old.intake.identities, vars(old.intake).get("resolver_memory", {}), rows)
     for source in rows.sources:
         assets = [asset for key, queue in queues.items() if key[0] == source for asset in queue.clocks.assets]
         ingest.spread.update([source] if len(set(assets)) < len(assets) else ())

@@ -31,6 +31,7 @@ from plantwatch.daemon.runtime.readers import partition_readers
 from plantwatch.daemon.runtime.recovery import Recovery
 from plantwatch.daemon.runtime.shared_engine import SharedEngine
 from plantwatch.daemon.runtime.topics import TopicLayout
+from plantwatch.daemon.state.array_file import ArrayFile
 from plantwatch.daemon.state.store import Store
 
 log = logging.getLogger(__name__)
@@ -39,7 +40,6 @@ MOST_RECORDS = 5000  # in one step of the engine
 FEWEST_LIVE_RECORDS = 1000  # with no fits to wait for, smaller steps would only make a slow machine slower
 STEP_SECONDS = 1.0  # steps are made smaller until they fit in this
 LINGER = 0.06  # seconds between commits when there is no backlog; a transaction costs as much as 100 rows
-GATHER = 0.02  # seconds spent on collecting what has already arrived
 DECODER_WAIT = 1.0  # seconds between tries of a message that cannot be decoded yet
 
 
@@ -49,6 +49,7 @@ class Session:
 
     cluster: Cluster
     layout: TopicLayout
+    arrays: ArrayFile
     claims: Claims = field(default_factory=Claims)
     ends: Ends = field(default_factory=lambda: Ends(0, {}))  # renewed about once a second
 
@@ -95,7 +96,9 @@ class Shard:
         config, number, layout, cluster = self._config, self._number, self._session.layout, self._session.cluster
         self._beat()
         writer = stack.enter_context(open_writer(config.kafka, f"{config.kafka.prefix}.{number}"))
-        store = self._store = stack.enter_context(Store(config, number, layout.own_id("state"), writer))
+        store = self._store = stack.enter_context(
+            Store(config, number, layout.own_id("state"), writer, self._session.arrays)
+        )
         backfill = Backfill(config, cluster, self._stop, self._beat)
         self._engines.by_shard.pop(number, None)  # a stale one is kept for the page, but two might not fit in memory
         recovery = Recovery(number, layout, cluster, store, backfill)
@@ -168,10 +171,7 @@ class Shard:
         starved = not any(self._readers[key].buffered(self._partitions[key]) for key in self._wanted())
         idle = starved and not self._engine.inputs.queued and not self._store.saving
         for reader in readers:
-            # The client asks for more only when it is polled, so the first answer is seldom all that is there.
-            got, until = reader.fetch(FETCH_WAIT / len(readers) if idle else 0), time.monotonic() + GATHER
-            while got and time.monotonic() < until:
-                got = reader.fetch(GATHER / 4)
+            reader.gather(FETCH_WAIT / len(readers) if idle else 0)
 
     def _receive(self) -> None:
         """Hand the engine what it wants of the fetched messages, and work out which partitions have caught up."""

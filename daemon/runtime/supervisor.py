@@ -26,6 +26,7 @@ from plantwatch.daemon.runtime.progress import Ends
 from plantwatch.daemon.runtime.shard import Session, Shard
 from plantwatch.daemon.runtime.topics import TopicLayout
 from plantwatch.daemon.settings.config import Config
+from plantwatch.daemon.state.array_file import ArrayFile
 from plantwatch.daemon.state.codec import CorruptState
 
 log = logging.getLogger(__name__)
@@ -84,7 +85,7 @@ class Supervisor:
         self._config, self._kafka, self._stop = config, config.kafka, stop
         self._engines, self._health, self._activity = engines, health, activity
         self._threads: dict[int, ShardThread] = {}
-        self._connected_once = False
+        self._connected_once, self._arrays = False, ArrayFile(config.state.dir)
         load_client(self._kafka)
 
     def run(self) -> None:
@@ -108,7 +109,7 @@ class Supervisor:
         health.beat("supervisor", 600)
         with ExitStack() as stack:
             cluster = stack.enter_context(Cluster(self._kafka))
-            session = Session(cluster, layout := TopicLayout.prepare(self._config, cluster))
+            session = Session(cluster, layout := TopicLayout.prepare(self._config, cluster), self._arrays)
             self._connected_once = True
             missing = ", ".join(layout.missing)
             health.set("missing_topic", "", missing and f"Kafka has no topic {missing}. Waiting for it.")
@@ -121,6 +122,7 @@ class Supervisor:
             surveyed = 0.0
             while not self._stop.wait(ROUND):
                 health.beat("supervisor", 600)
+                self._arrays.review()
                 if time.monotonic() - surveyed >= SURVEY:
                     surveyed = time.monotonic()
                     try:

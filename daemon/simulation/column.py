@@ -23,7 +23,7 @@ TAGS = {
 }
 
 
-class Column:
+class DistillationColumn:
     """The state is in deviations from the usual operating point, each of about unit size."""
 
     def __init__(self, rng: np.random.Generator) -> None:

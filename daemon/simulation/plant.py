@@ -11,7 +11,7 @@ import numpy as np
 
 from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import DAY, HOUR, MINUTE
-from plantwatch.daemon.simulation.column import FAULTS, Column
+from plantwatch.daemon.simulation.column import FAULTS, DistillationColumn
 
 LAB_SPACING, LAB_DELAY = 40, 25  # minutes
 FIRST_FAULT, FAULT_SPACING, FAULT_LENGTH, FAULT_REPORTED = 720, 600, 80, 45  # minutes
@@ -69,7 +69,7 @@ def simulate(start: int, seed: int = 0, meter_lead: int = 0) -> Iterator[Sent]:
 
 
 def column_messages(start: int, rng: np.random.Generator) -> Iterator[Sent]:
-    column = Column(rng)
+    column = DistillationColumn(rng)
     late: dict[int, list[tuple[str, dict[str, Any]]]] = {}  # by the minute in which they are reported
     for minute in count():
         now = start + minute * MINUTE

@@ -28,8 +28,8 @@ _PLAIN = {type(None), bool, float, str, bytes}
 _NUMERIC_KINDS = "biuf"
 _SMALLEST, _LARGEST = -(2**63), 2**64 - 1
 
-# Puts a large array's bytes elsewhere and returns a reference to them, or the reverse.
-Aside: TypeAlias = Callable[[bytes], bytes]
+Aside: TypeAlias = Callable[[np.ndarray], Any]  # puts a large array elsewhere, and returns a reference to it
+Back: TypeAlias = Callable[[Any, np.dtype, list[int]], np.ndarray]  # gets it by that reference, type and shape
 
 stored("record")(Record)
 
@@ -67,9 +67,9 @@ def encode(value: Any, aside: Aside | None = None) -> bytes:
     return msgspec.msgpack.encode(_pack(value, aside))
 
 
-def decode(body: bytes, version: int, aside: Aside | None = None) -> Any:
+def decode(body: bytes, version: int, back: Back | None = None) -> Any:
     with _as_corruption():
-        return _unpack(msgspec.msgpack.decode(body), version, aside)
+        return _unpack(msgspec.msgpack.decode(body), version, back)
 
 
 def compress(data: bytes) -> bytes:
@@ -103,7 +103,7 @@ def _pack(value: Any, aside: Aside | None) -> Any:
         return _pack_all(value, aside)
     if kind is np.ndarray and value.dtype.kind in _NUMERIC_KINDS:
         if aside and value.nbytes >= LARGE_ARRAY:
-            return {"large_array": [value.dtype.str, value.shape, aside(value.tobytes())]}
+            return {"large_array": [value.dtype.str, value.shape, aside(value)]}
         return {"array": [value.dtype.str, value.shape, value.tobytes()]}
     if kind is dict:
         return {"dict": [_pack_all(value, aside), _pack_all(value.values(), aside)]}
@@ -129,36 +129,37 @@ def _pack_all(values: Any, aside: Aside | None) -> list[Any]:
     ]
 
 
-def _unpack(value: Any, version: int, aside: Aside | None) -> Any:
+def _unpack(value: Any, version: int, back: Back | None) -> Any:
     if type(value) is list:
-        return [_unpack(item, version, aside) if type(item) in (list, dict) else item for item in value]
+        return [_unpack(item, version, back) if type(item) in (list, dict) else item for item in value]
     if type(value) is not dict:
         return value
     ((kind, content),) = value.items()
     match kind:
         case "object":
-            return _unpack_object(content[0], content[1], version, aside)
+            return _unpack_object(content[0], content[1], version, back)
         case "array" | "large_array":
             dtype = np.dtype(content[0])
             if dtype.kind not in _NUMERIC_KINDS:
                 raise TypeError(f"an array of {dtype}")
-            data = aside(content[2]) if aside and kind == "large_array" else content[2]
-            return np.frombuffer(data, dtype).reshape(content[1]).copy()
+            if back and kind == "large_array":
+                return back(content[2], dtype, content[1])
+            return np.frombuffer(content[2], dtype).reshape(content[1]).copy()
         case "dict":
-            return dict(zip(*_unpack(content, version, aside), strict=True))
+            return dict(zip(*_unpack(content, version, back), strict=True))
         case "deque":
-            return deque(_unpack(content[0], version, aside), content[1])
-    return {"int": int, "tuple": tuple, "set": set, "frozenset": frozenset}[kind](_unpack(content, version, aside))
+            return deque(_unpack(content[0], version, back), content[1])
+    return {"int": int, "tuple": tuple, "set": set, "frozenset": frozenset}[kind](_unpack(content, version, back))
 
 
-def _unpack_object(name: str, saved: dict[str, Any], version: int, aside: Aside | None) -> Any:
+def _unpack_object(name: str, saved: dict[str, Any], version: int, back: Back | None) -> Any:
     if migration := MIGRATIONS.get((version, name)):
-        return migration(SimpleNamespace(**{field: _unpack(value, version, aside) for field, value in saved.items()}))
+        return migration(SimpleNamespace(**{field: _unpack(value, version, back) for field, value in saved.items()}))
     cls = CLASSES[name]
     made: Any = object.__new__(cls)
     for field in _fields(cls).values():
         if field.name in saved or (field.default is MISSING and field.default_factory is MISSING):
-            value = _unpack(saved[field.name], version, aside)
+            value = _unpack(saved[field.name], version, back)
         else:
             value = field.default if field.default_factory is MISSING else field.default_factory()
         object.__setattr__(made, field.name, value)

@@ -16,6 +16,8 @@ from dataclasses import dataclass
 from itertools import count, takewhile
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from plantwatch.daemon.state import codec
 from plantwatch.models.stored import retired, stored
 
@@ -70,7 +72,7 @@ def split(value: Any) -> Item:
         pieces.update(zip(map(_piece_key, digests), parts))
         return b"".join(digests)
 
-    return Item(aside(codec.encode(value, aside)), pieces)
+    return Item(aside(codec.encode(value, lambda array: aside(array.tobytes()))), pieces)
 
 
 def cut(entry: Any, generation: int) -> list[bytes]:
@@ -79,7 +81,8 @@ def cut(entry: Any, generation: int) -> list[bytes]:
     return [_HEADER.pack(generation, start == starts[-1]) + data[start : start + CHUNK_BYTES] for start in starts]
 
 
-def read(get: Get) -> Loaded:
+def read(get: Get, place: Callable[[np.ndarray], np.ndarray] = np.copy) -> Loaded:
+    """`place` makes the copy of a large array that is kept."""
     if (data := get(MANIFEST)) is None:
         return Loaded({}, [])
     version, manifest = codec.format_of(data), codec.loads(data)
@@ -94,7 +97,10 @@ def read(get: Get) -> Loaded:
             raise codec.CorruptState("a piece of the snapshot is missing")
         return b"".join(codec.decompress(frame or b"") for frame in frames)
 
-    items = {name: codec.decode(join(own), version, join) for name, own in codec.decode(join(manifest.index), version)}
+    def array(digests: bytes, dtype: np.dtype, shape: list[int]) -> np.ndarray:
+        return place(np.frombuffer(join(digests), dtype).reshape(shape))
+
+    items = {name: codec.decode(join(own), version, array) for name, own in codec.decode(join(manifest.index), version)}
     journal = _entries(map(get, map(journal_key, count(manifest.journal_start))), manifest.generation)
     return Loaded(items, list(journal), manifest, frozenset(used))
 

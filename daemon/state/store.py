@@ -13,6 +13,7 @@ from plantwatch.connectors.kafka.cluster import Cluster
 from plantwatch.connectors.kafka.writer import GroupOffsets, MessageBatch, Writer
 from plantwatch.daemon.settings.config import Config
 from plantwatch.daemon.state import codec, records
+from plantwatch.daemon.state.array_file import ArrayFile
 from plantwatch.daemon.state.mirror import Mirror
 from plantwatch.daemon.state.records import MANIFEST, Item, Loaded, Manifest
 
@@ -33,8 +34,9 @@ class Store:
     anything.
     """
 
-    def __init__(self, config: Config, shard: int, topic_id: str, writer: Writer) -> None:
+    def __init__(self, config: Config, shard: int, topic_id: str, writer: Writer, arrays: ArrayFile) -> None:
         self._kafka, self._topic_id, self._writer = config.kafka, topic_id, writer
+        self.arrays = arrays
         self._partition = config.kafka.topic("state"), shard
         self._path = config.state.dir / f"{self._partition[0]}-{shard}.sqlite"
         self._mirror: Mirror | None = None
@@ -81,7 +83,7 @@ class Store:
         if max(start, offset) < end:
             with open_reader(self._kafka, {partition: max(start, offset)}) as reader:
                 mirror.put(((one.key, one.value) for one in reader.messages(partition, end)), (self._topic_id, end))
-        loaded = records.read(mirror.get)
+        loaded = records.read(mirror.get, self.arrays.place)
         in_topic = not replaced and loaded.manifest is not None and loaded.manifest.topic_id == self._topic_id
         self._pieces = set(loaded.pieces if in_topic else ())
         self._obsolete = mirror.keys() - self._pieces - {MANIFEST}

@@ -71,6 +71,8 @@ class BoundedRecords(Fetcher.PartitionRecords):
 class KafkaPythonReader(Reader):
     """The default client's reader."""
 
+    _asks_when_polled = True
+
     def __init__(self, connection: Connection, offsets: Mapping[Partition, int], largest: int) -> None:
         super().__init__(offsets)
         self._consumer = connect(

@@ -11,7 +11,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, Topi
 from confluent_kafka import Message as Record
 
 from plantwatch.connectors.kafka.clients.default import KafkaPythonReader
-from plantwatch.connectors.kafka.reader import FETCH_WAIT, Partition, Reader
+from plantwatch.connectors.kafka.reader import Partition, Reader
 from plantwatch.connectors.kafka.settings import Connection
 from plantwatch.connectors.kafka.tokens import fetch_token
 from plantwatch.connectors.kafka.trouble import PATIENCE, bounded
@@ -61,7 +61,9 @@ class ConfluentReader(Reader):
             "enable.auto.offset.store": False,
             "auto.offset.reset": "error",  # skipping to another offset would lose records in silence
             "isolation.level": "read_committed",
-            "fetch.wait.max.ms": int(FETCH_WAIT * 1000),
+            # It fetches without pause, and would otherwise do so for every single live message.
+            "fetch.min.bytes": 64 << 10,
+            "fetch.wait.max.ms": 20,
             "fetch.queue.backoff.ms": 20,
             "fetch.max.bytes": 8 << 20,
             "receive.message.max.bytes": largest,

@@ -1,10 +1,10 @@
 """`plantwatch estimate`."""
 
 import sys
+from functools import partial
 from pathlib import Path
 
 import click
-import numpy as np
 from pydantic import ValidationError
 from rich.console import Console
 from rich.progress import Progress
@@ -12,18 +12,13 @@ from rich.progress import Progress
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.files import read_table
 from plantwatch.connectors.layout import Layout
-from plantwatch.daemon.estimating.columns import Attributes, attributes, numbers
 from plantwatch.daemon.estimating.prices import PriceIndex
 from plantwatch.daemon.estimating.printing import error_lines, write_csv
-from plantwatch.models.arrays import Floats, Mask
+from plantwatch.daemon.estimating.table import estimate_table
 from plantwatch.models.learners import LEARNERS
 from plantwatch.models.samplers.regression import SAMPLERS
 from plantwatch.models.soft.recipes import AUTO, NONE
-from plantwatch.models.tables.estimation import estimate
-from plantwatch.models.tables.methods import TEACHER, methods
-
-FEWEST_ROWS, MOST_ROWS = 5, 1000  # with a target
-_FAR = 0.5  # of an attribute's range, beyond either end
+from plantwatch.models.tables.methods import TEACHER
 
 
 @click.command("estimate")
@@ -60,36 +55,28 @@ def command(
 
     Prints the table as CSV with the columns estimate, low and high, and each method's error on standard error.
     """
-    if model == TEACHER and augment not in (AUTO, NONE):
-        raise UserError(f"{TEACHER} is the teacher, which learns from real rows only; leave --augment out")
-    table = read_table(path, _layout(layout))
-    place, remarks, converted = table.index(target), [], {}
-    skipped = {place, *map(table.index, ignore)}
+    table, remarks, converted = read_table(path, _layout(layout)), [], {}
     if price_index:
         index, year_place = PriceIndex.of(read_table(price_index), to_year), table.index(year_column)
-        converted = {own: index.convert(table, own, year_place) for own in (place, *map(table.index, money))}
-        skipped.add(year_place)
+        converted = {own: index.convert(table, own, year_place) for own in map(table.index, (target, *money))}
+        ignore = (*ignore, year_column)
         remarks.append(f"Estimates and errors are in money of {index.year:g}.")
     elif money or to_year is not None:
         raise UserError("--money and --to-year need --price-index")
-    y = converted[place] if converted else numbers(table, place)
-    known = ~np.isnan(y)
-    if not FEWEST_ROWS <= known.sum() <= MOST_ROWS:
-        raise UserError(
-            f"{path} has {known.sum()} rows with a {target!r}, and estimate takes {FEWEST_ROWS} to {MOST_ROWS:,}"
-        )
-    found = attributes(table, [own for own in range(len(table.columns)) if own not in skipped], known, converted)
-    x, chosen = np.column_stack(found.columns), methods(augment, model, bool((y[known] > 0).all()), all_methods)
     with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
-        bar = progress.add_task("Leaving rows out", total=1)
-        estimation = estimate(x[known], y[known], x[~known], chosen, lambda share: progress.advance(bar, share))
-    if (y[known] >= 0).all() and (estimation.value >= 0).all():
-        estimation.low = np.maximum(estimation.low, 0)
-    write_csv(table, known, estimation, sys.stdout)
-    remarks += found.remarks + _far_rows(found, x, known, table.lines)
-    if known.all():
-        remarks.append(f"No cell of {target!r} is empty, so there was nothing to estimate.")
-    click.echo("\n".join([*error_lines(estimation, int(known.sum())), *remarks]), err=True)
+        advance = partial(progress.advance, progress.add_task("Leaving rows out", total=1))
+        found = estimate_table(
+            table,
+            target,
+            ignore,
+            model=model,
+            augment=augment,
+            all_methods=all_methods,
+            converted=converted,
+            advance=advance,
+        )
+    write_csv(table, found.known, found.estimation, sys.stdout)
+    click.echo("\n".join([*error_lines(found.estimation, int(found.known.sum())), *remarks, *found.remarks]), err=True)
 
 
 def _layout(options: dict[str, str | None]) -> Layout:
@@ -97,12 +84,3 @@ def _layout(options: dict[str, str | None]) -> Layout:
         return Layout.model_validate(options | ({"delimiter": "\t"} if options["delimiter"] == "\\t" else {}))
     except ValidationError as error:
         raise UserError("; ".join(f"--{each['loc'][0]}: {each['msg']}" for each in error.errors())) from None
-
-
-def _far_rows(found: Attributes, x: Floats, known: Mask, lines: list[int]) -> list[str]:
-    low, high = np.fmin.reduce(x[known]), np.fmax.reduce(x[known])
-    far = (x < low - _FAR * (high - low)) | (x > high + _FAR * (high - low))
-    return [
-        f"Line {lines[row]} is far outside the known rows in {found.names[far[row].argmax()]!r}, so trust it less."
-        for row in np.flatnonzero(far.any(axis=1))[:10]
-    ]

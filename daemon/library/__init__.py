@@ -1,0 +1,1 @@
+"""What `import plantwatch` offers: the commands' work, on DataFrames."""
