@@ -12,14 +12,18 @@ import time
 from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
+from statistics import median
 
 import click
 
 from plantwatch.connectors.kafka.cluster import Cluster
 from plantwatch.connectors.kafka.settings import Connection
+from plantwatch.connectors.records import MINUTE, SECOND
+from plantwatch.daemon.simulation.export import START
 from tools.broker import Broker
 from tools.chaos_audit import audit
 from tools.chaos_plant import CONFIG, PARTITIONS, TOPICS, Fleet
+from tools.chaos_senders import SENDER_FAULTS
 from tools.process import Daemon, all_read, published, wait_for
 
 # Each fault's weight. A daemon that has left or been killed joins again with a later "join".
@@ -32,7 +36,9 @@ FAULTS = {
     "freeze": 1,
     "broker stop": 1,
     "broker kill": 1,
+    **dict.fromkeys(SENDER_FAULTS, 4),
 }
+ON_TIME = 90  # seconds; a shard may still be recovering from the fault before
 
 
 def inflict(fault: str, daemon: Daemon, broker: Broker) -> None:
@@ -71,8 +77,23 @@ def choose(rng: random.Random, daemons: list[Daemon]) -> tuple[str, Daemon]:
             return fault, daemon
 
 
+def wait_for_answers(fleet: Fleet, daemons: list[Daemon]) -> float:
+    """Seconds until each asset's latest row is answered. Nothing more is sent meanwhile, so none may wait for more."""
+    began, latest = time.monotonic(), (START + (fleet.minutes - 1) * MINUTE) / SECOND
+
+    def answered() -> bool:
+        for daemon in daemons:
+            if not any(other.running for other in daemons):  # it started while the broker was down
+                daemon.start()
+        times = (one for daemon in daemons for one in daemon.samples("prediction_timestamp_seconds", monitor="column"))
+        return {one.labels["asset"] for one in times if one.value == latest} == fleet.columns.keys()
+
+    wait_for(answered, "every asset's latest row to be answered", ON_TIME)
+    return time.monotonic() - began
+
+
 def run_chaos(
-    broker: Broker, folder: Path, faults: int, assets: int, minutes: int, seed: int, client: str
+    broker: Broker, folder: Path, faults: int, assets: int, minutes: int, seed: int, client: str, pause: float = 12
 ) -> list[str]:
     """Returns what went wrong."""
     rng, fleet = random.Random(seed), Fleet(assets, seed)
@@ -80,18 +101,23 @@ def run_chaos(
     (folder / "plantwatch.toml").write_text(CONFIG)
     with Cluster(connection) as cluster:
         for topic in TOPICS:
-            cluster.ensure_topic(topic, PARTITIONS if topic == "dcs" else 1)
+            cluster.ensure_topic(topic, 1 if topic == "lab" else PARTITIONS)
     settings = {"KAFKA__BROKERS": broker.address, "KAFKA__CLIENT": client}
     with ExitStack() as stack:
         daemons = [stack.enter_context(Daemon(folder / "plantwatch.toml", folder / name, settings)) for name in "ab"]
         for daemon in daemons:
             daemon.wait_for(lambda daemon=daemon: daemon.metric("shards") and daemon.metric("ready"), "the start")
-        done = Counter[str]()
+        done, waits = Counter[str](), []
         for number in range(faults):
-            with fleet.sending(connection, until=minutes * (number + 1) // faults, seconds=rng.uniform(2, 12)):
-                time.sleep(rng.uniform(2, 12))
-                fault, daemon = choose(rng, daemons)
-                inflict(fault, daemon, broker)
+            (fault, daemon), until = choose(rng, daemons), minutes * (number + 1) // faults
+            if fault in SENDER_FAULTS:
+                with fleet.sending(connection, until, seconds=1):
+                    fleet.senders.strike(fault)
+                waits.append(wait_for_answers(fleet, daemons))
+            else:
+                with fleet.sending(connection, until, seconds=rng.uniform(2, pause)):
+                    time.sleep(rng.uniform(2, pause))
+                    inflict(fault, daemon, broker)
             done[fault] += 1
             print(f"{number + 1:3}/{faults}  {fault}", file=sys.stderr, flush=True)
         for daemon in daemons:
@@ -111,19 +137,24 @@ def run_chaos(
             time.sleep(5)
         counts = ", ".join(f"{len(found):,} {name}" for name, found in outputs.items())
         print(f"Faults: {dict(done)}\nSent {fleet.rows:,} rows and {fleet.labels.total():,} labels. Read {counts}.")
+        if waits:
+            print(
+                f"After a sender's fault, all was answered in {median(waits):.1f} s, and at worst {max(waits):.0f} s."
+            )
         return problems + [f"a traceback in {d.state.parent}/log" for d in daemons if "Traceback" in d.log]
 
 
 @click.command(help=__doc__)
-@click.option("--faults", default=100, show_default=True)
+@click.option("--faults", default=200, show_default=True)
 @click.option("--assets", default=50, show_default=True)
 @click.option("--minutes", default=1500, show_default=True, help="Rows for each asset.")
 @click.option("--seed", default=1, show_default=True)
 @click.option("--client", default="default", show_default=True, type=click.Choice(["default", "fast"]))
-def main(faults: int, assets: int, minutes: int, seed: int, client: str) -> None:
+@click.option("--pause", default=12.0, show_default=True, help="The most seconds between two faults.")
+def main(faults: int, assets: int, minutes: int, seed: int, client: str, pause: float) -> None:
     folder = Path(tempfile.mkdtemp(prefix="plantwatch-chaos-"))
     with Broker(folder / "kafka") as broker:
-        problems = run_chaos(broker, folder, faults, assets, minutes, seed, client)
+        problems = run_chaos(broker, folder, faults, assets, minutes, seed, client, pause)
     if problems:
         sys.exit("\n".join(problems) + f"\nThe logs are in {folder}.")
     shutil.rmtree(folder)

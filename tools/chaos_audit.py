@@ -9,6 +9,7 @@ from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import MINUTE
 from plantwatch.daemon.simulation.export import START
 from tools.chaos_plant import HORIZONS, Fleet
+from tools.chaos_senders import GATEWAY_ASSETS
 from tools.process import Daemon
 
 Outputs: TypeAlias = list[dict[str, Any]]
@@ -22,12 +23,15 @@ def _rows(fleet: Fleet, predictions: Outputs) -> Iterator[str]:
     times = [format_time(START + minute * MINUTE) for minute in range(fleet.minutes)]
     wanted = {"impurity": 1, "column": 1, "steam": HORIZONS}
     expected = Counter({(m, asset, time): n for m, n in wanted.items() for asset in fleet.columns for time in times})
+    expected.update(("skid", asset, time) for asset in GATEWAY_ASSETS for time in times)
     seen = Counter((p["monitor"], p["asset"], p["time"]) for p in predictions)
     distinct = {(p["monitor"], p["asset"], p["time"], p.get("target_time")) for p in predictions}
     if lost := expected - seen:
         yield f"{lost.total()} predictions were lost, such as {next(iter(lost))}"
-    if seen - expected or len(distinct) < len(predictions):
-        yield f"predictions were doubled, such as {next(iter(seen - expected), 'a horizon')}"
+    # A clock that was ahead at the very end, or at the very start, may have added rows past those of the others.
+    doubled = [key for key in seen - expected if key[0] != "skid" or key[2] <= times[-1]]
+    if doubled or len(distinct) < len(predictions):
+        yield f"predictions were doubled, such as {next(iter(doubled), 'a horizon')}"
     if any("internal_error" in prediction["reasons"] for prediction in predictions):
         yield "a monitor met an internal error"
 
@@ -38,6 +42,9 @@ def _labels(fleet: Fleet, daemons: list[Daemon], rejected: Outputs) -> Iterator[
         yield f"rejected more than once: {doubled[:3]}"
     if (junk := sum(reject["reason"] == "malformed" for reject in rejected)) != fleet.junk:
         yield f"{fleet.junk} broken messages were sent, and {junk} rejected"
+    touched = {None, fleet.senders.victim, *GATEWAY_ASSETS}
+    if others := [reject for reject in rejected if reject["source"] != "lab" and reject["asset"] not in touched]:
+        yield f"a row of an untouched asset was rejected: {others[0]}"
     learned = Counter[str]()
     for daemon in daemons:
         learned.update(
@@ -66,7 +73,11 @@ def _alerts(daemons: list[Daemon], predictions: Outputs, alerts: Outputs) -> Ite
     rows = sorted((p["asset"], p["time"], bool(p["alarm"])) for p in predictions if p["monitor"] == "column")
     for asset, own in groupby(rows, key=lambda row: row[0]):
         alarms = {time for _, time, alarm in own if alarm}
-        episodes = [h for h in histories.values() if (h[0]["monitor"], h[0]["asset"]) == ("column", asset)]
+        episodes = [
+            h
+            for h in histories.values()
+            if (h[0]["monitor"], h[0]["asset"], h[0]["kind"]) == ("column", asset, "fault")
+        ]
         spans = [(history[0]["time"], history[1]["time"] if len(history) > 1 else "9999") for history in episodes]
         if stray := [start for start, _ in spans if start not in alarms]:
             yield f"{asset}: an alert at {stray[0]} has no row in alarm"

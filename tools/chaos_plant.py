@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import msgspec
@@ -18,8 +18,9 @@ from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import MINUTE
 from plantwatch.daemon.simulation.column import FAULTS, DistillationColumn
 from plantwatch.daemon.simulation.export import START
+from tools.chaos_senders import GATEWAY_ASSETS, Senders
 
-TOPICS, PARTITIONS = ("dcs", "lab"), 4
+TOPICS, PARTITIONS = ("dcs", "tags", "lab"), 4
 HORIZONS = 2
 CONFIG = """
 [kafka]
@@ -27,6 +28,12 @@ session_timeout = "6s"
 
 [sources.dcs]
 topic = "dcs"
+asset = "unit"
+keyed_by_asset = true
+
+[sources.tags]
+topic = "tags"
+format = "telegraf"
 asset = "unit"
 keyed_by_asset = true
 
@@ -42,6 +49,9 @@ target = "impurity"
 [fault_monitors.column]
 inputs = "dcs"
 
+[fault_monitors.skid]
+inputs = "tags"
+
 [forecasts.steam]
 inputs = "dcs"
 target = "steam_flow"
@@ -51,29 +61,32 @@ QUIET_START, FAULT_SPACING, FAULT_LENGTH, LAB_SPACING, JUNK_SPACING = 450, 130, 
 
 
 class Fleet:
+    """The assets, and counts of what they have sent."""
+
     def __init__(self, assets: int, seed: int) -> None:
         self.columns = {f"unit-{n}": DistillationColumn(np.random.default_rng([seed, n])) for n in range(assets)}
         self.minutes = self.rows = self.junk = 0
         self.labels = Counter[str]()  # by asset
+        self.senders = Senders("unit-0", seed)
 
     def _next_minute(self) -> list[MessageBatch]:
-        minute, now = self.minutes, format_time(START + self.minutes * MINUTE)
-        parcels = []
+        minute, moment = self.minutes, START + self.minutes * MINUTE
+        now, batches = format_time(moment), []
         for number, (asset, column) in enumerate(self.columns.items()):
             episode, age = divmod(minute - QUIET_START - 2 * number, FAULT_SPACING)
             readings, impurity = column.step(FAULTS[episode % 2] if episode >= 0 and age < FAULT_LENGTH else None, age)
-            messages = {"dcs": readings} | ({} if (minute + number) % LAB_SPACING else {"lab": {"impurity": impurity}})
-            for topic, fields in messages.items():
-                parcels.append(
-                    MessageBatch(topic, asset.encode(), [msgspec.json.encode({"time": now, "unit": asset, **fields})])
-                )
-            self.labels[asset] += "lab" in messages
+            rows = self.senders.rows({"time": now, "unit": asset, **readings}, moment)
+            batches.append(_batch("dcs", asset, rows))
+            if not (minute + number) % LAB_SPACING:
+                batches.append(_batch("lab", asset, [{"time": now, "unit": asset, "impurity": impurity}]))
+                self.labels[asset] += 1
+        batches += [_batch("tags", asset, self.senders.readings(asset, moment)) for asset in GATEWAY_ASSETS]
         if minute % JUNK_SPACING == 0:
-            parcels += [MessageBatch(topic, b"%d" % minute, [b"junk"]) for topic in TOPICS]
+            batches += [MessageBatch(topic, b"%d" % minute, [b"junk"]) for topic in TOPICS]
             self.junk += len(TOPICS)
         self.minutes += 1
         self.rows += len(self.columns)
-        return parcels
+        return batches
 
     @contextmanager
     def sending(self, connection: Connection, until: int, seconds: float) -> Iterator[None]:
@@ -104,3 +117,7 @@ class Fleet:
                         time.sleep(pause)
             except KafkaTrouble:
                 time.sleep(1)
+
+
+def _batch(topic: str, asset: str, documents: Iterable[dict]) -> MessageBatch:
+    return MessageBatch(topic, asset.encode(), list(map(msgspec.json.encode, documents)))

@@ -12,6 +12,7 @@ from typing import Any, Self, TypeVar
 import httpx
 import msgspec
 from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.samples import Sample
 
 from plantwatch.connectors.kafka.cluster import Cluster
 from plantwatch.connectors.kafka.history import TopicHistory
@@ -83,8 +84,11 @@ class Daemon:
 
     def metric(self, name: str, **labels: str) -> float:
         """The sum of the series that have these labels."""
+        return sum(sample.value for sample in self.samples(name, **labels))
+
+    def samples(self, name: str, **labels: str) -> list[Sample]:
         samples = (s for family in text_string_to_metric_families(self.get("/metrics").text) for s in family.samples)
-        return sum(s.value for s in samples if s.name == f"plantwatch_{name}" and labels.items() <= s.labels.items())
+        return [s for s in samples if s.name == f"plantwatch_{name}" and labels.items() <= s.labels.items()]
 
     def wait_for(self, condition: Callable[[], T], what: str, patience: float = 150) -> T:
         """Fails at once, and with the log, if the daemon ends."""

@@ -133,6 +133,7 @@ class Supervisor:
                     except KafkaTrouble as error:
                         self._report(error)  # now, as stopping the shards can take a while
                         raise
+                    self._follow(lease, session)  # so that there is no moment with no problem and no shard
                     health.set("kafka", "", None)
                     hear_claims()
                 self._follow(lease, session)
@@ -145,6 +146,8 @@ class Supervisor:
             if not thread.is_alive():
                 del self._threads[number]
         if held is None:
+            if any(shared.closed for shared in self._engines):
+                self._health.set("starting", "", "Joining the consumer group.")
             return
         wanted = {number for number in held if number < session.layout.shards}
         for number in wanted - self._threads.keys():

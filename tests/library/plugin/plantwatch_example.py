@@ -41,8 +41,8 @@ class NoChange:
     leads: int
 
     def predict(self, cases):
-        return np.zeros((len(cases), self.leads))
+        return np.zeros((len(cases.slots), self.leads))
 
 
 def fit_no_change(training_set, previous):
-    return NoChange(len(training_set.cases.leads))
+    return NoChange(len(training_set.cases.series.leads))
