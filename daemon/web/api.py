@@ -14,6 +14,7 @@ from plantwatch.daemon.settings.config import Config
 from plantwatch.daemon.web.access import require_right_to_act
 from plantwatch.daemon.web.action_requests import read_request
 from plantwatch.daemon.web.instance import InstanceViews
+from plantwatch.daemon.web.validation_record import render_record
 from plantwatch.daemon.web.views.json_text import json_text
 from plantwatch.daemon.web.views.live import OverviewFilter
 
@@ -49,6 +50,20 @@ def api(config: Config, views: InstanceViews) -> Blueprint:
     @routes.get("/monitor")
     def monitor() -> Response:
         return _json(views.monitor(request.args.get("monitor", ""), request.args.get("asset")))
+
+    @routes.get("/record")
+    def record() -> Response:
+        number = request.args.get("version", "")
+        if not number.isdecimal() or len(number) > 9:
+            raise UserError("version must be a whole number")
+        shared, runner = views.find(request.args.get("monitor", ""), request.args.get("asset"))
+        with shared.view():
+            evidence = runner.monitor.validation_record(int(number))
+        headers = {
+            "Cache-Control": "no-store",
+            "Content-Disposition": f"attachment; filename=record-{int(number)}.html",
+        }
+        return Response(render_record(evidence), headers=headers, mimetype="text/html")
 
     @routes.get("/sources")
     def sources() -> Response:

@@ -21,6 +21,10 @@ class ApiClient:
     def get(self, path: str, **query: object) -> dict[str, Any]:
         return self._ask("GET", path, params={name: value for name, value in query.items() if value is not None})
 
+    def record(self, **query: object) -> str:
+        """A validation record, as HTML."""
+        return str(self.get("record", **query)["html"])
+
     def act(self, **order: object) -> str:
         """Returns what was done, in words."""
         try:
@@ -41,7 +45,10 @@ class ApiClient:
             # A proxy named in the environment must not get to see the token.
             proxied = self._url.startswith("https://")
             response = httpx.request(method, f"{self._url}/api/{path}", timeout=PATIENCE, trust_env=proxied, **options)
-            content = response.json()
+            is_page = (
+                path == "record" and response.is_success and "text/html" in response.headers.get("Content-Type", "")
+            )
+            content = {"html": response.text} if is_page else response.json()
         except (httpx.LocalProtocolError, UnicodeEncodeError):
             raise UserError("the token or an argument has characters that cannot be sent") from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:

@@ -1,19 +1,23 @@
-"""Adaptive conformal intervals (Gibbs and Candes, 2021): stretch the model's own so that 90 % of labels fall inside."""
+"""Stretch a model's own intervals so that 90 % of lab results fall inside."""
+
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtri
 
-from plantwatch.models.arrays import Floats, Mask
+from plantwatch.models.conformal import MISS_RATE, adapted_rate, conformal_bound
+from plantwatch.models.soft.lab_results import LEARNED, LabResult
 from plantwatch.models.soft.model import NORMAL_90
 
-MISS_RATE = 0.10
 _GAIN = 0.005
+_CALIBRATED_ON = 100  # results
 # With few labels the model's own account is the better guide, so it counts as this many that bore it out.
-_TRUST = ndtri(0.5 + (np.arange(20) + 0.5) / 40) / NORMAL_90
+_TRUST = [NormalDist().inv_cdf(0.5 + (rank + 0.5) / 40) / NORMAL_90 for rank in range(20)]
 
 
-def stretch(scores: Floats, missed: Mask) -> float:
-    """A score is a label's error over the model's half-width on its side. `missed` is as they were served."""
-    rate = np.clip(MISS_RATE + _GAIN * (MISS_RATE - missed).sum(), MISS_RATE / 3, 2 * MISS_RATE)
-    pooled = np.append(_TRUST, scores)
-    return float(np.quantile(pooled, min(1, (1 - rate) * (1 + 1 / len(pooled)))))
+def stretch(results: list[LabResult]) -> float:
+    """A result's score is its error over the model's own half-width on that side."""
+    served = [(r.measured, *r.served) for r in results if r.served and r.state == LEARNED][-_CALIBRATED_ON:]
+    measured, value, below, above, stretched = np.array(served).reshape(-1, 5).T
+    scores = np.abs(measured - value) / np.maximum(np.where(measured > value, above, below), 1e-30)
+    rate = adapted_rate(MISS_RATE, MISS_RATE, len(scores), np.count_nonzero(scores > stretched), _GAIN)
+    return float(conformal_bound(np.append(_TRUST, np.minimum(scores, 1e4)), max(float(rate), MISS_RATE / 3)))

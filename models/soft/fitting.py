@@ -8,24 +8,25 @@ import numpy as np
 from plantwatch.models.arrays import Floats, Ints
 from plantwatch.models.learners import Predictor
 from plantwatch.models.selection import FEWEST_TO_JUDGE
-from plantwatch.models.soft.explanation import picture, ranked_tags
+from plantwatch.models.soft.explanation import picture, provenance_of
 from plantwatch.models.soft.inputs.scaling import Scaling, choose_tags
 from plantwatch.models.soft.model import SoftModel
+from plantwatch.models.soft.provenance import Provenance
 from plantwatch.models.soft.recipes import Recipe, rivals
-from plantwatch.models.soft.record import TrackRecord, leader
 from plantwatch.models.soft.student import Distillation
 from plantwatch.models.soft.teacher.kernel import Points
 from plantwatch.models.soft.teacher.training import TeacherMemory, train_teacher
+from plantwatch.models.soft.track_record import TrackRecord, leader
 from plantwatch.models.soft.training_set import TrainingSet
-from plantwatch.models.soft.warp import Warp
 from plantwatch.models.stored import stored
 from plantwatch.models.versions import FitResult
 
 _INSANE = 2.0  # times the error of the plain mean, on the very samples that it was trained on
+_RANKED = 12  # tags in a version's evidence
 _FAVOURED = 8  # of the last ranking keep their place when there are too many tags
 
 
-@stored("soft_carry")
+@stored("soft_fit_carry")
 @dataclass
 class Carry:
     """What one fit hands to the next."""
@@ -37,73 +38,90 @@ class Carry:
     favoured: tuple[str, ...] = ()
 
 
+@stored("soft_fit_extras")
+@dataclass
+class FitExtras:
+    """What a fit returns beside its model."""
+
+    carry: Carry
+    picture: tuple[Floats, Floats] | None = None  # of the real and the virtual samples
+    provenance: Provenance | None = None
+
+
 def fit(everything: TrainingSet, carry: Carry, augment: str, learner: str) -> FitResult:
-    """Its `carry` is the next fit's `Carry`, and the picture of the samples if there is a new one."""
+    """The result's `carry` is a `FitExtras`."""
     favoured = np.array([tag in carry.favoured for tag in everything.tags], dtype=bool)
     chosen = choose_tags(everything.means, everything.unlabelled, everything.y, everything.usable, favoured)
     if not len(chosen):
         return FitResult(
-            None, "No tag both has readings and varies.", real_samples=len(everything.y), carry=(carry, None)
+            None, "No tag both has readings and varies.", real_samples=len(everything.y), carry=FitExtras(carry)
         )
-    lessons, seed = _narrowed(everything, chosen), int(everything.serials.max())
+    samples, seed = _narrowed(everything, chosen), int(everything.serials.max())
     record = carry.record.extended(*_foretold(carry, everything))
-    room, teacher_memory = _classroom(lessons, carry.teacher, seed)
+    distilled, teacher_memory = _distillation(samples, carry.teacher, seed)
     recipes, plain = rivals(augment, learner)
-    networks = room.train(list(dict.fromkeys([*recipes, plain])), np.random.default_rng(seed))
-    errors = dict(zip(networks, record.errors(list(networks), lessons)))
+    networks = distilled.train(list(dict.fromkeys([*recipes, plain])), np.random.default_rng(seed))
+    errors = dict(zip(networks, record.errors(list(networks), samples)))
     best = recipes[leader(np.array([errors[recipe.name] for recipe in recipes]))]
-    model, ranking = room.model(networks[best.name]), ranked_tags(room)
-    if not _sane(model, room):
+    model, provenance = distilled.model(networks[best.name]), provenance_of(distilled)
+    if not _sane(model, distilled):
         return FitResult(
-            None, "It does not fit its own samples.", best.name, len(lessons.y), best.count, carry=(carry, None)
+            None, "It does not fit its own samples.", best.name, len(samples.y), best.count, carry=FitExtras(carry)
         )
-    evidence = _evidence(errors, best, plain)
-    evidence |= {"inputs": ranking, "experts": {name: round(share, 3) for name, share in room.teacher.shares.items()}}
+    evidence, ranking = _evidence(errors, best, plain), provenance.ranking(_RANKED)
+    evidence |= {
+        "inputs": ranking,
+        "experts": {name: round(share, 3) for name, share in distilled.teacher.shares.items()},
+    }
     carry = Carry(teacher_memory, model, networks, record, tuple(entry["tag"] for entry in ranking[:_FAVOURED]))
     why = _why(best == recipes[0], evidence["judged_on"])
-    drawn = picture(room, best.sampler, best.count)
-    return FitResult(model, why, best.name, len(lessons.y), best.count, evidence, (carry, drawn))
+    drawn = picture(distilled, best.sampler, best.count)
+    return FitResult(model, why, best.name, len(samples.y), best.count, evidence, FitExtras(carry, drawn, provenance))
 
 
-def _narrowed(lessons: TrainingSet, tags: Ints) -> TrainingSet:
-    means = lessons.means[:, :, tags].astype(np.float64)
+def _narrowed(samples: TrainingSet, tags: Ints) -> TrainingSet:
+    means = samples.means[:, :, tags].astype(np.float64)
     return replace(
-        lessons,
-        tags=tuple(lessons.tags[tag] for tag in tags),
-        usable=lessons.usable[tags],
+        samples,
+        tags=tuple(samples.tags[tag] for tag in tags),
+        usable=samples.usable[tags],
         means=means,
-        filled=lessons.filled[:, tags],
-        unlabelled=lessons.unlabelled[:, :, tags].astype(np.float64),
+        filled=samples.filled[:, tags],
+        unlabelled=samples.unlabelled[:, :, tags].astype(np.float64),
     )
 
 
-def _classroom(lessons: TrainingSet, memory: TeacherMemory, seed: int) -> tuple[Distillation, TeacherMemory]:
-    scaling = Scaling.of(np.concatenate([lessons.means, lessons.unlabelled]))
-    scale = Warp(lessons.spread)
-    points = Points(scaling.with_moves(scaling.levels(lessons.means)), lessons.clock(lessons.times), lessons.regimes)
-    teacher, memory = train_teacher(memory, lessons, points, scale, seed)
-    return Distillation(teacher, lessons, scaling, points, scale), memory
+def _distillation(samples: TrainingSet, memory: TeacherMemory, seed: int) -> tuple[Distillation, TeacherMemory]:
+    scaling = Scaling.of(np.concatenate([samples.means, samples.unlabelled]))
+    points = Points(scaling.levels(samples.means), samples.clock(samples.times), samples.regimes)
+    teacher, memory = train_teacher(memory, samples, points, scaling.move_spread, seed)
+    return Distillation(teacher, samples, scaling, points), memory
 
 
-def _foretold(carry: Carry, lessons: TrainingSet) -> tuple[Ints, dict[str, Floats]]:
+def _foretold(carry: Carry, samples: TrainingSet) -> tuple[Ints, dict[str, Floats]]:
     """What each of the last fit's networks makes of the samples that have come since."""
     model = carry.model
-    if model is None or not np.array_equal(model.edges, lessons.edges) or not set(model.tags) <= set(lessons.tags):
-        return lessons.serials[:0], {}
-    new = lessons.serials > model.last_serial
+    if model is None or not np.array_equal(model.edges, samples.edges) or not set(model.tags) <= set(samples.tags):
+        return samples.serials[:0], {}
+    new = samples.serials > model.last_serial
     if not new.any():
-        return lessons.serials[:0], {}
-    means = lessons.means[new][:, :, [lessons.tags.index(tag) for tag in model.tags]]
-    asked = means, lessons.times[new], lessons.modes[new]
-    return lessons.serials[new], {
+        return samples.serials[:0], {}
+    means = samples.means[new][:, :, [samples.tags.index(tag) for tag in model.tags]]
+    asked = means, samples.times[new], samples.modes[new]
+    return samples.serials[new], {
         name: replace(model, network=network).estimate_samples(*asked).value for name, network in carry.networks.items()
     }
 
 
-def _sane(model: SoftModel, room: Distillation) -> bool:
-    error = np.mean((model.network.predict(room.see(room.real)) - room.real_targets) ** 2)
-    numbers = [model.lens.projection, model.experience.growth, *model.drift.values(), *model.drift_variance.values()]
-    return bool(error <= _INSANE**2 * max(room.real_targets.var(), 1)) and all(
+def _sane(model: SoftModel, distilled: Distillation) -> bool:
+    error = np.mean((model.network.predict(distilled.project(distilled.real)) - distilled.real_targets) ** 2)
+    numbers = [
+        model.feature_map.projection,
+        model.sample_range.growth,
+        *model.drift.values(),
+        *model.drift_variance.values(),
+    ]
+    return bool(error <= _INSANE**2 * max(distilled.real_targets.var(), 1)) and all(
         np.isfinite(each).all() for each in numbers
     )
 

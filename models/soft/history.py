@@ -1,21 +1,20 @@
 """The screened rows that late lab results are matched to, and what was predicted for them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from plantwatch.models.arrays import Floats, Ints, Mask
-from plantwatch.models.durations import DAY
 from plantwatch.models.online import LabelError
+from plantwatch.models.row_history import RowHistory
 from plantwatch.models.soft.inputs.profile import FEWEST_READINGS, Profile, learn_profile
 from plantwatch.models.soft.inputs.windows import window_means
 from plantwatch.models.stored import stored
 
-# When it is full, all but the newest FINE rows are averaged into COARSE ones, which widen with age.
-CAPACITY, FINE, COARSE = 2560, 1024, 512
-DEFAULT_WINDOW, DEFAULT_WINDOW_ROWS = 7 * DAY, 2000
+# When it is full, all but the newest FINE rows are averaged into about COARSE ones, which widen with age.
+CAPACITY, FINE, COARSE = 1856, 1024, 512
 STOPPED, SETTLING, BLIND = 1, 2, 4  # flags
-_GAP = 5  # steps without a row
+GAP = 5  # steps without a row
 _FILLED_ROWS = 8  # over which a sample's share of stand-ins is taken
 _NOT_LEARNED = (
     (STOPPED, "plant_stopped", "it was drawn while the plant was stopped"),
@@ -24,20 +23,25 @@ _NOT_LEARNED = (
 )
 
 
-@stored("soft_history")
+@stored("soft_row_history")
 @dataclass
-class SoftRowHistory:
-    """Arrays of a fixed length, of which the first `size` entries are in use."""
+class SoftRowHistory(RowHistory):
+    """Rows by the time of the last row in each entry, with these columns:
 
-    size: int = 0
-    times: Ints = field(default_factory=lambda: np.zeros(CAPACITY, np.int64))  # of the last row in each entry
-    counts: Ints = field(default_factory=lambda: np.ones(CAPACITY, np.int32))  # rows in each
-    values: Floats = field(default_factory=lambda: np.zeros((CAPACITY, 0), np.float32))
-    filled: Mask = field(default_factory=lambda: np.zeros((CAPACITY, 0), bool))
-    flags: Ints = field(default_factory=lambda: np.zeros(CAPACITY, np.uint8))
-    modes: Ints = field(default_factory=lambda: np.zeros(CAPACITY, np.uint8))
-    # The value, the model's own half-widths below and above it, and by how much those were stretched.
-    served: Floats = field(default_factory=lambda: np.zeros((CAPACITY, 4), np.float32))
+    - `counts`: the rows in the entry.
+    - `values`: by tag, with stand-ins, and NaN only before a tag's first reading.
+    - `filled`: one bit a tag, set for a stand-in.
+    - `flags` and `modes`.
+    - `served`: the estimate, the model's own half-widths below and above it, and by how much those were stretched.
+    """
+
+    @classmethod
+    def empty(cls) -> "SoftRowHistory":
+        history, types = cls(), {"counts": np.int32, "flags": np.uint8, "modes": np.uint8}
+        history.arrays |= {name: np.zeros(0, kind) for name, kind in types.items()}
+        history.arrays |= {"values": np.zeros((0, 0), np.float32), "served": np.zeros((0, 4), np.float32)}
+        history.arrays["filled"] = np.zeros((0, 0), np.uint8)
+        return history
 
     @property
     def room(self) -> int:
@@ -46,95 +50,89 @@ class SoftRowHistory:
     @property
     def step(self) -> int:
         """The usual time between rows lately."""
-        steps = np.diff(self.times[max(self.size - 64, 0) : self.size])
+        steps = np.diff(self.times[-64:])
         return int(np.sort(steps)[len(steps) // 2]) if len(steps) else 1
 
-    def widen(self, tags: int) -> None:
-        more = ((0, 0), (0, tags - self.values.shape[1]))
-        self.values = np.pad(self.values, more, constant_values=np.nan)
-        self.filled = np.pad(self.filled, more, constant_values=True)
+    def add(self, times: Ints, values: Floats, filled: Mask, flags: Ints | int, modes: Ints) -> slice:
+        bits = np.packbits(filled, axis=1)
+        return self.append(times, counts=1, values=values, filled=bits, flags=flags, modes=modes, served=np.nan)
 
-    def append(self, times: Ints, values: Floats, filled: Mask, flags: Ints | int, modes: Ints) -> slice:
-        new = slice(self.size, self.size + len(times))
-        self.times[new], self.values[new], self.filled[new] = times, values, filled
-        self.flags[new], self.modes[new], self.served[new] = flags, modes, np.nan
-        self.size = new.stop
-        return new
+    def filled(self, entries: slice | Ints = slice(None)) -> Mask:
+        return np.unpackbits(self["filled"][entries], axis=1, count=self["values"].shape[1]).astype(bool)
+
+    def select_tags(self, columns: Ints) -> None:
+        """Keep these tags, in this order. -1 is a new one."""
+        values = np.pad(self.arrays["values"], ((0, 0), (0, 1)), constant_values=np.nan)
+        filled = np.ones(values.shape, bool)
+        filled[: self.size, :-1] = self.filled()
+        self.arrays |= {"values": values.take(columns, axis=1), "filled": np.packbits(filled.take(columns, 1), axis=1)}
 
     def means(self, ends: Ints, edges: Ints) -> Floats:
         """Window means that end at these rising times."""
-        first, last = self.times[: self.size].searchsorted((ends[0] - edges[-1], ends[-1]))
-        return window_means(self.times[first : last + 1], self.values[first : last + 1], ends, edges)
+        first, last = self.times.searchsorted((ends[0] - edges[-1], ends[-1]))
+        return window_means(self.times[first : last + 1], self["values"][first : last + 1], ends, edges)
 
     def thin(self, window: int | None, reach: int) -> None:
         """Make room. Rows within `reach` before the label window stay, since the oldest label's windows need them."""
-        times, old = self.times, self.size - FINE
-        first = min(int(times[:old].searchsorted(self._oldest_wanted(window) - reach)), old - 1)
+        times, counts, old = self.times, self["counts"], self.size - FINE
+        first = min(int(times[:old].searchsorted(self.window_start(window, counts) - reach)), old - 1)
         ends = np.arange(first, old)
         if len(ends) > COARSE:
-            now = times[self.size - 1]
-            ages = np.geomspace(now - times[first], now - times[old - 1], COARSE - 1).astype(np.int64)
-            ends = np.append(times[:old].searchsorted(now - ages).clip(first, old - 1), old - 1)
-            ends = ends[np.append(ends[:-1] < ends[1:], True)]
+            # Entries end on a grid whose step is a power of two, in proportion to their age. Such grids nest, so
+            # thinning again and again blurs no more than thinning once.
+            ages = times[-1] - times[first:old]
+            bits = np.log2(np.maximum(ages[:-1] * (np.log(ages[0] / ages[-1]) / COARSE), 1) * 1.6).astype(np.int64)
+            ends = ends[np.append(times[first : old - 1] >> bits != times[first + 1 : old] >> bits, True)]
         starts, steps = np.append(first, ends[:-1] + 1), np.diff(times[:old], prepend=times[0] - 1)
-        counts, merged = np.add.reduceat(self.counts[:old], starts), ends > starts
-
-        gaps = np.logical_or.reduceat((steps > _GAP * self.step) & (self.counts[:old] == 1), starts) & merged
-        flags = np.bitwise_or.reduceat(self.flags[:old], starts) | gaps * np.uint8(BLIND)
-        coarse = (
-            (self.values, _merged(self.values[first:old], steps[first:], ends - first)),
-            (self.filled, self.filled[ends]),
-            (self.served, _merged(self.served[first:old], steps[first:], ends - first)),
-            (self.flags, flags),
-            (self.modes, self.modes[ends]),
-            (self.counts, counts),
-            (self.times, times[ends]),
-        )
-        for array, entries in coarse:
-            array[: len(ends)] = entries
-            array[len(ends) : len(ends) + FINE] = array[old : self.size]
-        self.size = len(ends) + FINE
-        self.counts[self.size :] = 1
+        gaps = np.logical_or.reduceat((steps > GAP * self.step) & (counts[:old] == 1), starts) & (ends > starts)
+        self["flags"][ends] = np.bitwise_or.reduceat(self["flags"][:old], starts) | gaps * np.uint8(BLIND)
+        counts[ends] = np.add.reduceat(counts[:old], starts)
+        for name in ("values", "served"):
+            self[name][ends] = _merged(self[name][first:old], steps[first:], ends - first)
+        self.keep(np.r_[ends, old : self.size])
+        if len(self.arrays["times"]) > CAPACITY:
+            self.arrays = {name: array[:CAPACITY].copy() for name, array in self.arrays.items()}
 
     def locate(self, time: int, window: int | None) -> int:
         """The entry for a sample drawn at `time`. Raises `LabelError` if there is none."""
-        if self.size and time < self._oldest_wanted(window):
+        if self.size and time < self.window_start(window, self["counts"]):
             raise LabelError("too_old", "it was drawn before the rows that are kept, which label_window sets")
-        entry = int(self.times[: self.size].searchsorted(time, "right")) - 1
-        if 0 <= entry < self.size - 1 and time > self.times[entry] and self.counts[entry + 1] > 1:
+        entry = int(self.times.searchsorted(time, "right")) - 1
+        if 0 <= entry < self.size - 1 and time > self.times[entry] and self["counts"][entry + 1] > 1:
             return entry + 1
-        if entry < 0 or time - self.times[entry] > _GAP * self.step:
+        if entry < 0 or time - self.times[entry] > GAP * self.step:
             raise LabelError("no_rows", "there is no row at or shortly before the time that it was drawn")
         return entry
 
+    def whole_row(self, time: int) -> int | None:
+        """The entry at or before this time, if it has not been averaged with others."""
+        entry = int(self.times.searchsorted(time, "right")) - 1
+        return entry if entry >= 0 and (self["counts"][entry : entry + 2] == 1).all() else None
+
     def objection(self, entry: int) -> LabelError | None:
         """Why nothing may be learned from this entry."""
-        return next((LabelError(reason, why) for flag, reason, why in _NOT_LEARNED if self.flags[entry] & flag), None)
+        flags = self["flags"][entry]
+        return next((LabelError(reason, why) for flag, reason, why in _NOT_LEARNED if flags & flag), None)
 
-    def filled_share(self, entry: int) -> Floats:
-        """Squared, since a stand-in over a short gap is nearly as good as a reading."""
-        return self.filled[max(entry + 1 - _FILLED_ROWS, 0) : entry + 1].mean(axis=0, dtype=np.float32) ** 2
+    def sample(self, entry: int, time: int, edges: Ints) -> tuple[Floats, Floats]:
+        """The window means of a sample drawn at `time`, and how much of each tag was stood in for.
+
+        That share is squared, since a stand-in over a short gap is nearly as good as a reading.
+        """
+        means = self.means(np.minimum(self.times[entry : entry + 1], time), edges)[0].astype(np.float32)
+        return means, self.filled(slice(max(entry + 1 - _FILLED_ROWS, 0), entry + 1)).mean(axis=0) ** 2
 
     def steady_times(self, most: int) -> Ints:
         """Spread over the entries in which the plant ran steadily."""
-        times = self.times[: self.size][self.flags[: self.size] == 0]
+        times = self.times[self["flags"] == 0]
         return times[np.linspace(0, len(times) - 1, min(most, len(times))).astype(int)]
 
     def profile(self) -> Profile | None:
-        running = self.flags[: self.size] & (STOPPED | BLIND) == 0
+        running = self["flags"] & (STOPPED | BLIND) == 0
         recent = int(running[-FINE:].sum())
         if recent < FEWEST_READINGS or not running[-1]:
             return None
-        return learn_profile(self.values[: self.size][running], ~self.filled[: self.size][running], recent)
-
-    def _oldest_wanted(self, window: int | None) -> int:
-        now = int(self.times[self.size - 1])
-        if window:
-            return now - window
-        back = int(np.cumsum(self.counts[: self.size][::-1]).searchsorted(DEFAULT_WINDOW_ROWS, "right"))
-        if back >= self.size:
-            return min(now, int(self.times[0])) - DEFAULT_WINDOW
-        return min(now - DEFAULT_WINDOW, int(self.times[self.size - 1 - back]))
+        return learn_profile(self["values"][running], ~self.filled()[running], recent)
 
 
 def _merged(columns: Floats, weights: Ints, ends: Ints) -> Floats:

@@ -3,21 +3,27 @@
 from bisect import insort
 from dataclasses import dataclass, field
 from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
 from plantwatch.models.arrays import Floats, Ints
+from plantwatch.models.scoring import Scorecard
 from plantwatch.models.soft.eviction import most_redundant
 from plantwatch.models.soft.inputs.windows import rewindow
-from plantwatch.models.stored import stored
+from plantwatch.models.soft.rivals import RIVALS, rival_estimates
 
-LEARNED, CENSORED, HELD, WITHDRAWN, EXCLUDED = "learned", "censored", "held", "withdrawn", "excluded"
+STATES = LEARNED, CENSORED, HELD, WITHDRAWN, EXCLUDED = "learned", "censored", "held", "withdrawn", "excluded"
 _MOST_SET_ASIDE = 30
 
 
 @dataclass(frozen=True)
 class LabReport:
-    """A soft sensor's label: what the lab says of one sample. It may correct or withdraw an earlier report."""
+    """A soft sensor's label: what the lab says of one sample. It may correct or withdraw an earlier report.
+
+    >>> LabReport(time=60_000_000, value="<0.05", key="S-1041").withdrawn
+    False
+    """
 
     time: int  # when the sample was drawn
     value: float | str | None  # a number, or a limit such as "<0.05"
@@ -26,20 +32,40 @@ class LabReport:
     by_operator: bool = False  # an operator's withdrawal stands even if the lab sends the result again
 
 
-@stored("lab_result")
+class Served(NamedTuple):
+    """What was published for a row."""
+
+    value: float
+    below: float  # the model's own half-widths
+    above: float
+    stretch: float  # of those, by calibration
+
+    @property
+    def low(self) -> float:
+        return self.value - self.below * self.stretch
+
+    @property
+    def high(self) -> float:
+        return self.value + self.above * self.stretch
+
+
 @dataclass(slots=True, eq=False)
 class LabResult:
+    """One sample: its tags, its result, and what was expected of it."""
+
     serial: int
     time: int  # when the sample was drawn
     arrived: int  # the time of the last row answered by then
     key: str | None
     mode: int
-    means: Floats  # [window, tag]; tags that appeared later are not in it
-    filled: Floats
-    served: tuple[float, ...] | None  # as in `History.served`
-    naive: float | None  # the last result known when it was drawn
+    means: Floats  # [window, tag]; NaN for a tag that had not begun
+    filled: Floats  # by tag
+    served: Served | None
+    rivals: tuple[float, ...] | None = None  # what each of `RIVALS` would have said
     reported: float | str = 0.0
-    value: float = 0.0  # for a censored result, what is likely beyond its limit
+    # What is learned. For a censored result it is what is likely beyond the limit, and for one that is `limited` it
+    # lies between the estimate and the result.
+    value: float = 0.0
     state: str = LEARNED
     regime: int = 0  # the serial of the result that began it
     surprise: float = 0.0  # its error when it came, in deviations; 0 if there was no model to judge it
@@ -51,41 +77,41 @@ class LabResult:
         return self.state in (LEARNED, CENSORED)
 
     @property
-    def scored(self) -> bool:
-        return self.state == LEARNED and self.served is not None and self.naive is not None
+    def measured(self) -> float:
+        return self.value if isinstance(self.reported, str) else self.reported
+
+    @property
+    def limited(self) -> bool:
+        """Whether it is learned only in part, until another bears it out."""
+        return self.state == LEARNED and self.value != self.measured
+
+    @property
+    def judges(self) -> bool:
+        """Whether estimates are scored against it. Doubting a result spares no estimate, bar an evident typing slip."""
+        return self.state == LEARNED or (self.state == HELD and not self.slipped)
+
+    @property
+    def losses(self) -> list[float] | None:
+        """The absolute errors of the estimate and of each rival, if it is scored."""
+        if not self.judges or self.served is None or self.rivals is None:
+            return None
+        return [abs(self.measured - estimate) for estimate in (self.served.value, *self.rivals)]
+
+    @property
+    def covered(self) -> bool:
+        return self.served is not None and self.served.low <= self.measured <= self.served.high
 
 
-@stored("lab_totals")
-@dataclass
-class Totals:
-    """Since the start, over the results that had been predicted."""
-
-    count: int = 0
-    error: float = 0.0  # summed absolute
-    naive_error: float = 0.0
-    covered: int = 0
-    ahead_from: int | None = None  # the number of labels from which the sum of errors has stayed below the naive one
-
-    def add(self, result: LabResult, sign: int, labels: int) -> None:
-        if not result.scored or result.served is None or result.naive is None:
-            return
-        value, below, above, stretch = result.served
-        self.count += sign
-        self.error += sign * abs(result.value - value)
-        self.naive_error += sign * abs(result.value - result.naive)
-        self.covered += sign * (-below * stretch <= result.value - value <= above * stretch)
-        self.ahead_from = (self.ahead_from or labels) if self.error < self.naive_error else None
-
-
-@stored("lab_book")
 @dataclass
 class LabResults:
-    results: list[LabResult] = field(default_factory=list)  # in order of time
+    """The results in order of time, to work on. Between lab results they rest in a `LabTable`."""
+
+    results: list[LabResult] = field(default_factory=list)
     edges: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # of the windows in every result's means
     serial: int = 0  # the last one given out
     revision: int = 0  # rises with every change
     labels: int = 0  # learned since the start, whether still kept or not
-    totals: Totals = field(default_factory=Totals)
+    scorecard: Scorecard = field(default_factory=lambda: Scorecard(RIVALS))
 
     @property
     def samples(self) -> list[LabResult]:
@@ -101,11 +127,13 @@ class LabResults:
         by_key = (result for result in reversed(self.results) if key is not None and result.key == key)
         return next(by_key, None) or next((result for result in reversed(self.results) if result.time == time), None)
 
-    def last_known(self, time: int, mode: int) -> float | None:
-        known = [result for result in self.results[-50:] if result.counts and result.arrived < time]
-        return next(
-            (result.value for result in reversed(known) if result.mode == mode), known[-1].value if known else None
-        )
+    def rivals_for(self, result: LabResult) -> tuple[float, ...] | None:
+        """From the samples that were known when it was drawn: those of its mode, if there were any."""
+        known = [sample for sample in self.results if sample.counts and sample.arrived < result.time]
+        if not (known := [sample for sample in known if sample.mode == result.mode] or known):
+            return None
+        readings = np.array([sample.means[0] for sample in (*known, result)], np.float64)
+        return rival_estimates(readings[:-1], np.array([sample.measured for sample in known]), readings[-1])
 
     def add(self, result: LabResult) -> None:
         """Unless it has one, it joins the regime that its mode was in at the time."""
@@ -120,31 +148,31 @@ class LabResults:
         self.results.remove(result)
 
     def mark(self, result: LabResult, state: str) -> None:
+        """A result that was limited is whole again."""
         self._count(result, -1)
-        result.state = state
+        result.state, result.value = state, result.measured
         self._count(result, 1)
 
-    def trim(self, size: int, tags: int) -> None:
+    def trim(self, size: int) -> None:
         for result in [result for result in self.results if not result.counts][:-_MOST_SET_ASIDE]:
             self.results.remove(result)
         while len(samples := self.samples) > size:
             values, modes = np.array([(sample.value, sample.mode) for sample in samples]).T
-            self.results.remove(samples[most_redundant(stacked_means(samples, tags), values, modes.astype(int))])
+            self.results.remove(samples[most_redundant(stacked_means(samples), values, modes.astype(int))])
 
     def use_edges(self, edges: Ints) -> None:
         for result in self.results:
             result.means = rewindow(result.means, self.edges, edges)
         self.edges = edges
+        self.revision += 1
 
     def _count(self, result: LabResult, sign: int) -> None:
         self.revision += 1
         self.labels += sign * result.counts
-        self.totals.add(result, sign, self.labels)
+        if losses := result.losses:
+            (self.scorecard.add if sign > 0 else self.scorecard.withdraw)(result.time, losses, result.covered)
 
 
-def stacked_means(results: list[LabResult], tags: int) -> Floats:
-    """[result, window, tag], with NaN for a tag that had not yet appeared."""
-    means = np.full((len(results), len(results[0].means), tags), np.nan, np.float32)
-    for row, result in zip(means, results):
-        row[:, : result.means.shape[1]] = result.means
-    return means
+def stacked_means(results: list[LabResult]) -> Floats:
+    """[result, window, tag]"""
+    return np.array([result.means for result in results])

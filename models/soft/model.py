@@ -18,6 +18,8 @@ _SIDES = np.array([[0.0], [-NORMAL_90], [NORMAL_90]])
 
 
 class Estimate(NamedTuple):
+    """A model's answer for some rows or samples."""
+
     value: Floats
     below: Floats  # how far a 90 % interval reaches by the model's own account
     above: Floats
@@ -41,8 +43,8 @@ class FeatureMap:
 
 @stored("soft_experience")
 @dataclass
-class Experience:
-    """A box around the real samples, in the newest window's tags and then the lens's directions."""
+class SampleRange:
+    """A box around the real samples, in the newest window's tags and then the feature map's directions."""
 
     middle: Floats
     low: Floats
@@ -60,12 +62,14 @@ class Experience:
 @stored("soft_model")
 @dataclass
 class SoftModel:
+    """One version, as plain arrays."""
+
     tags: tuple[str, ...]
     edges: Ints  # of its windows
-    lens: FeatureMap
+    feature_map: FeatureMap
     network: Predictor  # gives the warped departure, as expected one spacing after the latest sample
     warp: Warp
-    experience: Experience
+    sample_range: SampleRange
     latest: int  # the time of its latest sample
     last_serial: int  # it has seen no sample with a higher one
     spacing: int
@@ -78,17 +82,26 @@ class SoftModel:
 
     def estimate_samples(self, means: Floats, times: Ints, modes: Ints) -> Estimate:
         """`means` is [sample, window, tag], for this model's windows and tags. NaN counts as the tag's centre."""
-        levels = np.nan_to_num(self.lens.standardise(means))
-        return self.estimate(levels[:, 0], levels.reshape(len(levels), -1) @ self.lens.projection, times, modes)
+        levels = np.nan_to_num(self.feature_map.standardise(means))
+        return self.estimate(levels[:, 0], levels.reshape(len(levels), -1) @ self.feature_map.projection, times, modes)
 
-    def estimate(self, newest: Floats, seen: Floats, times: Ints, modes: Ints) -> Estimate:
-        """From the newest window's standardised tags, and all the windows as seen through the lens."""
+    def estimate(self, newest: Floats, projected: Floats, times: Ints, modes: Ints) -> Estimate:
+        """From the newest window's standardised tags, and all the windows through the feature map."""
         level, drift, drift_variance = self._by_mode(times, modes)
-        variance, novelty = self.experience.judge(np.concatenate([newest, seen], axis=1))
-        variance = np.maximum(variance + drift_variance, self.experience.variance / 2)
+        variance, novelty = self.sample_range.judge(np.concatenate([newest, projected], axis=1))
+        variance = np.maximum(variance + drift_variance, self.sample_range.variance / 2)
         deviation = np.sqrt(variance * (1 + np.minimum(novelty, 16) / 4))
-        value, low, high = self.warp.back(self.network.predict(seen) + drift + _SIDES * deviation)
+        value, low, high = self.warp.back(self.network.predict(projected) + drift + _SIDES * deviation)
         return Estimate(level + value, value - low, high - value, novelty > 1)
+
+    def farthest_tags(self, readings: Floats) -> Mask:
+        """[row, tag]: those farthest beyond the samples' range. If none is far, those that pull the estimate most."""
+        box, tags = self.sample_range, len(self.tags)
+        levels = np.nan_to_num(self.feature_map.standardise(readings))
+        beyond = np.abs(levels - levels.clip(box.low[:tags], box.high[:tags]))
+        sway = np.sqrt((self.feature_map.projection.reshape(len(self.edges) - 1, tags, -1) ** 2).sum(axis=(0, 2)))
+        blame = np.where(beyond.max(axis=1, keepdims=True) > 1, beyond, np.abs(levels - box.middle[:tags]) * sway)
+        return blame >= blame.max(axis=1, keepdims=True) / 2
 
     def _by_mode(self, times: Ints, modes: Ints) -> tuple[Floats | float, Floats, Floats]:
         if not np.count_nonzero(modes != modes[0]):
@@ -106,11 +119,11 @@ class RowEstimator:
     """Estimates for consecutive rows. Window means are linear in running totals, so they are never formed."""
 
     def __init__(self, model: SoftModel) -> None:
-        self.model, self._weights = model, weights_on_totals(model.lens.projection, model.edges)
+        self.model, self._weights = model, weights_on_totals(model.feature_map.projection, model.edges)
 
     def __call__(self, times: Ints, values: Floats, modes: Ints) -> Estimate:
         """For the last rows, which `modes` counts. The others are their past, as far back as the windows reach."""
         model, count = self.model, len(modes)
-        scaled = model.lens.standardise(backfilled(values))
+        scaled = model.feature_map.standardise(backfilled(values))
         totals = running_totals(times, scaled, times[-count:], model.edges)
         return model.estimate(scaled[-count:], totals.reshape(count, -1) @ self._weights, times[-count:], modes)

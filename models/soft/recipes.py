@@ -6,11 +6,13 @@ from plantwatch.models.learners import LEARNERS
 
 AUTO, NONE = "auto", "none"
 DEFAULT_SAMPLER, DEFAULT_LEARNER = "md_mtd_pca", "rbf"
-COUNTS = (100, 300)
+COUNTS = (100, 200)
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """One way to train a student."""
+
     sampler: str
     count: int
     learner: str

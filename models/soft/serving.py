@@ -2,67 +2,76 @@
 
 import numpy as np
 
-from plantwatch.models.arrays import Floats, Ints, Mask
-from plantwatch.models.selection import FEWEST_TO_JUDGE
+from plantwatch.models.arrays import Ints, Mask
+from plantwatch.models.soft.bias import BiasUpdate, update_bias
 from plantwatch.models.soft.calibration import stretch
 from plantwatch.models.soft.inputs.windows import rewindow
-from plantwatch.models.soft.lab_results import HELD, LEARNED, LabResult, stacked_means
+from plantwatch.models.soft.lab_results import HELD, LabResult, LabResults, stacked_means
 from plantwatch.models.soft.model import Estimate, RowEstimator, SoftModel
 from plantwatch.models.soft.operation import MOST_MODES
+from plantwatch.models.soft.options import SoftOptions
+from plantwatch.models.soft.rivals import LAST, RIVALS, skill
 from plantwatch.models.soft.state import SoftState
+from plantwatch.models.soft.vetting import FAR
 
-_CALIBRATED_ON = 100  # results
 LATELY = 30  # results over which the live error is taken
+SKILL_OVER = 100  # results, for the status
 _OWN_CALIBRATION = 15  # results from which a mode has its own
-_LEAST_GAIN = 0.1  # of the bias update
+_SEEN_IN_BIAS = 4  # results, after which a fit has taken in a shift by itself
 _FEW_IN_MODE = 3
 _STALE = 20  # spacings without a result
 _CLEARLY_WORSE = 1.25
 
 
 class Serving:
-    """Derived from the state, and made anew when the model or the lab book changes."""
+    """Derived from the state, and made anew when the model, the tags or the lab results change."""
 
-    def __init__(self, model: SoftModel, state: SoftState) -> None:
-        self.model, self._state = model, state
+    def __init__(self, model: SoftModel, state: SoftState, labs: LabResults, options: SoftOptions) -> None:
+        self.model, self._state, self._options, self._edges = model, state, options, labs.edges
         self._rows, self._reach = RowEstimator(model), int(model.edges[-1])
         place = {tag: index for index, tag in enumerate(state.tags)}
         columns = np.array([place[tag] for tag in model.tags])
-        self.columns: Ints | slice = slice(len(columns)) if (columns == np.arange(len(columns))).all() else columns
-        samples = state.book.samples
-        scored = [sample for sample in samples if sample.scored]
+        self._columns: Ints | slice = slice(len(columns)) if (columns == np.arange(len(columns))).all() else columns
+        samples = labs.samples
+        self.bias = self._bias_update(self._bias_results(labs))[0].by_mode
+        self.stretch = np.full(MOST_MODES + 1, stretch(samples), np.float32)
         codes = np.array([sample.mode for sample in samples], dtype=int)
-        self.bias = self._bias([s for s in samples if s.serial > model.last_serial and s.state == LEARNED][-LATELY:])
-        self.stretch = np.full(MOST_MODES + 1, _stretch(scored), np.float32)
         for mode in np.unique(codes) if state.operation.codes else ():
-            if len(own := [sample for sample in scored if sample.mode == mode]) >= _OWN_CALIBRATION:
-                self.stretch[mode] = _stretch(own)
+            if len(own := [sample for sample in samples if sample.mode == mode and sample.served]) >= _OWN_CALIBRATION:
+                self.stretch[mode] = stretch(own)
         self._new_mode = np.bincount(codes, minlength=MOST_MODES + 1) < _FEW_IN_MODE
         self._stale_from = (samples[-1].time if samples else model.latest) + _STALE * model.spacing
-        error, naive_error = live_errors(scored)
-        standing = {
-            "unproven": len(scored) < FEWEST_TO_JUDGE,
-            "worse_than_naive": len(scored) >= LATELY / 2 and (error or 0) > _CLEARLY_WORSE * (naive_error or np.inf),
-            "suspect_lab_result": bool(state.book.results) and state.book.results[-1].state == HELD,
-        }
-        self._standing = [reason for reason, holds in standing.items() if holds]
+        self._standing = _standing_doubts(labs)
+        self.unconfirmed = bool(samples) and samples[-1].limited
 
     def estimate(self, entries: slice) -> Estimate:
         """For these entries of the history."""
-        history = self._state.history
-        past = slice(
-            int(history.times[: entries.stop].searchsorted(history.times[entries.start] - self._reach)), entries.stop
-        )
-        modes = history.modes[entries]
-        value, below, above, novel = self._rows(history.times[past], history.values[past, self.columns], modes)
+        arrays = self._state.history.arrays
+        times, modes = arrays["times"][: entries.stop], arrays["modes"][entries]
+        past = slice(times.searchsorted(times[entries.start] - self._reach), entries.stop)
+        value, below, above, novel = self._rows(times[past], arrays["values"][past, self._columns], modes)
         return Estimate(value + self.bias.take(modes), below, above, novel)
 
-    def estimate_results(self, results: list[LabResult]) -> Estimate:
-        """Without the bias update."""
-        kept = stacked_means(results, len(self._state.tags))[:, :, self.columns].astype(np.float64)
-        means = rewindow(kept, self._state.book.edges, self.model.edges)
+    def estimate_results(self, results: list[LabResult], edges: Ints) -> Estimate:
+        """Without the bias update. `edges` are those of the results' windows."""
+        if not results:
+            return Estimate(np.zeros(0), np.zeros(0), np.zeros(0), np.zeros(0, bool))
+        means = rewindow(stacked_means(results)[:, :, self._columns].astype(np.float64), edges, self.model.edges)
         times, modes = np.array([(result.time, result.mode) for result in results]).T
         return self.model.estimate_samples(means, times, modes)
+
+    def shadow(self, labs: LabResults) -> list[tuple[LabResult, float, float, float]]:
+        """The results drawn after the model's own, each with the value, low and high that it would have published."""
+        results = self._bias_results(labs)
+        update, estimate = self._bias_update(results)
+        shadowed = []
+        for result, value, below, above in zip(results, estimate.value + update.when_drawn, *estimate[1:3]):
+            if result.judges and result.serial > self.model.last_serial and result.time > self.model.latest:
+                widened = result.served.stretch if result.served else 1
+                ends = np.array([value, value - widened * below, value + widened * above])
+                value, low, high = self._options.bounded(ends).tolist()
+                shadowed.append((result, value, low, high))
+        return shadowed
 
     def doubts(self, times: Ints, modes: Ints) -> dict[str, Mask]:
         doubts = {reason: np.ones(len(times), bool) for reason in self._standing}
@@ -70,28 +79,37 @@ class Serving:
             doubts["no_recent_lab_result"] = times > self._stale_from
         if self._state.operation.codes:
             doubts["new_mode"] = self._new_mode[modes]
+        if self._options.bias_limit is not None:
+            doubts["bias_at_limit"] = np.abs(self.bias[modes]) >= self._options.bias_limit
         return doubts
 
-    def _bias(self, unseen: list[LabResult]) -> Floats:
-        """The usual bias update, which bridges the time until the next fit, and keeps a pinned version on track."""
-        bias, gain = np.zeros(MOST_MODES + 1), max(self.model.drift_share, _LEAST_GAIN)
-        for result, value in zip(unseen, self.estimate_results(unseen).value if unseen else ()):
-            bias[result.mode] += gain * (result.value - value - bias[result.mode])
-        return bias
+    def farthest_tags(self, entries: slice, novel: Mask) -> Mask:
+        """[row, tag]: in the rows that are outside the samples' range, the tags that are most to blame."""
+        values = self._state.history["values"][entries]
+        blamed, columns = np.zeros(values.shape, bool), np.arange(values.shape[1])[self._columns]
+        blamed[np.ix_(novel, columns)] = self.model.farthest_tags(values[novel][:, columns])
+        return blamed
+
+    def _bias_results(self, labs: LabResults) -> list[LabResult]:
+        """Those that the model has not seen, and the last few that it has."""
+        seen = {sample.serial for sample in labs.samples if sample.serial <= self.model.last_serial}
+        last = [result.serial for result in labs.results if result.serial in seen][-_SEEN_IN_BIAS:]
+        return [result for result in labs.results if result.serial > self.model.last_serial or result.serial in last]
+
+    def _bias_update(self, results: list[LabResult]) -> tuple[BiasUpdate, Estimate]:
+        estimate = self.estimate_results(results, self._edges)
+        return update_bias(self.model, results, estimate, self._options), estimate
 
 
-def _stretch(scored: list[LabResult]) -> float:
-    recent = scored[-_CALIBRATED_ON:]
-    value, below, above, stretched = np.array([result.served for result in recent]).reshape(-1, 4).T
-    errors = np.array([result.value for result in recent]) - value
-    scores = np.abs(errors) / np.maximum(np.where(errors > 0, above, below), 1e-30)
-    return stretch(scores, scores > stretched)
-
-
-def live_errors(results: list[LabResult]) -> tuple[float | None, float | None]:
-    """The mean absolute error lately of what was published, and of the last lab result held."""
-    scored = [result for result in results if result.scored][-LATELY:]
-    if not scored:
-        return None, None
-    value, served, naive = np.array([(r.value, r.served and r.served[0], r.naive) for r in scored]).T
-    return float(np.abs(served - value).mean()), float(np.abs(naive - value).mean())
+def _standing_doubts(labs: LabResults) -> list[str]:
+    """The reasons that hold until the next lab result."""
+    found, latest = skill(labs.scorecard, SKILL_OVER), labs.results[-1] if labs.results else None
+    lately = labs.scorecard.compare(LATELY)
+    last = lately[RIVALS.index(LAST)] if lately and lately[0].count >= LATELY / 2 else None
+    holds = {
+        "unproven": found == "unproven",
+        "no_skill": found == "none",
+        "worse_than_naive": last and last.error > _CLEARLY_WORSE * last.rival_error > 0,
+        "suspect_lab_result": latest and (latest.state == HELD or (latest.limited and abs(latest.surprise) > FAR)),
+    }
+    return [reason for reason, true in holds.items() if true]

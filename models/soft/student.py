@@ -8,7 +8,7 @@ from plantwatch.models.arrays import Floats, Ints
 from plantwatch.models.learners import LEARNERS, Predictor
 from plantwatch.models.samplers.regression import SAMPLERS
 from plantwatch.models.soft.inputs.scaling import CLIP, Scaling
-from plantwatch.models.soft.model import AGES, Experience, FeatureMap, SoftModel
+from plantwatch.models.soft.model import AGES, FeatureMap, SampleRange, SoftModel
 from plantwatch.models.soft.recipes import Recipe
 from plantwatch.models.soft.teacher.experts import Teacher
 from plantwatch.models.soft.teacher.kernel import Points
@@ -19,34 +19,33 @@ DIRECTIONS = 12
 _REFERENCE_AGE = 1.0  # spacings; about the middle of the time for which a version serves
 _ANCHORS = 3  # recent rows at which the drift is read off
 _PROBES = 48  # rows at which the teacher's variance is read off
-_TAG_TOLERANCE, _LENS_TOLERANCE = 3.0, 1.0  # spreads beyond the real samples' range
+_TAG_TOLERANCE, _DIRECTION_TOLERANCE = 3.0, 1.0  # spreads beyond the real samples' range
 _MISFIT = 1.0  # deviations by which a real target may differ from the teacher's; more is noise that it has seen through
 
 
 class Distillation:
     """What all students of one teacher share. Levels are standardised window means, flattened."""
 
-    def __init__(self, teacher: Teacher, lessons: TrainingSet, scaling: Scaling, points: Points, scale: Warp) -> None:
-        """`scale` is what turned the target into the teacher's."""
-        self.teacher, self.lessons, self.scaling, self.points, self.scale = teacher, lessons, scaling, points, scale
-        self.warp = Warp(scale.scale, teacher.skew)
-        self.real, self.unlabelled = scaling.levels(lessons.means), scaling.levels(lessons.unlabelled)
+    def __init__(self, teacher: Teacher, samples: TrainingSet, scaling: Scaling, points: Points) -> None:
+        self.teacher, self.samples, self.scaling = teacher, samples, scaling
+        self.warp = Warp(samples.spread, teacher.skew)
+        self.real, self.unlabelled = scaling.levels(samples.means), scaling.levels(samples.unlabelled)
         self.rows = np.vstack([self.real, self.unlabelled])
-        self.slopes = scaling.slopes_on_levels(teacher.slopes(points.features.shape[1]))
+        self.slopes = teacher.slopes()
         self.projection = _active_directions(self.slopes, self.rows)
-        self.relevance = teacher.relevance(points.features.shape[1]).reshape(-1, len(lessons.tags)).sum(axis=0)
+        self.relevance = teacher.relevance()
         self._read_drift()
-        self.experience = self._experience()
+        self.sample_range = self._sample_range()
         # A real target is moved to the reference time and regime, so that drift is not mistaken for the tags' doing.
-        misfit = self.warp.forward(lessons.departures) - self._warped(teacher.mean(points))
-        limit = _MISFIT * np.sqrt(self.experience.variance)
+        misfit = self.warp.forward(samples.departures) - self._warped(teacher.mean(points))
+        limit = _MISFIT * np.sqrt(self.sample_range.variance)
         self.real_targets = self.teach(self.real) + np.clip(misfit, -limit, limit)
         self.virtual: dict[str, tuple[Floats, Floats]] = {}
 
     def teach(self, levels: Floats) -> Floats:
-        return self._warped(self.teacher.mean(self._at(levels, _REFERENCE_AGE, self.lessons.regime)))
+        return self._warped(self.teacher.mean(self._at(levels, _REFERENCE_AGE, self.samples.regime)))
 
-    def see(self, levels: Floats) -> Floats:
+    def project(self, levels: Floats) -> Floats:
         return levels @ self.projection
 
     def train(self, recipes: Sequence[Recipe], rng: np.random.Generator) -> dict[str, Predictor]:
@@ -61,23 +60,23 @@ class Distillation:
                 virtual_x, virtual_y = self.virtual[recipe.sampler]
                 x = np.vstack([x, virtual_x[: recipe.count], self.unlabelled])
                 y = np.concatenate([y, virtual_y[: recipe.count], taught])
-            networks[recipe.name] = LEARNERS[recipe.learner].fit(self.see(x), y, recipe.size, rng)
+            networks[recipe.name] = LEARNERS[recipe.learner].fit(self.project(x), y, recipe.size, rng)
         return networks
 
     def model(self, network: Predictor) -> SoftModel:
-        lessons, scaling = self.lessons, self.scaling
+        samples, scaling = self.samples, self.scaling
         return SoftModel(
-            tags=lessons.tags,
-            edges=lessons.edges,
-            lens=FeatureMap(scaling.centre, scaling.spread, self.projection.astype(np.float32)),
+            tags=samples.tags,
+            edges=samples.edges,
+            feature_map=FeatureMap(scaling.centre, scaling.spread, self.projection.astype(np.float32)),
             network=network,
             warp=self.warp,
-            experience=self.experience,
-            latest=int(lessons.times[-1]),
-            last_serial=int(lessons.serials.max()),
-            spacing=lessons.spacing,
-            levels={mode: lessons.levels[regime] for mode, regime in lessons.mode_regimes.items()}
-            | {-1: float(np.median(lessons.y))},
+            sample_range=self.sample_range,
+            latest=int(samples.times[-1]),
+            last_serial=int(samples.serials.max()),
+            spacing=samples.spacing,
+            levels={mode: samples.levels[regime] for mode, regime in samples.mode_regimes.items()}
+            | {-1: float(np.median(samples.y))},
             drift=self.drift,
             drift_variance=self.drift_variance,
             drift_share=self.teacher.drift_share(),
@@ -87,41 +86,41 @@ class Distillation:
         def teach(levels: Floats) -> Floats:
             return self.teach(np.clip(levels, -CLIP, CLIP))
 
-        virtual, targets = SAMPLERS[name](self.real, self.real_targets, count, rng, teach, self.unlabelled)
+        virtual, targets = SAMPLERS[name](self.real, self.real_targets, count, rng, teach, self.unlabelled[::2])
         return np.clip(virtual, -CLIP, CLIP), targets
 
     def _warped(self, taught: Floats) -> Floats:
-        return self.warp.forward(self.scale.back(taught))
+        return self.warp.forward(self.warp.scale * taught)
 
     def _at(self, levels: Floats, ages: Floats | float, regimes: Ints | int) -> Points:
-        return Points(self.scaling.with_moves(levels), np.atleast_1d(ages), np.atleast_1d(regimes))
+        return Points(levels, np.atleast_1d(ages), np.atleast_1d(regimes))
 
     def _read_drift(self) -> None:
-        regimes = {-1: NO_REGIME, **self.lessons.mode_regimes}
+        regimes = {-1: NO_REGIME, **self.samples.mode_regimes}
         anchors = np.vstack([self.real[-2:], self.rows[-1:]])[:_ANCHORS]
         regime, age, anchor = np.meshgrid(list(regimes.values()), AGES, range(len(anchors)), indexing="ij")
         mean, variance = self.teacher.mean_and_variance(self._at(anchors[anchor.ravel()], age.ravel(), regime.ravel()))
         means, variances = (each.reshape(age.shape).mean(axis=2) for each in (self._warped(mean), variance))
-        reference = list(regimes.values()).index(self.lessons.regime), AGES.searchsorted(_REFERENCE_AGE)
+        reference = list(regimes.values()).index(self.samples.regime), AGES.searchsorted(_REFERENCE_AGE)
         self.drift = dict(zip(regimes, means - means[reference]))
         self.drift_variance = dict(zip(regimes, variances - variances[reference]))
-        self.drift_variance[-1] += np.var(list(self.lessons.levels.values())) / self.scale.scale**2
+        self.drift_variance[-1] += np.var(list(self.samples.levels.values())) / self.warp.scale**2
 
-    def _experience(self) -> Experience:
+    def _sample_range(self) -> SampleRange:
         from scipy.optimize import nnls
 
         tags, directions = len(self.relevance), self.projection.shape[1]
         rows = self.unlabelled if len(self.unlabelled) >= _PROBES else self.rows
         probes = rows[np.linspace(0, len(rows) - 1, _PROBES).astype(int)]
-        real, probed = (np.hstack([levels[:, :tags], self.see(levels)]) for levels in (self.real, probes))
+        real, probed = (np.hstack([levels[:, :tags], self.project(levels)]) for levels in (self.real, probes))
         low, middle, high = real.min(axis=0), real.mean(axis=0), real.max(axis=0)
-        variance = self.teacher.mean_and_variance(self._at(probes, _REFERENCE_AGE, self.lessons.regime))[1]
-        # The variance grows in two ways: with the tags by their relevance, and along the lens's directions.
+        variance = self.teacher.mean_and_variance(self._at(probes, _REFERENCE_AGE, self.samples.regime))[1]
+        # The variance grows in two ways: with the tags by their relevance, and along the feature map's directions.
         ways = np.array([np.pad(self.relevance, (0, directions)), np.repeat([0, 1], [tags, directions])])
         terms = np.column_stack([np.ones(_PROBES), (probed - middle) ** 2 @ ways.T])
         base, *growth = nnls(terms / variance[:, None], np.ones(_PROBES))[0]
-        strictness = np.repeat([_TAG_TOLERANCE, _LENS_TOLERANCE], [tags, directions]) ** -2.0
-        return Experience(middle, low, high, strictness, float(max(base, variance.min() / 2)), growth @ ways)
+        strictness = np.repeat([_TAG_TOLERANCE, _DIRECTION_TOLERANCE], [tags, directions]) ** -2.0
+        return SampleRange(middle, low, high, strictness, float(max(base, variance.min() / 2)), growth @ ways)
 
 
 def _active_directions(slopes: Floats, rows: Floats) -> Floats:

@@ -1,10 +1,10 @@
 """Read a lab result, and decide whether to believe it."""
 
 import re
+from math import erfc
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_ndtr
 
 from plantwatch.models.online import LabelError
 from plantwatch.models.soft.inputs.screen import LARGEST
@@ -13,23 +13,27 @@ from plantwatch.models.soft.model import NORMAL_90
 
 _BOUND = re.compile(r"\s*([<>≤≥])\s*=?\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*")
 _SLIPS = (10, 100, 1000, 0.1, 0.01, 0.001)
-# Errors in deviations beyond which a result is held: the first two if it is outside the range of those learned, the
-# last in any case. They are wide, since a true surprise is the most valuable result there is, and the teacher's noise
-# has long tails anyway.
-_SLIPPED, _UNHEARD_OF, _WILD = 6.0, 8.0, 15.0
+# Errors in deviations. Beyond `_LIMITED`, a result is learned as if it lay there, until the next one is in. It is held
+# back beyond `FAR` if the target has never been there before, and beyond `_WILD` in any case.
+_LIMITED, FAR, _WILD = 1.25 * NORMAL_90, 5.0, 8.0
+_BEARS_OUT = 1.2  # deviations on the same side, for a limited result; a held one needs `SURPRISING`
 _FITS = 4.0  # deviations within which a result with its point moved must come
 SURPRISING = 3.0
-_FEWEST_TO_VET = 8  # samples of its mode
-_FEWEST_TO_COMPARE, _YOUNG = 5, 30  # samples between which the unvetted ones are compared with each other
-_ODD_IF_SLIPPED, _ODD = 10.0, 40.0  # robust deviations from the median
+_FEWEST_TO_HOLD = 8  # samples of its mode
+_FEWEST_TO_COMPARE, _YOUNG = 5, 30  # samples; among few, one wild result spoils even the scale that a model starts from
+_ODD_IF_SLIPPED, _ODD, _ODD_WHILE_YOUNG = 10.0, 40.0, 6.0  # robust deviations from the median
 
 
 class Reading(NamedTuple):
+    """A reported result as a number."""
+
     number: float
     side: int  # -1 if the truth is below the number, 1 if above, and 0 if it is the number
 
 
 class Expected(NamedTuple):
+    """What a result should be, by one account."""
+
     value: float
     below: float  # half-widths of a 90 % interval
     above: float
@@ -67,32 +71,37 @@ def beyond_limit(reading: Reading, expected: Expected | None, floor: float | Non
     deviation = max((expected.below + expected.above) / (2 * NORMAL_90), 1e-300)
     z = float(np.clip(side * (expected.value - limit) / deviation, -30, 30))
     depth = max(
-        deviation * (z + np.exp(-z * z / 2 - log_ndtr(z)) / np.sqrt(2 * np.pi)), side * (expected.value - limit)
+        deviation * (z + np.exp(-z * z / 2) / erfc(-z / np.sqrt(2)) * np.sqrt(2 / np.pi)),
+        side * (expected.value - limit),
     )
     if end is not None:  # within a narrow gap every value is about as likely
         depth = min(depth, max(abs(end - limit) / 2, min(side * (expected.value - limit), abs(end - limit))))
     return limit + side * float(depth)
 
 
-def vet(result: LabResult, views: list[Expected], peers: list[LabResult]) -> None:
-    """Hold the result if it is wild by every view. `peers` are the samples of its mode."""
-    if not views or len(peers) < _FEWEST_TO_VET:
+def vet(result: LabResult, views: list[Expected], peers: list[LabResult], acceptance_limit: float | None) -> None:
+    """Hold or limit the result if it is far off by every view. `peers` are the samples of its mode."""
+    if not views or len(peers) < _FEWEST_TO_COMPARE:
         return
-    result.surprise = min((view.deviations(result.value) for view in views), key=abs)
-    result.slipped = any(abs(view.deviations(result.value / slip)) < _FITS for view in views for slip in _SLIPS)
-    values = [peer.value for peer in peers]
-    unheard_of = not min(values) <= result.value <= max(values)
-    limit = _WILD if not unheard_of else _SLIPPED if result.slipped else _UNHEARD_OF
+    view, measured = min(views, key=lambda view: abs(view.deviations(result.value))), result.value
+    result.surprise, values = view.deviations(measured), [peer.value for peer in peers]
+    result.slipped = any(abs(view.deviations(measured / slip)) < _FITS for view in views for slip in _SLIPS)
+    wild = abs(result.surprise) > (_WILD if min(values) <= measured <= max(values) else FAR)
     # Where the inputs are new, the model is the likelier to be wrong, and most needs the result.
-    if abs(result.surprise) > limit and (result.slipped or not result.novel):
+    wild &= len(peers) >= _FEWEST_TO_HOLD and (result.slipped or not result.novel)
+    result.slipped &= abs(result.surprise) > FAR
+    if wild or abs(measured - view.value) > (acceptance_limit or np.inf):
         result.state = HELD
+    elif abs(result.surprise) > _LIMITED:
+        result.value = view.value + (measured - view.value) * _LIMITED / abs(result.surprise)
 
 
-def is_explained(result: LabResult, later: Expected) -> bool:
-    """Whether a later model bears a held result out. One that is only vaguer still prefers it with its point moved."""
-    apart = abs(later.deviations(result.value))
-    moved = min(abs(later.deviations(result.value / slip)) for slip in _SLIPS)
-    return apart < SURPRISING and not (result.slipped and moved < apart)
+def is_explained(result: LabResult, later: Expected, acceptance_limit: float | None) -> bool:
+    """Whether a later model bears a result out. One that is only vaguer still prefers it with its point moved."""
+    apart = abs(later.deviations(result.measured))
+    moved = min(abs(later.deviations(result.measured / slip)) for slip in _SLIPS)
+    accepted = abs(result.measured - later.value) <= (acceptance_limit or np.inf)
+    return accepted and apart < SURPRISING and not (result.slipped and moved < apart)
 
 
 def confirmed_shift(results: list[LabResult]) -> list[LabResult]:
@@ -102,13 +111,18 @@ def confirmed_shift(results: list[LabResult]) -> list[LabResult]:
     """
     *earlier, newest = (result for result in results if result.state in (LEARNED, HELD))
     run = [newest]
-    while earlier and earlier[-1].state == HELD and earlier[-1].surprise * newest.surprise > 0:
+    while earlier and (earlier[-1].state == HELD or earlier[-1].limited) and earlier[-1].surprise * newest.surprise > 0:
         run.insert(0, earlier.pop())
     # The newest must be nearer to the others than to what the model expected.
-    while len(run) > 1 and abs(newest.surprise) < max(SURPRISING, abs(run[0].surprise) / 3):
+    while len(run) > 1 and abs(newest.surprise) < _enough_to_bear_out(run[0]):
         run.pop(0)
     needed = 3 if all(result.slipped for result in run[:-1]) else 2
     return run if len(run) >= needed else []
+
+
+def _enough_to_bear_out(result: LabResult) -> float:
+    apart = abs(result.surprise)
+    return max(min(SURPRISING, apart / 2) if result.state == HELD else _BEARS_OUT, apart / 3)
 
 
 def is_new_level(run: list[LabResult], before: list[LabResult]) -> bool:
@@ -117,18 +131,22 @@ def is_new_level(run: list[LabResult], before: list[LabResult]) -> bool:
     They may if they have moved too, or if the target has been there before. A new level would then stay when the
     tags move back.
     """
-    values, level = [sample.value for sample in before] or [np.nan], np.median([result.value for result in run])
+    values, level = [sample.value for sample in before] or [np.nan], np.median([result.measured for result in run])
     margin = (max(values) - min(values)) / 4
-    return not any(result.novel for result in run) and not min(values) - margin <= level <= max(values) + margin
+    held = any(result.state == HELD for result in run)
+    return (
+        held and not any(result.novel for result in run) and not min(values) - margin <= level <= max(values) + margin
+    )
 
 
 def odd_ones_out(peers: list[LabResult]) -> list[LabResult]:
-    """Slipped decimal points among a mode's first results, which came when there was no model to vet them."""
-    if not _FEWEST_TO_COMPARE <= len(peers) <= _YOUNG:
+    """Wild values among a mode's results that came when there was no model to vet them."""
+    if len(peers) < _FEWEST_TO_COMPARE:
         return []
     values = np.array([peer.value for peer in peers])
     offsets = np.abs(values - np.median(values))
     deviation = np.quantile(offsets, 0.68, method="lower")
     slipped = (np.abs(values[:, None] / _SLIPS - np.median(values)) < _FITS / 2 * deviation).any(axis=1)
-    odd = (offsets > np.where(slipped, _ODD_IF_SLIPPED, _ODD) * deviation) & (deviation > 0)
+    limit = _ODD_WHILE_YOUNG if _FEWEST_TO_HOLD <= len(peers) <= _YOUNG else np.where(slipped, _ODD_IF_SLIPPED, _ODD)
+    odd = (offsets > limit * deviation) & (deviation > 0)
     return [peer for peer, is_odd in zip(peers, odd) if is_odd and peer.state == LEARNED and not peer.surprise]

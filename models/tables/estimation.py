@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from plantwatch.models.arrays import Floats, Ints
-from plantwatch.models.soft.calibration import MISS_RATE
+from plantwatch.models.conformal import MISS_RATE
 from plantwatch.models.tables.methods import Bench, Method
 from plantwatch.models.tables.views import View
 

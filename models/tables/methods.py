@@ -8,7 +8,7 @@ from plantwatch.models.arrays import Floats, Ints
 from plantwatch.models.learners import LEARNERS
 from plantwatch.models.samplers.regression import SAMPLERS
 from plantwatch.models.soft.recipes import AUTO, DEFAULT_LEARNER, DEFAULT_SAMPLER, NONE, Recipe
-from plantwatch.models.soft.teacher.chain import Draw
+from plantwatch.models.soft.teacher.chain import Chain
 from plantwatch.models.tables.teacher import points, sample_settings, teacher_for
 from plantwatch.models.tables.views import View
 
@@ -63,7 +63,7 @@ class Bench:
         self.view, self.rows, self.rng = view, rows, rng
         y = view.y[rows]
         self.centre, self.spread = float(np.median(y)), float(y.std()) if np.ptp(y) else 1e-9 * abs(y[0]) or 1e-9
-        self.settings: dict[str, list[Draw]] = sample_settings(view.x[rows], (y - self.centre) / self.spread, rng)
+        self.settings: dict[str, Chain] = sample_settings(view.x[rows], (y - self.centre) / self.spread, rng)
 
     def predict(self, recipes: list[Recipe], more_rows: Ints, wanted: Floats) -> tuple[Floats, Floats]:
         """[recipe, wanted row] in the target's own unit, and the teacher's deviation. Enlargement happens in here."""

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 from plantwatch.connectors.records import MINUTE, Record
+from plantwatch.daemon.engine.actions import Action
 from tests.support.driving import START, start, table_records
 
 SPACING, DELAY = 20, 7
@@ -81,8 +82,21 @@ def rows_with(driven, reason, first=0):
     ]
 
 
+def kept_samples(driven):
+    return driven.monitor.state.labs.unpacked().samples
+
+
+def fitted(driven):
+    return driven.monitor.algorithm.fitted
+
+
+def act(driven, name, **fields):
+    driven.act(Action(name, "purity", None, START, "", **fields))
+    return driven
+
+
 def states(driven):
-    return {(lab["time"] - START) // MINUTE: lab["state"] for lab in driven.monitor.details()["labs"]}
+    return {(lab.time - START) // MINUTE: lab.state for lab in driven.monitor.details().labs}
 
 
 def reject_reasons(driven):

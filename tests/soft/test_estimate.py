@@ -18,8 +18,8 @@ LINEAR = ("--model", "linear", "--augment", "none")
 
 @pytest.fixture(autouse=True)
 def short_chains(monkeypatch):
-    monkeypatch.setattr(teacher, "moves_within", lambda *_: 0)
-    monkeypatch.setattr(teacher, "_FEWEST_MOVES", 6)
+    monkeypatch.setattr(teacher, "_SETTLING", 15)
+    monkeypatch.setattr(teacher, "_STEPS", 25)
 
 
 def cost(capacity, length):

@@ -3,7 +3,17 @@
 import numpy as np
 import pytest
 
-from tests.soft.plant import column, make_plant, refit, reject_reasons, rmse, rows_with, states, trained
+from tests.soft.plant import (
+    column,
+    fitted,
+    make_plant,
+    refit,
+    reject_reasons,
+    rmse,
+    rows_with,
+    states,
+    trained,
+)
 
 
 @pytest.mark.parametrize(
@@ -15,6 +25,7 @@ def test_a_dead_tag_marks_the_status_and_its_twin_stands_in(plant, reason, value
     driven = trained(plant).feed(dcs=plant.rows(800))
     assert rows_with(driven, reason) == list(range(first, 1100))
     assert driven.predictions[1000]["status"] == "uncertain"
+    assert driven.predictions[1000]["suspect_tags"] == {reason: ["feed"]}
     assert rmse(driven, plant, 930, 1100) < 0.4 * plant.truth.std()
 
 
@@ -34,7 +45,7 @@ def test_true_excursions_are_not_masked(plant):
     for tag in ("flow", "idle", "other"):
         plant.tags[tag][950:953] *= 0.2
     driven = trained(plant).feed(dcs=plant.rows(800, 1000))
-    assert not driven.monitor.state.history.filled[800:1000, :4].any()  # the fifth falls by 64 deviations
+    assert not driven.monitor.state.history.filled()[800:1000, :4].any()  # the fifth falls by 64 deviations
     assert (rows_with(driven, "plant_stopped"), rows_with(driven, "settling")) == ([950, 951, 952], [])
 
 
@@ -49,6 +60,8 @@ def test_outside_its_range_the_interval_widens(plant):
     driven = trained(plant).feed(dcs=plant.rows(800, 1100))
     widths = column(driven, "high") - column(driven, "low")
     assert rows_with(driven, "outside_range") == list(range(1002, 1100))
+    named = [driven.predictions[row]["suspect_tags"] for row in (999, 1000, 1050)]
+    assert named == [None, {"wild_input": ["heat"]}, {"outside_range": ["heat"]}]
     assert widths[1010:].min() > 1.5 * widths[800:1000].mean()
 
 
@@ -58,13 +71,13 @@ def test_set_points_slow_tags_and_copies_raise_no_doubt(plant):
     plant.tags |= {"constant": np.ones(1300), "feed_copy": 2 * plant.tags["feed"] + 1}
     driven = trained(plant).feed(dcs=plant.rows(800))
     assert not [row for reason in ("frozen_input", "missing_input") for row in rows_with(driven, reason, 100)]
-    assert not {"constant", "feed_copy"} & set(driven.monitor.model.tags)
+    assert not {"constant", "feed_copy"} & set(fitted(driven).tags)
 
 
 def test_a_tag_that_appears_later_is_used(plant):
     plant.tags["heat"][:300] = np.nan
     driven = trained(plant).feed(dcs=plant.rows(800))
-    assert {each["tag"]: each["weight"] for each in driven.monitor.details()["inputs"]}["heat"] > 0.1
+    assert {each.tag: each.weight for each in driven.monitor.details().inputs}["heat"] > 0.1
     assert rmse(driven, plant, 800) < 0.4 * plant.truth.std()
 
 
@@ -72,7 +85,7 @@ def test_more_tags_than_samples():
     plant, rng = make_plant(900), np.random.default_rng(1)
     plant.tags |= {f"noise{i}": rng.normal(size=900) for i in range(150)}
     driven = trained(plant).feed(dcs=plant.rows(800))
-    assert driven.monitor.details()["inputs"][0]["tag"] in ("feed", "flow")
+    assert driven.monitor.details().inputs[0].tag in ("feed", "flow")
     assert rmse(driven, plant, 800) < 0.7 * plant.truth.std()
 
 
@@ -105,10 +118,15 @@ def test_a_lab_that_keeps_finding_normal_product_refutes_an_inferred_stop(plant)
     assert states(driven)[1290] == "learned"
 
 
-@pytest.mark.parametrize(("on", "off", "settings"), [(90.0, 4.0, {"running_above": 5}), ("Running", "OFF", {})])
+@pytest.mark.parametrize(
+    ("on", "off", "settings"),
+    [(90.0, 4.0, {"running_above": 5}), ("Running", "OFF", {}), (150.0, 40.0, {"running": "drive > 100"})],
+)
 def test_a_running_tag_decides_when_there_is_one(plant, on, off, settings):
     plant.tags["drive"] = [on] * 850 + [off] * 50 + [on] * 400
-    driven = trained(plant, running="drive", **settings).feed(dcs=plant.rows(800, 950), lab=plant.results(800, 950))
+    driven = trained(plant, **{"running": "drive"} | settings).feed(
+        dcs=plant.rows(800, 950), lab=plant.results(800, 950)
+    )
     assert [row for row in range(800, 950) if driven.predictions[row]["status"] == "bad"] == list(range(850, 900))
     assert reject_reasons(driven) == ["plant_stopped"] * 3 + ["settling"]
 
@@ -123,8 +141,8 @@ def test_each_mode_has_its_own_level_and_errors(plant, grades):
     assert rmse(driven, plant, 800, 1200) < 1.5
     assert rows_with(driven, "new_mode") == list(range(1200, 1300))
     assert (column(driven, "high", 1200) - column(driven, "low", 1200)).min() > 30
-    assert [mode["samples"] for mode in driven.monitor.details()["modes"]] == [19, 18]
-    assert "grade" not in driven.monitor.model.tags
+    assert [mode.samples for mode in driven.monitor.details().modes] == [19, 18]
+    assert "grade" not in fitted(driven).tags
 
 
 @pytest.mark.parametrize("tags", [{"note": ["text"] * 1300}, {"constant": np.ones(1300)}])

@@ -9,7 +9,20 @@ from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.records import Record
 from plantwatch.daemon.engine.actions import Action
 from plantwatch.models.soft.warp import Warp
-from tests.soft.plant import at, column, config, make_plant, refit, reject_reasons, rmse, rows_with, states, trained
+from tests.soft.plant import (
+    at,
+    column,
+    config,
+    fitted,
+    kept_samples,
+    make_plant,
+    refit,
+    reject_reasons,
+    rmse,
+    rows_with,
+    states,
+    trained,
+)
 from tests.support.driving import start
 
 
@@ -18,7 +31,7 @@ def untrained(plant, results, stop=None, **settings):
 
 
 def samples(driven):
-    return {sample.time: (sample.value, sample.means.tolist()) for sample in driven.monitor.state.book.samples}
+    return {sample.time: (sample.value, sample.means.tolist()) for sample in kept_samples(driven)}
 
 
 def test_late_and_out_of_order_results_give_the_same_samples(plant):
@@ -31,7 +44,7 @@ def test_a_result_on_thinned_rows_is_matched_and_one_past_the_window_is_rejected
     plant = make_plant(6000)
     driven = untrained(plant, [plant.result(500, late=5400), plant.result(3000, late=2900)], label_window="3d")
     assert reject_reasons(driven) == ["too_old"]
-    (sample,) = driven.monitor.state.book.samples
+    (sample,) = kept_samples(driven)
     assert sample.means[-1, 0] == pytest.approx(plant.tags["feed"][3000 - 67 : 3000 - 41].mean(), abs=0.2)
 
 
@@ -84,9 +97,9 @@ def test_censored_results_are_learned_as_lying_beyond_their_limit(plant):
         ]
 
     driven = trained(plant, results=lab(0, 800)).feed(dcs=plant.rows(800), lab=lab(800, 1300))
-    censored = [lab for lab in driven.monitor.details()["labs"] if lab["state"] == "censored"]
+    censored = [lab for lab in driven.monitor.details().labs if lab.state == "censored"]
     assert len(censored) > 5
-    assert all(52 < lab["value"] <= 58.5 and lab["reported"] == "<58.5" for lab in censored)
+    assert all(52 < lab.value <= 58.5 and lab.reported == "<58.5" for lab in censored)
     assert rmse(driven, plant, 800) < 0.5 * plant.truth.std()
 
 
@@ -110,10 +123,10 @@ def test_slipped_decimal_points_are_held_even_two_in_a_row(plant, slip):
 def test_a_later_model_releases_a_slip_by_coming_near_it_and_not_by_being_vague(plant, times, state):
     driven = trained(plant).feed(dcs=plant.rows(800, 830), lab=[plant.result(810, 10 * plant.truth[810])])
     assert states(driven)[810] == "held"
-    model = driven.monitor.model
+    model = fitted(driven)
     for mode in model.levels:
         model.levels[mode] = times * plant.truth[810]
-    model.experience.variance = (5 * plant.truth[810] / model.warp.scale) ** 2
+    model.sample_range.variance = (5 * plant.truth[810] / model.warp.scale) ** 2
     model.warp = Warp(model.warp.scale)
     driven.feed(dcs=plant.rows(830, 850), lab=[plant.result(830)])
     assert states(driven)[810] == state
@@ -145,7 +158,7 @@ def test_correcting_the_first_result_of_a_shift_keeps_it_in_the_shift(plant):
     plant.truth[800:] += 25
     driven = trained(plant).feed(dcs=plant.rows(800, 860), lab=plant.results(800, 860))
     refit(driven).feed(dcs=plant.rows(860, 870), lab=[plant.result(810, plant.truth[810] + 0.05, late=55)])
-    before, *shifted = driven.monitor.state.book.samples[-4:]
+    before, *shifted = kept_samples(driven)[-4:]
     assert [sample.time for sample in shifted] == [at(810), at(830), at(850)]
     assert len({sample.regime for sample in shifted} - {before.regime}) == 1
     assert shifted[0].regime != before.regime

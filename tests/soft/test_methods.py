@@ -26,9 +26,11 @@ from plantwatch.models.soft.inputs.windows import (
     window_edges,
     window_means,
 )
-from plantwatch.models.soft.record import blend_shares, leader
+from plantwatch.models.soft.lab_results import LabResult, Served
+from plantwatch.models.soft.teacher.filters import FilterBank
 from plantwatch.models.soft.teacher.kernel import Pairs, ParameterLayout, Points, posterior
 from plantwatch.models.soft.teacher.priors import PROCESS_EXPERTS
+from plantwatch.models.soft.track_record import blend_shares, leader
 
 
 @pytest.fixture
@@ -151,6 +153,17 @@ def test_the_posterior_s_slope_is_right(name, regimes, rng):
     assert at(position).slope == pytest.approx(measured, abs=0.02, rel=0.01)
 
 
+@pytest.mark.parametrize("name", PROCESS_EXPERTS)
+def test_filters_pass_a_steady_tag_and_their_slopes_carry_back(name, rng):
+    bank = FilterBank.of(PROCESS_EXPERTS[name], window_edges(60, 60 * 500), np.array([0.5, 2]))
+    assert bank.features(np.full((1, 20), 3.0))[0, : 2 * len(bank.responses)] == pytest.approx(3, abs=1e-4)
+    features = bank.features(levels := rng.normal(size=(5, 20)))
+    slopes = rng.normal(size=features.shape)
+    assert (bank.slopes_on_levels(slopes) * levels).sum(axis=1) == pytest.approx(
+        (slopes * features).sum(axis=1), abs=1e-4
+    )
+
+
 def test_window_means_weigh_uneven_rows_by_time(rng):
     times, values, edges = np.cumsum(rng.integers(1, 4, 100)), rng.normal(size=(100, 2)), window_edges(2, 136)
     every_moment = np.repeat(values, np.diff(times, prepend=-200), axis=0)
@@ -169,12 +182,12 @@ def test_a_challenger_must_lead_convincingly(rng):
     assert leader(np.array([errors, 0.97 * rng.permutation(errors)])) == 0
     assert leader(np.array([errors, errors * 0.1])[:, :5]) == 0
     shares = blend_shares(np.array([errors, 2 * errors]))
-    assert 0.05 < shares[1] < 0.15
+    assert 0.04 < shares[1] < 0.1
     assert shares.sum() == pytest.approx(1)
 
 
 def test_intervals_are_stretched_to_cover_nine_in_ten(rng):
-    scores, covered = list(np.abs(rng.normal(size=1000)) * 3), []
-    for seen, score in enumerate(scores):
-        covered.append(score <= stretch(np.array(scores[max(seen - 100, 0) : seen]), ~np.array(covered[-100:], bool)))
-    assert np.mean(covered[100:]) == pytest.approx(0.9, abs=0.025)
+    results = []
+    for error in (3 * rng.normal(size=600)).tolist():
+        results.append(LabResult(0, 0, 0, None, 0, None, None, Served(0, 1, 1, stretch(results)), reported=error))
+    assert np.mean([result.covered for result in results[100:]]) == pytest.approx(0.9, abs=0.025)

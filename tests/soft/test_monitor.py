@@ -1,9 +1,13 @@
 """The soft sensor from end to end: what it learns, when it refits, and what it keeps."""
 
+import doctest
 import pickle
 import subprocess
 import sys
+from collections import Counter
 from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,11 +16,29 @@ from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.records import HOUR, MINUTE, SECOND, Record
 from plantwatch.daemon.engine.actions import Action
 from plantwatch.daemon.settings.loading import make_config
+from plantwatch.daemon.state import codec
 from plantwatch.models.learners import LEARNERS
+from plantwatch.models.rows import Rows
 from plantwatch.models.samplers.regression import SAMPLERS
 from plantwatch.models.soft.history import CAPACITY
-from tests.soft.plant import DELAY, at, column, config, make_plant, refit, rmse, rows_with, trained
+from plantwatch.models.soft.lab_results import LabReport
+from plantwatch.models.soft.options import SoftOptions
+from plantwatch.models.soft.sensor import SoftSensorModel
+from tests.soft.plant import (
+    DELAY,
+    at,
+    column,
+    config,
+    fitted,
+    kept_samples,
+    make_plant,
+    refit,
+    rmse,
+    rows_with,
+    trained,
+)
 from tests.support.driving import START, check_monitor_contract, drive, start, table_records
+from tests.support.online_contract import check_online_model
 
 
 def test_contract_holds_with_gaps_spikes_modes_and_a_ramp():
@@ -26,26 +48,61 @@ def test_contract_holds_with_gaps_spikes_modes_and_a_ramp():
     plant.tags["heat"][[200, 300]] = 900
     plant.tags["idle"][240:290] = plant.tags["idle"][239]
     plant.tags["grade"] = ["A"] * 260 + ["B"] * 160
-    tables = config(mode="grade", ramp="10m", settle="5m")
+    tables = config(mode="grade", ramp="10m", settle="5m", spec_high=61, samples_per_day=48)
     whole = check_monitor_contract(tables, "dcs", dcs=plant.rows(), lab=plant.results())
     assert {reason for each in whole.predictions for reason in each["reasons"]} <= set(whole.monitor.reasons)
+    assert {alert["kind"] for alert in whole.alerts} == {"off_spec", "sample_now"}
     assert whole.predictions[0]["reasons"] == ["warming_up"]
     assert whole.predictions[120]["status"] == "uncertain"
     assert "unproven" in whole.predictions[120]["reasons"]
 
 
-def test_it_finds_the_tags_and_the_dead_time(plant):
+def test_the_model_keeps_the_contract_of_all_models():
+    plant = make_plant(300)
+    rows = Rows(at(0) + MINUTE * np.arange(300), tuple(plant.tags), np.column_stack([*plant.tags.values()]), MINUTE)
+    labels = [(row + 5, LabReport(at(row), plant.truth[row])) for row in range(10, 290, 25)]
+    check_online_model(lambda: SoftSensorModel(SoftOptions()), rows, labels)
+
+
+@pytest.mark.parametrize("name", ["sensor", "options", "lab_results", "rivals", "sampling", "spec_limits"])
+def test_the_examples_run(name):
+    failed, tried = doctest.testmod(import_module(f"plantwatch.models.soft.{name}"))
+    assert tried > failed == 0
+
+
+def test_a_tag_may_be_named_with_its_source(plant):
+    assert fitted(trained(plant, tags=["dcs.feed", "heat"])).tags == ("feed", "heat")
+
+
+def test_state_of_format_1_carries_on_with_its_pinned_version():
+    """Release 0.1.0 wrote it after 2,400 rows of this plant, and went on to give these values."""
+    memory = codec.loads(Path(__file__).with_name("format-1.state").read_bytes())
+    model, plant = SoftSensorModel(SoftOptions(), memory), make_plant(2500)
+    values = np.column_stack([*plant.tags.values()]).round(1)
+    rows = Rows(at(0) + MINUTE * np.arange(2500), tuple(plant.tags), values, MINUTE)
+    assert model.answer(rows[2400:2404]).columns["value"] == pytest.approx([61.614, 60.924, 61.302, 62.313], abs=0.002)
+    states = Counter(result.state for result in model.state.labs.unpacked().results)
+    assert states == {"learned": 50, "censored": 1, "held": 1}
+    assert model.state.labs.scorecard.count == 10
+    model.learn(LabReport(at(1500), plant.truth[1500]))
+    model.retrain.request("on request")
+    *_, answers = model.run(rows[2404:])
+    assert (answers.model, model.versions.history[-1].real_samples) == (1, 52)
+    assert codec.loads(codec.dumps(model.memory)).versions.pinned
+
+
+def test_it_finds_the_tags_and_the_dead_time(plant, shipped_defaults):
     driven = trained(plant).feed(dcs=plant.rows(800))
-    first, second = driven.monitor.details()["inputs"][:2]
-    assert (first["tag"], first["raises"], second["tag"], second["raises"]) == ("feed", True, "heat", False)
-    assert abs(first["delay"] - DELAY * MINUTE) <= MINUTE
-    assert second["delay"] == 0
+    first, second = driven.monitor.details().inputs[:2]
+    assert (first.tag, first.raises, second.tag, second.raises) == ("feed", True, "heat", False)
+    assert abs(first.delay - DELAY * MINUTE) <= MINUTE
+    assert second.delay == 0
     assert rmse(driven, plant, 800) < 0.3 * plant.truth.std()
     inside = (column(driven, "low", 800) <= plant.truth[800:]) & (plant.truth[800:] <= column(driven, "high", 800))
     assert 0.8 <= inside.mean() < 1
 
 
-def test_it_follows_drift_and_keeps_the_evidence():
+def test_it_follows_drift_and_keeps_the_evidence(shipped_defaults):
     plant = make_plant(900)
     plant.truth += np.arange(900) / 100
     driven = drive(config(), dcs=plant.rows(), lab=plant.results())
@@ -54,8 +111,9 @@ def test_it_follows_drift_and_keeps_the_evidence():
     assert (version.real_samples, version.evidence["judged_on"]) == (45, 40)
     assert version.recipe in version.evidence["rmse"]
     assert version.evidence["virtual_gain"] is not None
-    assert len(driven.monitor.details()["samples"]["virtual"]) == min(version.virtual_samples, 150)
-    assert readout.error < readout.naive_error / 2
+    assert len(driven.monitor.details().samples.virtual) == min(version.virtual_samples, 150)
+    assert readout.error < readout.naive_error
+    assert version.evidence["live_mae"] < version.evidence["naive_mae"] / 2
     assert driven.monitor.verdict().better
     assert driven.predictions[-1]["status"] == "good"
 
@@ -77,7 +135,7 @@ def test_serving_loads_every_network_and_no_heavy_library():
     code = (
         "import sys, plantwatch.daemon.monitors.soft; from plantwatch.models.stored import CLASSES;"
         "assert {'radial_network', 'support_vectors', 'convolutional_network'} <= set(CLASSES);"
-        "assert not {'torch', 'sklearn', 'pandas', 'scipy.stats', 'scipy.optimize'} & set(sys.modules)"
+        "assert not {'torch', 'sklearn', 'pandas', 'scipy'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
 
@@ -88,7 +146,7 @@ def test_the_target_among_the_rows_is_a_label_and_never_an_input():
     tables = config(labels="dcs") | {"sources": {"dcs": {}}}
     driven = drive(tables, dcs=plant.rows())
     assert driven.monitor.readout().labels == 12
-    assert "Purity" not in driven.monitor.model.tags
+    assert "Purity" not in fitted(driven).tags
     assert not driven.rejects
 
 
@@ -113,8 +171,8 @@ def test_it_refits_when_a_tag_dies():
     plant.tags["feed"][1000:] = np.nan
     driven = trained(plant).feed(dcs=plant.rows(800))
     assert driven.monitor.memory.fit_due
-    assert "feed" not in refit(driven).monitor.model.tags
-    assert driven.monitor.details()["inputs"][0]["tag"] == "flow"
+    assert "feed" not in fitted(refit(driven)).tags
+    assert driven.monitor.details().inputs[0].tag == "flow"
 
 
 def test_a_pinned_version_still_follows_the_lab(plant):
@@ -135,12 +193,13 @@ def test_an_insane_fit_does_not_replace_the_serving_model(plant, monkeypatch):
 
 def test_a_changed_recipe_keeps_the_samples(plant):
     driven = trained(plant).restart(config(exclude="FEED", model="pls", max_delay="15m"))
-    assert driven.monitor.model is None
-    model = refit(driven).monitor.model
+    assert driven.feed(dcs=plant.rows(800, 801)).predictions[-1]["suspect_tags"] == {"missing_input": ["feed"]}
+    model = fitted(refit(driven))
     assert "feed" not in model.tags
     assert model.edges[-1] == 16 * MINUTE
     assert driven.monitor.readout().real_samples == 40
-    assert rmse(driven.feed(dcs=plant.rows(800)), plant, 800) < 0.4 * plant.truth.std()
+    assert rmse(driven.feed(dcs=plant.rows(801)), plant, 801) < 0.4 * plant.truth.std()
+    assert not rows_with(driven, "missing_input", 801)
 
 
 def test_bounds_are_kept(plant):
@@ -176,7 +235,7 @@ def test_windows_grow_with_fast_rows_and_a_slow_lab():
         for i in range(400, 20_000, 500)
     ]
     driven = refit(start(config(), fitter=None).feed(dcs=rows[:20_000], lab=lab)).feed(dcs=rows[20_000:])
-    assert 150 * SECOND < driven.monitor.details()["inputs"][0]["delay"] < 300 * SECOND
+    assert 150 * SECOND < driven.monitor.details().inputs[0].delay < 300 * SECOND
     assert np.std(column(driven, "value", 20_000) - truth[20_000:]) < 0.6 * truth.std()
 
 
@@ -187,11 +246,11 @@ def test_state_stops_growing_and_a_rare_upset_stays_in_the_buffer():
     for first, stop in ((0, 2 * CAPACITY), (2 * CAPACITY, 4 * CAPACITY)):
         driven.feed(dcs=plant.rows(first, stop), lab=plant.results(first, stop))
         sizes.append(len(pickle.dumps(driven.monitor.memory)))
-    kept = [sample.time for sample in driven.monitor.state.book.samples]
+    kept = [sample.time for sample in kept_samples(driven)]
     assert sizes[1] < 1.05 * sizes[0]
     assert len(kept) == 30
     assert at(110) in kept
-    assert kept[-15:] == [result.time for result in plant.results()[-15:]]
+    assert kept[-15:] == [result.time for result in plant.results(2 * CAPACITY)[-15:]]
 
 
 def test_no_lab_result_for_long_makes_it_uncertain(plant):
@@ -217,6 +276,10 @@ def test_a_target_that_never_varies_is_served(plant):
         ({"model": "svm"}, "Did you mean 'svr'"),
         ({"augment": "wsmote"}, "is not one of"),
         ({"minimum": 2, "maximum": 1}, "below maximum"),
+        ({"spec_low": 2, "spec_high": 1}, "below spec_high"),
+        ({"spec_chance": 0.2}, "needs spec_low"),
+        ({"promotion": "never"}, "manual"),
+        ({"bias_gain": 1.5}, "bias_gain"),
         ({"running_above": 3}, "needs `running`"),
         ({"mode": "Purity"}, "cannot also be"),
         ({"label_window": HOUR}, "not a duration"),

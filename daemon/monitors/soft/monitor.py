@@ -1,16 +1,26 @@
-"""The soft sensor's adapter: settings to options, records to lab reports, and its findings to views."""
+"""The soft sensor's adapter: settings to options, records to lab reports, and its findings to alerts and views."""
 
+from dataclasses import replace
 from typing import Any
 
-from plantwatch.connectors.records import Record
+import numpy as np
+
+from plantwatch.connectors.records import Record, Rejected
 from plantwatch.daemon.monitors.base import Monitor, MonitorMemory
-from plantwatch.daemon.monitors.report import Readout, Verdict
-from plantwatch.daemon.monitors.soft import reporting
+from plantwatch.daemon.monitors.report import MonitorReport, Readout, ReplayEvents, Verdict
+from plantwatch.daemon.monitors.soft.details import SoftDetails, soft_details
+from plantwatch.daemon.monitors.soft.excursions import OFF_SPEC, excursion_figures
+from plantwatch.daemon.monitors.soft.record import ValidationRecord, validation_record
+from plantwatch.daemon.monitors.soft.verdict import soft_readout, soft_verdict
+from plantwatch.daemon.monitors.wording import counted, percent
 from plantwatch.daemon.settings.soft import SoftSensorSettings
 from plantwatch.models.online import LabelError
-from plantwatch.models.soft.lab_results import LabReport
+from plantwatch.models.rows import Answers
+from plantwatch.models.soft.lab_results import LabReport, LabResult
 from plantwatch.models.soft.sensor import SoftSensorModel
 from plantwatch.models.soft.state import SoftState
+
+SAMPLE_NOW = "sample_now"
 
 
 class SoftSensor(Monitor[SoftSensorSettings, SoftState]):
@@ -33,6 +43,25 @@ class SoftSensor(Monitor[SoftSensorSettings, SoftState]):
     def new_state(self) -> SoftState:
         return SoftState()
 
+    def raise_alerts(self, answers: Answers) -> None:
+        """Each kind of alert follows the column of its name."""
+        changes = []
+        for kind in (OFF_SPEC, SAMPLE_NOW):
+            raised, was_open = answers.columns.get(kind), kind in self.memory.open_alerts
+            if raised is None:  # its setting may have been taken away
+                changes += [(0, kind)] if was_open else []
+            elif np.count_nonzero(raised != was_open):
+                changes += [(row, kind) for row in np.flatnonzero(np.diff(raised, prepend=was_open)).tolist()]
+        for row, kind in sorted(changes):
+            time = int(answers.times[row])
+            if kind in self.memory.open_alerts:
+                self.resolve(kind, time)
+            elif kind == OFF_SPEC:
+                self._fire_off_spec(time, *(float(answers.columns[name][row]) for name in ("value", "off_spec_chance")))
+            else:
+                summary = f"Draw a sample for {self.settings.target} now, when its result will teach the most."
+                self.fire(kind, time, time, summary, priority="low")
+
     def learn(self, source: str, record: Record) -> None:
         value, by_operator = record.find(self.settings.target), source not in self.settings.labels
         try:
@@ -41,34 +70,57 @@ class SoftSensor(Monitor[SoftSensorSettings, SoftState]):
             # A withdrawal that names no field may well be meant for another monitor.
             if record.values or error.reason != "unknown_result":
                 raise
-        for result in self.algorithm.held_back:
-            self.reject(source, *reporting.held_back(result, record))
+        for result in self.algorithm.held_back:  # it may be an earlier one that this has shown up
+            self.reject(source, replace(record, time=result.time), _held_back(result))
 
     def recipe_changed(self, tags: tuple[str, ...]) -> None:
-        super().recipe_changed(tags)
         self.algorithm.change_recipe(tags)
+
+    def can_keep_pin(self, tags: tuple[str, ...], changed: set[str]) -> bool:
+        return changed <= {"augment", "model", "max_delay"} or set(self.algorithm.fitted.tags) <= set(tags)
 
     def finish_migration(self) -> None:
         self.memory.retrain.request("after an upgrade")
 
     def readout(self) -> Readout:
-        return reporting.readout(self.state)
+        return soft_readout(self.state)
 
     def verdict(self) -> Verdict:
-        return reporting.verdict(self.state, self.settings, self.memory.versions.serving)
+        return soft_verdict(self.algorithm, self.settings)
 
-    def details(self, replayed: Any = None) -> dict[str, Any]:
-        """Times and delays are in microseconds.
+    def details(self, replayed: ReplayEvents | None = None) -> SoftDetails:
+        return soft_details(self.algorithm, self.settings, replayed)
 
-        - `labs`: the latest results, oldest first. Each has `time`, `key`, `value`, `reported` (the same, or text such
-          as "<0.05"), `mode`, `state` (learned, censored, held, withdrawn or excluded), and from before it arrived
-          `predicted`, `low`, `high` and `naive`, or nulls.
-        - `inputs`: the serving version's tags, most telling first: `tag`, `weight`, `delay`, `raises`.
-        - `recipes`: `name`, `error` (RMSE on results that it had not seen) and `serving`, best first.
-        - `modes`: `mode` (null without one), `samples`, `error`, `naive_error` and `current`.
-        - `dead_tags`: names.
-        - `samples`: `real` and `virtual` as lists of [x, y], and the axes' names as `x` and `y`.
-        """
-        return reporting.details(self.state, self.settings, self.memory.versions.serving) | {
-            "dead_tags": list(self.algorithm.dead_tags)
-        }
+    def report(self, replayed: ReplayEvents | None = None) -> MonitorReport:
+        report = super().report(replayed)
+        if replayed is None:
+            return report
+        figures = excursion_figures(replayed, self.settings, self.state) if self.settings.options.has_spec else ()
+        if self.settings.samples_per_day:
+            asked = sum(alert.kind == SAMPLE_NOW for alert in replayed.alerts)
+            figures += (("Asked for", counted(asked, "sample")),)
+        return replace(report, verdict=replace(report.verdict, figures=report.verdict.figures + figures))
+
+    def validation_record(self, version: int) -> ValidationRecord:
+        return validation_record(self.name, self.asset, self.algorithm, self.settings, version)
+
+    def _fire_off_spec(self, time: int, value: float, chance: float) -> None:
+        settings = self.settings
+        limits = [
+            (limit, side)
+            for limit, side in ((settings.spec_low, "below"), (settings.spec_high, "above"))
+            if limit is not None
+        ]
+        limit, side = min(limits, key=lambda each: abs(each[0] - value))
+        summary = (
+            f"{settings.target} is {side} its limit of {settings.with_unit(limit, 'g')} with a chance of "
+            f"{percent(chance)}. The estimate is {settings.with_unit(value)}."
+        )
+        self.fire(OFF_SPEC, time, time, summary, priority="high", extra={"limit": limit, "chance": round(chance, 3)})
+
+
+def _held_back(result: LabResult) -> Rejected:
+    against = f"the estimate of {result.served.value:.4g}" if result.served and result.surprise else "the other results"
+    hint = "; is its decimal point right?" if result.slipped or not result.surprise else "."
+    then = "It is held back, and learned if the next confirm it"
+    return Rejected("wild_result", f"the result {result.measured:g} is far from {against}{hint} {then}")

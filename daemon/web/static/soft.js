@@ -9,6 +9,7 @@ import {
   band,
   chart,
   doubtStrip,
+  level,
   line,
   literal,
   reach,
@@ -18,13 +19,14 @@ import {
 import { millis, onClock, stamp } from "./clock.js";
 import { h } from "./dom.js";
 import { NONE, counted, duration, number, sentence, toDecimalsOf, whole } from "./format.js";
-import { badge, bar, button, card, note, nowrap, shortTable } from "./parts.js";
+import { badge, bar, button, card, note, nowrap, shortTable, table } from "./parts.js";
 
 const LAB_STYLES = {
   learned: ["Lab result", { symbol: "circle", size: 8, color: INK, line: { color: "#fff", width: 1.2 } }],
   held: ["Held back", { symbol: "diamond", size: 10, color: AMBER, line: { color: INK, width: 1 } }],
   dropped: ["Excluded or withdrawn", { symbol: "x-thin", size: 8, line: { color: GREY, width: 2 } }],
 };
+const STANDINGS = { ahead: "ahead", level: "level", behind: "behind", unknown: "untested" };
 const MANY_RESULTS = 150;
 const FEWEST_JUDGED = 5;
 const styleOf = ({ state }) => ({ held: "held", excluded: "dropped", withdrawn: "dropped" })[state] ?? "learned";
@@ -39,6 +41,8 @@ export function trend(view, ui) {
     const shown = labs.filter((lab) => millis(lab.time) >= Math.max(from, series.times[0]));
     const middle = line("Estimate", series, estimate.value, { from }, { color: GREY });
     const learned = { y: shown.filter((lab) => styleOf(lab) === "learned").map((lab) => lab.value) };
+    const specs = Object.entries({ "Lower limit": details.spec_low, "Upper limit": details.spec_high });
+    const given = specs.filter(([, limit]) => limit != null);
     const limits = reach([middle, learned], 0.5);
     // A result beyond the axis is drawn at its edge, with its value beside it.
     const inSight = (value) => Math.min(Math.max(value, limits.clipmin ?? value), limits.clipmax ?? value);
@@ -60,21 +64,21 @@ export function trend(view, ui) {
     const ends = [Math.max(from, series.times[0]), series.times.at(-1)];
     const xaxis =
       ends[1] > ends[0] ? { autorangeoptions: { clipmin: onClock(ends[0]), clipmax: onClock(ends[1]) } } : {};
-    return [traces, { xaxis, yaxis: targetAxis(view, limits) }];
+    const shapes = given.map(([name, limit]) => level(name, limit));
+    return [traces, { shapes, xaxis, yaxis: targetAxis(view, limits) }];
   };
   return trendCard("Estimate and lab results", view, ui, make, { usual });
 }
 
 export const cards = (view, ui, act) => ({
   left: [learningCard(view), labsCard(view, ui, act), modesCard(view, ui)],
-  right: [inputsCard(view, ui), recipesCard(view, ui)],
+  right: [trialsCard(view, act), rivalsCard(view), inputsCard(view, ui), recipesCard(view, ui)],
 });
 
-/** The mean error so far beside the naive one, which shows from when on it paid to have the soft sensor. */
+/** The mean error so far beside the best rival's, which shows from when on it paid to have the soft sensor. */
 function learningCard(view) {
-  const judged = (view.details.labs ?? []).filter(
-    (lab) => lab.state === "learned" && lab.predicted != null && lab.naive != null,
-  );
+  const judged = (view.details.labs ?? []).filter((lab) => lab.scored);
+  const [best] = view.details.rivals ?? [];
   const curve = (name, guess, style) => {
     let sum = 0;
     const y = judged.map((lab, place) => (sum += Math.abs(lab[guess] - lab.value)) / (place + 1));
@@ -84,7 +88,7 @@ function learningCard(view) {
   const make = () => [
     [
       curve("plantwatch", "predicted", { color: INK, width: 2 }),
-      curve("Naive", "naive", { color: PALE, width: 2, dash: "dash" }),
+      curve(sentence(best.rival), "naive", { color: PALE, width: 2, dash: "dash" }),
     ],
     {
       xaxis: axis("", { type: "date" }),
@@ -92,7 +96,37 @@ function learningCard(view) {
       hovermode: "x",
     },
   ];
-  return judged.length >= FEWEST_JUDGED && card("Mean error as results came", {}, chart(heading, make, "low"));
+  return best && judged.length >= FEWEST_JUDGED && card("Mean error as results came", {}, chart(heading, make, "low"));
+}
+
+function rivalsCard({ unit, details: { rivals = [] } }) {
+  if (!rivals.length) return false;
+  const columns = [
+    ["Method", (row) => (row.standing ? sentence(row.rival) : h("strong", "plantwatch"))],
+    [unit ? `MAE (${unit})` : "MAE", (row) => number(row.rival_error, 3), "number"],
+    ["plantwatch is", (row) => STANDINGS[row.standing] ?? ""],
+  ];
+  const how = note(`On the same ${counted(rivals[0].count, "lab result")}. Level is a gap that chance could give.`);
+  return card("Beside the simple rivals", {}, table(columns, [{ rival_error: rivals[0].error }, ...rivals]), how);
+}
+
+function trialsCard(view, act) {
+  const { trials = [] } = view.details;
+  if (!trials.length) return false;
+  const approve = ({ version }) => button("Approve", () => act.approve(view, version));
+  const columns = [
+    ["Version", (trial) => whole(trial.version)],
+    ["Results", (trial) => whole(trial.count), "number"],
+    ["MAE", (trial) => number(trial.error, 3), "number"],
+    ["Serving", (trial) => number(trial.serving_error, 3), "number"],
+    ["It is", (trial) => STANDINGS[trial.standing]],
+    act && ["", approve, "end"],
+  ];
+  const how =
+    view.model == null
+      ? "No estimate is published until a version is approved. Its record shows how the versions before it have done."
+      : `Each beside version ${view.model}, on the lab results that neither had seen.`;
+  return card("Waiting for approval", {}, table(columns, trials), note(how));
 }
 
 function labsCard(view, ui, act) {
@@ -116,12 +150,12 @@ function modesCard({ details: { modes = [] } }, ui) {
     ["Mode", ({ mode, current }) => [mode ?? NONE, current && h("span.quiet", " (now)")]],
     ["Samples", (mode) => whole(mode.samples), "number"],
     ["MAE", (mode) => number(mode.error, 3), "number"],
-    ["Naive", (mode) => number(mode.naive_error, 3), "number"],
+    ["Best rival", (mode) => number(mode.naive_error, 3), "number"],
   ];
   return modes.some(({ mode }) => mode != null) && card("Modes", {}, shortTable(ui, "modes", 5, columns, modes));
 }
 
-function inputsCard({ details: { inputs = [], dead_tags: dead = [] } }, ui) {
+function inputsCard({ details: { inputs = [], skill, dead_tags: dead = [] } }, ui) {
   const columns = [
     ["Tag", (input) => input.tag],
     ["Influence", (input) => bar(input.weight / inputs[0].weight), "bars"],
@@ -129,7 +163,8 @@ function inputsCard({ details: { inputs = [], dead_tags: dead = [] } }, ui) {
     ["Delay", (input) => (input.delay ? duration(input.delay) : "none"), "number"],
   ];
   const tools = dead.length > 0 && badge("uncertain", counted(dead.length, "dead tag"));
-  const rows = inputs.length ? shortTable(ui, "inputs", 6, columns, inputs) : note("There is no model yet.");
+  const none = skill === "none" ? "It has shown no skill, so no tag is named." : "There is no model yet.";
+  const rows = inputs.length ? shortTable(ui, "inputs", 6, columns, inputs) : note(none);
   return card("Inputs", { tools }, rows, dead.length > 0 && note(`Dead: ${dead.slice(0, 20).join(", ")}`));
 }
 

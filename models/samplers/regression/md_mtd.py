@@ -40,10 +40,12 @@ def draw_along_components(x: Floats, count: int, rng: np.random.Generator, skew_
     """The same draw on the principal components, so that columns which move together still do. Our addition."""
     centre, spread = x.mean(axis=0), np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 0)
     scaled = np.divide(x - centre, spread, out=np.zeros(x.shape), where=spread > 0)
-    if len(x) > x.shape[1]:  # the quicker way
+    if len(x) > x.shape[1]:  # from the smaller of the two cross products, which is far quicker than an SVD
         axes = np.linalg.eigh(scaled.T @ scaled)[1].T
     else:
-        axes = np.linalg.svd(scaled, full_matrices=False)[2]
+        power, mixes = np.linalg.eigh(scaled @ scaled.T)
+        kept = power > 1e-10 * power[-1]
+        axes = (mixes[:, kept] / np.sqrt(power[kept])).T @ scaled
     return centre + spread * (draw(scaled @ axes.T, count, rng, skew_damping) @ axes)
 
 

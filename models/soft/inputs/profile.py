@@ -65,6 +65,12 @@ def last_true(mask: Mask) -> Ints:
     return np.maximum.accumulate(np.where(mask, np.arange(len(mask), dtype=np.int32)[:, None], -1), axis=0)
 
 
+def held(values: Floats, present: Mask) -> Floats:
+    """Each gap filled with the last value above it, or else NaN."""
+    rows = last_true(present)
+    return np.where(rows < 0, np.nan, values.take(rows * values.shape[1] + np.arange(values.shape[1])))
+
+
 def learn_profile(values: Floats, real: Mask, recent: int) -> Profile:
     """From rows of a running plant, of which the last `recent` are consecutive. `real` marks what was measured."""
     profile, counts = Profile.blank(values.shape[1]), real.sum(axis=0)
@@ -98,8 +104,8 @@ def _quantiles(values: Floats, counts: Ints, shares: tuple[float, ...]) -> Float
 
 def _habits(values: Floats, real: Mask) -> tuple[Floats, Floats, Floats]:
     latest = last_true(real)
-    held = np.take_along_axis(values, np.maximum(latest, 0), axis=0)
-    changes = np.nan_to_num(np.abs(np.diff(held, axis=0)))
+    last = np.take_along_axis(values, np.maximum(latest, 0), axis=0)
+    changes = np.nan_to_num(np.abs(np.diff(last, axis=0)))
     jump = _quantiles(changes, np.full(values.shape[1], len(changes)), (1 - _TAIL,))[0]
     longest = (np.arange(len(changes))[:, None] - last_true(changes > 0)).max(axis=0) + 1
     lively = (changes > 0).sum(axis=0) > _LIVELY * np.maximum(real.sum(axis=0), FEWEST_READINGS)

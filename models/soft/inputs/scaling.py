@@ -13,6 +13,8 @@ _DUPLICATE = 0.9999
 
 @dataclass
 class Scaling:
+    """Each tag's centre and spread."""
+
     centre: Floats
     spread: Floats
     move_spread: Floats  # of the standardised windows around their own mean
@@ -31,19 +33,6 @@ class Scaling:
         """[row, window and tag]"""
         return np.nan_to_num(np.clip((means - self.centre) / self.spread, -CLIP, CLIP)).reshape(
             -1, self.windows * len(self.centre)
-        )
-
-    def with_moves(self, levels: Floats) -> Floats:
-        """The levels, followed by how far each window is from its tag's mean over all windows. This is linear."""
-        by_window = levels.reshape(len(levels), self.windows, -1)
-        moves = (by_window - by_window.mean(axis=1, keepdims=True)) / self.move_spread
-        return np.hstack([levels, moves.reshape(levels.shape)]).astype(np.float32)
-
-    def slopes_on_levels(self, slopes: Floats) -> Floats:
-        """Slopes on what `with_moves` returns, as slopes on what it was given."""
-        on_levels, on_moves = slopes.reshape(len(slopes), 2, self.windows, -1).swapaxes(0, 1)
-        return (on_levels + (on_moves - on_moves.mean(axis=1, keepdims=True)) / self.move_spread).reshape(
-            len(slopes), -1
         )
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plantwatch.models.arrays import Floats, Ints, Mask
-from plantwatch.models.soft.inputs.profile import FILL_AGE_BOUNDS, Profile, last_true
+from plantwatch.models.soft.inputs.profile import FILL_AGE_BOUNDS, Profile, held
 from plantwatch.models.stored import stored
 
 LARGEST = 1e15  # beyond it lie only the codes that some systems send for "bad"
@@ -23,16 +23,21 @@ _MOSTLY_COLLAPSED, _MOSTLY_DEAD = 0.4, 0.7  # shares of the varying tags that me
 
 
 class Screened(NamedTuple):
+    """A block of rows after screening."""
+
     values: Floats  # with stand-ins; NaN only before a tag's first reading
     filled: Mask  # [row, tag]
     stopped: Mask
     lasting: Mask  # stopped, and not just for a moment
-    reasons: dict[str, Mask]  # by row
+    blind: Mask  # no tag has a reading
+    suspects: dict[str, Mask]  # by reason: [row, tag]
 
 
 @stored("screen")
 @dataclass
 class InputScreen:
+    """The tags' profile, and what it takes to carry on from the last row."""
+
     profile: Profile = field(default_factory=lambda: Profile.blank(0))
     recent: Floats = field(default_factory=lambda: np.zeros((3, 0)))  # the last readings as they came, gaps held
     still: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # rows since each tag last changed
@@ -67,14 +72,14 @@ class InputScreen:
         profile, missing = self.profile, ~(np.abs(readings) < LARGEST)
         series = np.concatenate([self.recent, readings])
         if gaps := np.count_nonzero(missing):
-            series = _held(series, np.concatenate([np.ones(self.recent.shape, bool), ~missing]))
+            series = held(series, np.concatenate([np.ones(self.recent.shape, bool), ~missing]))
         self.recent, now = series[-3:].copy(), series[3:]
         repeated = now == series[2:-1]
         frozen, outside = self._frozen(now, repeated), (now < profile.lowest) | (now > profile.highest)
         stopped = np.zeros(len(now), bool) if halted is None else halted
         if not (gaps or np.count_nonzero(frozen) or np.count_nonzero(outside) or np.count_nonzero(stopped)):
             self.good, self.age, self.stopped_rows = self.recent[-1], np.zeros(len(self.age), np.int64), 0
-            return Screened(now, missing, stopped, stopped, {})
+            return Screened(now, missing, stopped, stopped, stopped, {})
         self.strays += int(np.count_nonzero(outside.any(axis=1)))
         frozen = frozen & ~missing
         wild = self._wild(series, outside & ~missing, repeated)
@@ -86,13 +91,13 @@ class InputScreen:
         filled, running = missing | frozen | wild | lasting[:, None], ~stopped
         values, ages = self._fill(now, filled)
         values[np.ix_(lasting, profile.spread > 0)] = profile.centre[profile.spread > 0]
-        reasons: dict[str, Mask] = {
-            "missing_input": (missing & (ages > profile.patience) & profile.known).any(axis=1) & running,
-            "frozen_input": (frozen & profile.known).any(axis=1) & running,
-            "wild_input": (wild & ~frozen).any(axis=1) & running,
-            "no_inputs": np.asarray(missing.all(axis=1)),
+        suspects = {
+            "missing_input": missing & (ages > profile.patience) & profile.known,
+            "frozen_input": frozen & profile.known,
+            "wild_input": wild & ~frozen,
         }
-        return Screened(values, filled, stopped, lasting, reasons)
+        suspects = {reason: tags & running[:, None] for reason, tags in suspects.items() if np.count_nonzero(tags)}
+        return Screened(values, filled, stopped, lasting, np.asarray(missing.all(axis=1)), suspects)
 
     def _frozen(self, now: Floats, repeated: Mask) -> Mask:
         if not np.count_nonzero(repeated):
@@ -136,20 +141,16 @@ class InputScreen:
     def _fill(self, now: Floats, filled: Mask) -> tuple[Floats, Ints]:
         profile, ages = self.profile, _rows_since(~filled, self.age)
         rows, tags = np.nonzero(filled)
-        held, source = now.copy(), rows - ages[rows, tags]
-        held[rows, tags] = np.where(source < 0, self.good[tags], now[np.maximum(source, 0), tags])
-        self.good, self.age = held[-1].copy(), ages[-1].copy()
+        values, source = now.copy(), rows - ages[rows, tags]
+        values[rows, tags] = np.where(source < 0, self.good[tags], now[np.maximum(source, 0), tags])
+        self.good, self.age = values[-1].copy(), ages[-1].copy()
         near = profile.neighbours[tags]
-        guides = np.clip(held[rows[:, None], near], profile.low[near], profile.high[near]) - profile.centre[near]
+        guides = np.clip(values[rows[:, None], near], profile.low[near], profile.high[near]) - profile.centre[near]
         suggested = (guides * profile.neighbour_weights[tags]).sum(axis=1)
         weights = profile.fill_weights[tags, FILL_AGE_BOUNDS.searchsorted(ages[rows, tags])]
         centre = profile.centre[tags]
-        held[rows, tags] = centre + weights[:, 0] * (held[rows, tags] - centre) + weights[:, 1] * suggested
-        return held, ages
-
-
-def _held(values: Floats, present: Mask) -> Floats:
-    return values.take(last_true(present) * values.shape[1] + np.arange(values.shape[1]))
+        values[rows, tags] = centre + weights[:, 0] * (values[rows, tags] - centre) + weights[:, 1] * suggested
+        return values, ages
 
 
 def _rows_since(event: Mask, before: Ints) -> Ints:

@@ -1,9 +1,14 @@
-"""Sample one expert's settings by Hamiltonian Monte Carlo, carrying on from where the last fit stopped."""
+"""Sample one expert's settings by Langevin dynamics, carrying on from where the last fit stopped.
 
-from dataclasses import dataclass, field
+The integrator is BAOAB (Leimkuhler and Matthews, 2013). No step is rejected, which leaves a small bias and travels
+several times as far for each gradient as Hamiltonian Monte Carlo does. Each setting's step is scaled by the mean square
+of its slope, which estimates its posterior precision, so the many that the labels hardly touch move freely.
+"""
+
+from dataclasses import dataclass
+from math import lgamma
 
 import numpy as np
-from scipy.special import gammaln
 
 from plantwatch.models.arrays import Floats
 from plantwatch.models.soft.teacher.kernel import Pairs, ParameterLayout, Points, Posterior, posterior
@@ -11,29 +16,33 @@ from plantwatch.models.soft.teacher.priors import CURVED, FREEDOMS, LINEAR, LOG_
 from plantwatch.models.soft.warp import unskew
 from plantwatch.models.stored import stored
 
-LEAPS = 6  # in a move
-_ACCEPTED = 0.75  # the share of moves that the step is tuned to
-_FARTHEST = 7.0  # prior deviations; a path that gets there has diverged
-_LOG_T_HEIGHTS = gammaln((FREEDOMS + 1) / 2) - gammaln(FREEDOMS / 2) - np.log(FREEDOMS) / 2
+_STEP = 0.75  # posterior deviations
+_KEPT_SPEED = np.exp(-0.5 * _STEP)  # after a step's friction
+_FIRST_PRECISION, _PRECISION_GAIN = 4.0, 0.03
+_FARTHEST = 6.0  # prior deviations
+_GIBBS_EVERY = 4  # steps
+_LOG_T_HEIGHTS = np.array([lgamma((each + 1) / 2) - lgamma(each / 2) - np.log(each) / 2 for each in FREEDOMS])
 
 
-@stored("teacher_draw")
-@dataclass
-class Draw:
-    scales: Floats
-    weights: Floats
-    skew: float
-    tails: Floats  # each label's noise variance, as a multiple of the common one
-
-
-@stored("teacher_chain")
+@stored("langevin_chain")
 @dataclass
 class Chain:
+    """Where a chain stands, and its latest draws."""
+
     position: Floats
-    tails: Floats
-    skew: float = 0.0
-    step: float = 0.2
-    draws: list[Draw] = field(default_factory=list)
+    speed: Floats
+    precision: Floats
+    tails: Floats  # each label's noise variance, as a multiple of the common one
+    skew: float
+    draws: Floats  # [draw, setting], oldest first; half precision is plenty for a random draw
+    skews: Floats  # by draw
+
+    @classmethod
+    def start(cls, size: int, labels: int) -> "Chain":
+        """At the centre of the prior."""
+        position, speed = np.zeros((2, size), np.float32)
+        precision, tails = np.full(size, _FIRST_PRECISION, np.float32), np.ones(labels, np.float32)
+        return cls(position, speed, precision, tails, 0.0, np.zeros((0, size), np.float16), np.zeros(0))
 
 
 def standardised(warped: Floats) -> tuple[Floats, Floats, Floats]:
@@ -42,15 +51,14 @@ def standardised(warped: Floats) -> tuple[Floats, Floats, Floats]:
     return ((warped - level) / spread).astype(np.float32), level, spread
 
 
-class Walk:
+class LangevinSampler:
     """One run of a chain on one set of labels. `filled` is the share of each label's tags that was guessed."""
 
     def __init__(
         self, chain: Chain, layout: ParameterLayout, points: Points, y: Floats, filled: Floats, rng: np.random.Generator
     ) -> None:
-        self.layout, self.pairs, self.rng = layout, Pairs(points, points), rng
-        self.position, self.tails, self.step = chain.position, chain.tails, chain.step
-        self.skew_index = int(np.abs(SKEWS - chain.skew).argmin())
+        self.chain, self.layout, self.pairs, self.rng = chain, layout, Pairs(points, points), rng
+        self.tails, self.skew_index = chain.tails, int(np.abs(SKEWS - chain.skew).argmin())
         skews = SKEWS[:, None]
         self.targets, _, spreads = standardised(unskew(y, skews))
         stretch = (np.cosh(skews) - np.sinh(skews) * y / np.sqrt(1 + y * y)) / spreads
@@ -58,59 +66,50 @@ class Walk:
         # Where most labels are equal, as at a detection limit, stretching them apart would seem ever more likely.
         if np.unique(y, return_counts=True)[1].max() > len(y) / 2:
             self.log_skew_odds = LOG_SKEW_PRIOR
-        scales, weights = layout.settings(self.position)
-        self.blur = (scales[LINEAR] + scales[CURVED]) * (filled @ weights.reshape(-1, layout.tags).sum(axis=0))
+        scales, weights = layout.settings(chain.position)
+        self.blur = (scales[LINEAR] + scales[CURVED]) * (filled @ layout.by_tag(weights))
 
-    def run(self, moves: int, kept: int) -> Chain:
-        now = self._at(self.position)
-        if now is None:
-            self.position, self.tails = np.zeros(self.layout.size), np.ones_like(self.tails)
-            now = self._at(self.position)
-        if now is None:
+    def run(self, steps: int, kept: int, settling: int = 0) -> Chain:
+        """The chain after `settling` and `steps` more steps, with `kept` draws spread over the latter."""
+        position, speed, precision = self.chain.position, self.chain.speed, self.chain.precision
+        kicks = np.sqrt(1 - _KEPT_SPEED**2) * self.rng.standard_normal((settling + steps, len(position)))
+        visited, tails, sound = [], [], position
+        for step, kick in enumerate(kicks):
+            target = self.targets[self.skew_index]
+            now = posterior(self.layout, self.pairs, position, target, self.tails, self.blur)
+            if now is None:  # rounding spoilt the covariance, which is better conditioned nearer the prior's centre
+                position = sound = 0.8 * sound
+                speed, self.tails = 0 * speed, np.sqrt(self.tails)
+                continue
+            sound = position
+            if step >= settling:
+                visited.append((position, SKEWS[self.skew_index]))
+                tails.append(self.tails)
+            if step % _GIBBS_EVERY == 0:
+                self._redraw_tails_and_skew(now)
+            precision = precision + _PRECISION_GAIN * (now.slope**2 - precision)
+            size = _STEP / np.sqrt(np.maximum(precision, 1))
+            pushed = speed + size * now.slope
+            speed = _KEPT_SPEED * pushed + kick
+            position = np.minimum(np.maximum(position + size / 2 * (pushed + speed), -_FARTHEST), _FARTHEST)
+        if not visited:
             raise ArithmeticError("the labels' covariance cannot be inverted")
-        draws = []
-        for _ in range(moves):
-            now = self._move(self._redraw_tails_and_skew(now))
-            draws.append(Draw(now.scales, now.weights, float(SKEWS[self.skew_index]), self.tails))
-        # The first quarter lets the chain settle on the new labels.
-        chosen = np.unique(np.linspace(moves - 1, moves // 4, kept).astype(int))
-        return Chain(self.position, self.tails, draws[-1].skew, self.step, [draws[i] for i in chosen])
+        chosen = np.unique(np.linspace(len(visited) - 1, 0, kept, endpoint=False).round().astype(int))
+        draws, skews = zip(*(visited[place] for place in chosen))
+        # Predictions weigh each label by its mean precision over the run, which is steadier than any one draw's.
+        mean_tails = 1 / np.mean(1 / np.array(tails), axis=0)
+        position, speed, precision = np.array([position, speed, precision], np.float32)
+        skew = float(SKEWS[self.skew_index])
+        return Chain(position, speed, precision, mean_tails, skew, np.array(draws, np.float16), np.array(skews))
 
-    def _at(self, position: Floats) -> Posterior | None:
-        return posterior(self.layout, self.pairs, position, self.targets[self.skew_index], self.tails, self.blur)
-
-    def _move(self, now: Posterior) -> Posterior:
-        position, speed = self.position, self.rng.standard_normal(len(self.position))
-        energy, step = now.log_density - speed @ speed / 2, self.step * self.rng.uniform(0.7, 1.3)
-        new, chance = now, 0.0
-        for _ in range(LEAPS):
-            speed = speed + step / 2 * new.slope
-            position = position + step * speed
-            reached = self._at(position) if np.abs(position).max() < _FARTHEST else None
-            if reached is None:
-                break
-            new, speed = reached, speed + step / 2 * reached.slope
-        else:
-            chance = float(np.exp(np.minimum(0, new.log_density - speed @ speed / 2 - energy)))
-        self.step = float(np.clip(self.step * np.exp(0.2 * (chance - _ACCEPTED)), 0.01, 1))
-        if self.rng.random() < chance:
-            self.position = position
-            return new
-        return now
-
-    def _redraw_tails_and_skew(self, now: Posterior) -> Posterior:
+    def _redraw_tails_and_skew(self, now: Posterior) -> None:
         """Gibbs steps. The one for the tails treats the labels' residuals as independent."""
-        before, rng = (self.tails, self.skew_index), self.rng
-        pulls = self.targets @ now.inverse
+        rng, pulls = self.rng, self.targets @ now.inverse
         odds = self.log_skew_odds - np.einsum("ij,ij->i", pulls, self.targets) / 2
         self.skew_index = int(np.argmax(odds + rng.gumbel(size=len(odds))))
         noise = now.scales[NOISE] * self.tails
         unsure = np.sqrt(np.maximum(noise - noise**2 * now.inverse.diagonal(), 0))
-        squares = rng.normal(noise * pulls[self.skew_index], unsure) ** 2 / now.scales[NOISE]
+        squares = (noise * pulls[self.skew_index] + unsure * rng.standard_normal(len(noise))) ** 2 / now.scales[NOISE]
         odds = len(noise) * _LOG_T_HEIGHTS - (FREEDOMS + 1) / 2 * np.log1p(squares / FREEDOMS[:, None]).sum(axis=1)
         freedom = FREEDOMS[np.argmax(odds + rng.gumbel(size=len(odds)))]
-        tails = (freedom + squares) / rng.chisquare(freedom + 1, len(noise))
-        self.tails = tails.astype(np.float32)
-        if (redrawn := self._at(self.position)) is None:
-            self.tails, self.skew_index = before
-        return redrawn or now
+        self.tails = ((freedom + squares) / rng.chisquare(freedom + 1, len(noise))).astype(np.float32)

@@ -9,21 +9,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import spotrf, strtri
 
 from plantwatch.models.arrays import Floats, Ints
 from plantwatch.models.soft.teacher import priors
-from plantwatch.models.soft.teacher.priors import (
-    CHANGE,
-    CREEP,
-    CURVED,
-    DRIFT,
-    DRIFT_LENGTH,
-    LENGTH,
-    LINEAR,
-    NOISE,
-    REGIME,
-)
+from plantwatch.models.soft.teacher.priors import CREEP, CURVED, DRIFT, DRIFT_LENGTH, LENGTH, LINEAR, NOISE, REGIME
 
 NOISE_FLOOR = 2e-4
 _MOVES_SD = 2.0
@@ -38,15 +27,14 @@ class Points:
     clock: Floats  # in label spacings
     regimes: Ints
 
-    def __getitem__(self, part: object) -> "Points":
-        return Points(self.features[part], self.clock[part], self.regimes[part])  # type: ignore[call-overload]
-
     @cached_property
     def squares(self) -> Floats:
         return self.features**2
 
 
 class Terms(NamedTuple):
+    """A covariance, and the parts of it that its slope needs."""
+
     total: Floats
     inner: Floats
     squared_distance: Floats
@@ -63,10 +51,23 @@ class Pairs:
         self.gaps = np.abs(left.clock[:, None] - right.clock).astype(np.float32)
         same = left.regimes[:, None] == right.regimes
         self.same_regime = None if same.all() else same.astype(np.float32)
-        self.nearness, slow = _fading(self.gaps / -priors.CHANGE_LENGTH), self.gaps / priors.CREEP_LENGTH
+        slow = self.gaps / priors.CREEP_LENGTH
         self.creep = (1 + np.minimum(slow, -_FAINTEST)) * _fading(-slow)
 
     def covariance(self, scales: Floats, weights: Floats) -> Terms:
+        inner, squared, decay, curved = self._by_features(scales, weights)
+        total, drift = inner * scales[LINEAR], self._drift(scales)
+        total += self._by_time(scales, drift)
+        total += scales[CURVED] * curved
+        return Terms(total, inner, squared, decay, curved, drift)
+
+    def weighted(self, scales: Floats, weights: Floats, pulls: Floats) -> Floats:
+        """The covariance times a vector."""
+        inner, _, _, curved = self._by_features(scales, weights)
+        by_time = self._by_time(scales, self._drift(scales)) @ pulls
+        return scales[LINEAR] * (inner @ pulls) + scales[CURVED] * (curved @ pulls) + by_time
+
+    def _by_features(self, scales: Floats, weights: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """Most of a fit's time goes here, so arrays are reused where they can be."""
         left, right, stretch = self.left, self.right, 3 / scales[LENGTH] ** 2
         inner = left.features @ (right.features * weights).T
@@ -77,25 +78,29 @@ class Pairs:
         decay = _fading(-curved)
         curved *= decay
         curved += decay
+        return inner, squared, decay, curved
+
+    def _drift(self, scales: Floats) -> Floats:
         drift = _fading(self.gaps * (-1 / scales[DRIFT_LENGTH]))
-        level = scales[DRIFT] * drift
-        level += scales[CREEP] * self.creep
+        return drift if self.same_regime is None else drift * self.same_regime
+
+    def _by_time(self, scales: Floats, drift: Floats) -> Floats:
+        level = scales[CREEP] * self.creep
         level += scales[REGIME]
         if self.same_regime is not None:
-            drift *= self.same_regime
-            level *= self.same_regime
-        total = inner * (scales[LINEAR] + scales[CHANGE] * self.nearness if scales[CHANGE] else scales[LINEAR])
-        total += level
-        total += scales[CURVED] * curved
-        return Terms(total, inner, squared, decay, curved, drift)
+            level = level * self.same_regime
+        level += scales[DRIFT] * drift
+        return level
 
 
 def _fading(exponents: Floats) -> Floats:
-    return np.exp(exponents.clip(_FAINTEST, 0, out=exponents), out=exponents)
+    return np.exp(np.maximum(exponents, _FAINTEST, out=exponents), out=exponents)
 
 
 def invert(covariance: Floats, noise: Floats) -> tuple[Floats, float] | None:
     """The inverse and half the log determinant, with noise added. None if rounding has spoilt the matrix."""
+    from scipy.linalg.lapack import spotrf, strtri  # only the process that fits loads SciPy
+
     covariance.flat[:: len(covariance) + 1] += noise + NOISE_FLOOR
     factor, failed = spotrf(covariance.T, lower=1, overwrite_a=1)
     if failed:
@@ -108,42 +113,47 @@ def invert(covariance: Floats, noise: Floats) -> tuple[Floats, float] | None:
 class ParameterLayout:
     """Maps a position, whose prior is standard normal, to the kernel's scales and feature weights.
 
-    A position holds the scales, the effect of the moves, the windows' effects, and then for each tag its own effect
-    and those of its pairs. Features are ordered by set (levels, then moves), window and tag.
+    A position holds the scales, the effect of the moves, the filters' effects, and then for each tag its own effect
+    and those of its pairs. Features are ordered by set (levels, then moves), filter and tag.
     """
 
-    def __init__(self, prior: priors.Prior, windows: int, tags: int) -> None:
-        self.prior, self.windows, self.tags = prior, windows, tags
-        self.shared = priors.SCALES + 1 + windows
-        self.size = self.shared + tags * (1 + windows)
-        order = np.arange(windows)
+    def __init__(self, prior: priors.Prior, filters: int, tags: int) -> None:
+        self.prior, self.filters, self.tags = prior, filters, tags
+        self.shared = priors.SCALES + 1 + filters
+        self.size = self.shared + tags * (1 + filters)
+        order = np.arange(filters)
         self._log_scales = prior.log_scales
-        self._smooth = np.linalg.cholesky(priors.WINDOW_CORRELATION ** np.abs(order[:, None] - order))
-        self._window_means = (prior.present * (order == 0) - prior.fading * order)[:, None]
+        self._smooth = np.linalg.cholesky(priors.FILTER_CORRELATION ** np.abs(order[:, None] - order))
+        self._filter_means = (prior.present * (order == 0) - prior.fading * order)[:, None]
 
     def settings(self, position: Floats) -> tuple[Floats, Floats]:
         prior, by_tag = self.prior, position[self.shared :].reshape(self.tags, -1).T
-        rough = prior.window_sd * position[priors.SCALES + 1 : self.shared, None] + prior.pair_sd * by_tag[1:]
-        logs = (self._smooth @ rough + self._window_means + prior.tag_sd * by_tag[0]).ravel()
+        rough = prior.filter_sd * position[priors.SCALES + 1 : self.shared, None] + prior.pair_sd * by_tag[1:]
+        logs = (self._smooth @ rough + self._filter_means + prior.tag_sd * by_tag[0]).ravel()
         if prior.moves is not None:
             logs = np.concatenate([logs, logs + (prior.moves + _MOVES_SD * position[priors.SCALES])])
         weights = np.exp(np.maximum(logs - logs.max(), _FAINTEST))
         scales = np.exp(self._log_scales + priors.LOG_SCALE_SD * position[: priors.SCALES])
         return scales.astype(np.float32), (weights / weights.sum()).astype(np.float32)
 
+    def by_tag(self, weights: Floats) -> Floats:
+        return weights.reshape(-1, self.tags).sum(axis=0)
+
     def slope(self, by_log_scale: Floats, by_log_weight: Floats) -> Floats:
         """The chain rule for `settings`."""
-        prior, by_set = self.prior, by_log_weight.reshape(-1, self.windows, self.tags)
+        prior, by_set = self.prior, by_log_weight.reshape(-1, self.filters, self.tags)
         by_pair, slope = by_set.sum(axis=0), np.empty(self.size)
         by_rough, by_tag = self._smooth.T @ by_pair, slope[self.shared :].reshape(self.tags, -1).T
         slope[: priors.SCALES] = priors.LOG_SCALE_SD * by_log_scale
         slope[priors.SCALES] = 0 if prior.moves is None else _MOVES_SD * by_set[1].sum()
-        slope[priors.SCALES + 1 : self.shared] = prior.window_sd * by_rough.sum(axis=1)
+        slope[priors.SCALES + 1 : self.shared] = prior.filter_sd * by_rough.sum(axis=1)
         by_tag[0], by_tag[1:] = prior.tag_sd * by_pair.sum(axis=0), prior.pair_sd * by_rough
         return slope
 
 
 class Posterior(NamedTuple):
+    """The posterior at one position."""
+
     log_density: float
     slope: Floats
     scales: Floats
@@ -177,10 +187,6 @@ def posterior(
     else:
         within = by_entry * pairs.same_regime
         by_scale[[CREEP, REGIME]] = np.vdot(within, pairs.creep), within.sum()
-    if scales[CHANGE]:
-        by_entry *= pairs.nearness
-        by_scale[CHANGE] = np.vdot(by_entry, terms.inner)
-        by_inner += scales[CHANGE] * by_entry
     by_decay *= 3 * scales[CURVED] / scales[LENGTH] ** 2
     by_inner += by_decay
     features = pairs.left.features

@@ -12,14 +12,14 @@ from plantwatch.models.stored import stored
 
 REMEMBERED = 80  # labels
 _WORST = 3.0  # times the typical error; a label that all rivals miss by more says little about any
-_TEMPER = 0.25  # of the Bayesian evidence: rivals err alike and none is the truth, so the full amount overreacts
-_EVEN_SHARE = 0.2  # is spread evenly, whatever the record
+_TEMPER = 0.4  # of the Bayesian evidence: rivals err alike and none is the truth, so the full amount overreacts
+_EVEN_SHARE = 0.1  # is spread evenly, whatever the record
 
 
 @stored("track_record")
 @dataclass
 class TrackRecord:
-    """It holds predictions rather than errors, so a label that is corrected or withdrawn needs no undoing."""
+    """Rivals' latest predictions. They are not kept as errors, so a corrected or withdrawn label needs no undoing."""
 
     serials: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     predicted: dict[str, Floats] = field(default_factory=dict)
@@ -32,12 +32,12 @@ class TrackRecord:
         joined = {name: np.append(self.predicted[name], new)[-REMEMBERED:] for name, new in predicted.items()}
         return TrackRecord(np.append(self.serials, serials)[-REMEMBERED:], joined)
 
-    def errors(self, names: Sequence[str], lessons: TrainingSet) -> Floats:
+    def errors(self, names: Sequence[str], samples: TrainingSet) -> Floats:
         """[rival, label], on the labels that still stand. Empty unless all these rivals have been judged."""
         if not set(names) <= self.predicted.keys():
             return np.zeros((len(names), 0))
-        _, own, theirs = np.intersect1d(self.serials, lessons.serials[lessons.exact], return_indices=True)
-        return np.array([self.predicted[name][own] for name in names]) - lessons.y[lessons.exact][theirs]
+        _, own, theirs = np.intersect1d(self.serials, samples.serials[samples.exact], return_indices=True)
+        return np.array([self.predicted[name][own] for name in names]) - samples.y[samples.exact][theirs]
 
 
 def _losses(errors: Floats) -> Floats:
