@@ -27,6 +27,11 @@ class Alert:
     advice: str | None = None
     extra: dict[str, Any] = field(default_factory=dict)  # more output fields, as JSON values
 
+    @property
+    def is_alarm(self) -> bool:
+        """Whether it tells of trouble, rather than asking for something."""
+        return self.kind != "sample_now"
+
 
 @dataclass
 class Outbox:

@@ -17,7 +17,6 @@ from plantwatch.models.arrays import Floats, Ints
 ALL_ROOM, LEAST_ROOM = 6_000_000, 6_000  # bytes of chart points: for all monitors together, and the least for one
 MOST_POINTS = 40_000  # in one chart, past which a browser is slow
 MOST_REJECTS = 50  # of one source; the first are kept
-REQUESTS = ("sample_now",)  # kinds of alert that ask for something, and are no alarm
 
 
 class FullHistory(PredictionHistory):
@@ -76,7 +75,7 @@ class MonitorLog:
         for name, start in sorted(self.raised.items(), key=lambda entry: entry[1]):
             alert = self.alerts[name]
             end = self.last if alert.state == "firing" else min(alert.time, self.last)
-            if alert.kind not in REQUESTS and end > reached:
+            if alert.is_alarm and end > reached:
                 total, reached = total + end - max(start, reached), end
         return total
 

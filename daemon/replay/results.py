@@ -13,7 +13,7 @@ from plantwatch.daemon.monitors.missing_data import missing_tags, rejected_recor
 from plantwatch.daemon.monitors.outputs import Alert
 from plantwatch.daemon.monitors.report import MonitorReport, ReplayEvents
 from plantwatch.daemon.monitors.wording import counted, percent, spoken_duration
-from plantwatch.daemon.replay.log import REQUESTS, MonitorLog, ReplayLog
+from plantwatch.daemon.replay.log import MonitorLog, ReplayLog
 from plantwatch.daemon.replay.replay import Replayed
 from plantwatch.daemon.settings.monitor import MonitorSettings
 from plantwatch.daemon.settings.source import SourceSettings
@@ -151,7 +151,7 @@ def _asset_result(
         monitor.report(ReplayEvents(alerts, log.standing_labels(), brief)),
         log,
         alerts,
-        [alert for alert in still_open if alert.kind not in REQUESTS],
+        [alert for alert in still_open if alert.is_alarm],
         log.alarm_time(),
         [*_missing_rows(log, end, period), *tags],
         list(rejected_records(_rejected(replay_log, monitor.name, monitor.asset, monitor.settings))),

@@ -51,6 +51,7 @@ class ReportContent:
     end: Time | None
     timezone: str | None
     totals: str
+    brief: bool  # it has so many monitors that their lists are cut short
     sections: list[ReportSection]
     monitors: list[ReplayedMonitor]
     sources: list[SourceContent]
@@ -68,6 +69,7 @@ def report_content(results: ReplayResults) -> ReportContent:
         end=max((log.last for log in logs if log.first is not None), default=None),
         timezone=results.timezone,
         totals=results.totals,
+        brief=results.brief,
         sections=sections,
         monitors=monitors,
         sources=[

@@ -24,6 +24,7 @@ function monitorPart(place) {
     { id: `monitor-${place}`, "data-key": place, "data-title": title(view) },
     h("h1", title(view), h("span.quiet", KINDS[view.kind] ?? words(view.kind))),
     others >= MOST_AT_ONCE && note(`To see the charts of one of the other ${whole(others)}, click it in the verdicts.`),
+    report.brief && note("With so many assets, its tables hold only the latest entries. Its verdict covers them all."),
     inFleet && verdictCard(view),
     h("div.grid", monitorCards(view, uis[place], null), alertsCard(view, uis[place])),
   );

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 from flask import Blueprint, Response, abort, g, request
 from werkzeug.exceptions import HTTPException
+from werkzeug.utils import secure_filename
 
 from plantwatch.connectors.errors import UserError
 from plantwatch.daemon.monitors.report import as_json
@@ -53,16 +54,12 @@ def api(config: Config, views: InstanceViews) -> Blueprint:
 
     @routes.get("/record")
     def record() -> Response:
-        number = request.args.get("version", "")
-        if not number.isdecimal() or len(number) > 9:
-            raise UserError("version must be a whole number")
+        number = _whole_number("version", None)
         shared, runner = views.find(request.args.get("monitor", ""), request.args.get("asset"))
         with shared.view():
-            evidence = runner.monitor.validation_record(int(number))
-        headers = {
-            "Cache-Control": "no-store",
-            "Content-Disposition": f"attachment; filename=record-{int(number)}.html",
-        }
+            evidence = runner.monitor.validation_record(number)
+        name = secure_filename(f"record {runner.monitor.name} {runner.monitor.asset or ''}")[:120]
+        headers = {"Cache-Control": "no-store", "Content-Disposition": f"attachment; filename={name}_{number}.html"}
         return Response(render_record(evidence), headers=headers, mimetype="text/html")
 
     @routes.get("/sources")

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from plantwatch.daemon.engine.output import Output
 from plantwatch.daemon.ingest.rejects import Reject
 from plantwatch.daemon.monitors.report import Verdict
-from tests.web.plant import ASSET, FAULT, LAB_ROWS, TAG, TARGET
+from tests.web.plant import ASSET, FAULT, LAB_ROWS, TAG, TARGET, row_time
 
 pytestmark = pytest.mark.xdist_group("page")
 
@@ -178,6 +178,31 @@ def test_a_label_on_a_pinned_monitor_says_that_it_waits_and_offers_to_unpin(site
     site.fit()
     assert [action["action"] for action in site.view(monitor)["actions"]] == ["unpin", "label", "pin"]
     assert site.view(monitor)["model"] > pinned
+
+
+def test_a_version_serves_once_it_is_approved_and_its_record_says_by_whom(new_site, tab):
+    site = new_site(soft='promotion = "manual"')
+    serving = site.view("quality")["model"]
+    site.act("retrain", "quality")
+    site.fit()
+    assert "approve it instead" in site.post("rollback", "quality", version=serving + 1).json()["error"]
+    page = tab.open_monitor(site, "quality")
+    expect(page.locator(".headline")).to_contain_text(f"version {serving} · version {serving + 1} waits for approval")
+    tab.card("Versions").get_by_role("button", name="Approve").click()
+    tab.confirm(site.token, by="B shift")
+    expect(tab.card("Versions")).to_contain_text("Approved by B shift")
+    assert (site.view("quality")["model"], site.view("quality")["candidate"]) == (serving + 1, None)
+    with page.expect_download() as started:
+        tab.card("Versions").get_by_role("link", name="Record").first.click()
+    assert started.value.suggested_filename.endswith(f"_{serving + 1}.html")
+    assert "B shift" in started.value.path().read_text()
+
+
+def test_a_request_for_a_sample_is_shown_but_is_no_alarm(site, tab):
+    site.engine.runners["quality", ASSET].monitor.fire("sample_now", row_time(699), row_time(699), "Draw a sample.")
+    page = tab.open(site.url + "/")
+    expect(tab.card("Needs attention")).to_contain_text("Draw a sample.")
+    expect(page.locator(".top .alarms")).to_have_text("1 alarm")
 
 
 def test_a_notice_is_told_from_an_operators_action(site, tab):

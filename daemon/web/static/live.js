@@ -76,7 +76,7 @@ function alertBanner(view, alert, act) {
   const shelf = view.shelves.find(({ kind }) => kind === alert.kind);
   const episode = view.details.episodes?.find(({ id }) => id === alert.id);
   const lasted = duration(Math.max(0, secondsBetween(alert.started, view.time)));
-  const state = shelf ? "shelved" : "alarm";
+  const state = shelf ? "shelved" : alert.kind === "sample_now" ? "uncertain" : "alarm";
   return h(
     `section.banner.${state}`,
     { "data-key": alert.id, "aria-label": "Alert" },

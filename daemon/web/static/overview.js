@@ -10,8 +10,9 @@ import { link, monitorLink } from "./routes.js";
 const STEP = 100; // rows that "Show more" adds
 
 export function overview({ counts, matching, monitors }, filter, daemon) {
-  const calm = monitors.filter(({ state }) => state === "good");
-  const troubled = monitors.filter(({ state }) => state !== "good");
+  const isCalm = ({ state, alerts }) => state === "good" && !alerts.length;
+  const calm = monitors.filter(isCalm);
+  const troubled = monitors.filter((view) => !isCalm(view));
   const isFiltered = Boolean(filter.monitor || filter.state || filter.search);
   const more = () => location.replace(link("", { ...filter, limit: monitors.length + STEP }));
   return [

@@ -49,11 +49,12 @@ export function trend(view, ui) {
     const results = Object.entries(LAB_STYLES).map(([state, [name, marker]]) => {
       const own = shown.filter((lab) => styleOf(lab) === state);
       const points = { x: own.map((lab) => onClock(lab.time)), y: own.map((lab) => inSight(lab.value)) };
+      const customdata = own.map((lab) => lab.value);
       const hovertext = own.map((lab) => literal(number(lab.reported ?? lab.value, 6)));
       const text = own.map((lab, place) => (inSight(lab.value) === lab.value ? "" : hovertext[place]));
       const words = { hovertext, hoverinfo: "text+name", text, textposition: "middle right", mode: "markers+text" };
       const size = shown.length > MANY_RESULTS ? 0.7 * marker.size : marker.size;
-      return own.length > 0 && { ...points, ...words, name, cliponaxis: false, marker: { ...marker, size } };
+      return own.length > 0 && { ...points, ...words, name, customdata, cliponaxis: false, marker: { ...marker, size } };
     });
     const traces = [
       band("90 % interval", series, estimate, { from }),

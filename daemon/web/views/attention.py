@@ -16,20 +16,23 @@ class Attention:
     """What decides a monitor's state, and its place in the overview."""
 
     status: str  # of the latest row, at its worst horizon
-    alerts: list[Alert]  # open; those not shelved first, and then by priority
+    alerts: list[Alert]  # open; those not shelved first, and then alarms by priority
     shelves: dict[str, Shelf]  # in force, by kind of alert
     freshness: Freshness
 
     @classmethod
     def of(cls, state: RunnerState, usual_delay: int, present: Present) -> Self:
         shelves = {kind: shelf for kind, shelf in state.shelves.items() if shelf.until > present.now}
-        alerts = sorted(state.memory.open_alerts.values(), key=lambda alert: (alert.kind in shelves, _priority(alert)))
+        alerts = sorted(
+            state.memory.open_alerts.values(),
+            key=lambda alert: (alert.kind in shelves, not alert.is_alarm, _priority(alert)),
+        )
         freshness = Freshness.of(state.memory.clock or 0, state.received, state.period, usual_delay, present)
         return cls(state.history.status(), alerts, shelves, freshness)
 
     @property
     def state(self) -> str:
-        if self.alerts and self.alerts[0].kind not in self.shelves:
+        if self.alerts and self.alerts[0].is_alarm and self.alerts[0].kind not in self.shelves:
             return "alarm"
         if self.freshness.stale:
             return "stale"
@@ -41,7 +44,7 @@ class Attention:
         state = self.state
         if state == "alarm":
             return 0, _priority(self.alerts[0]), self.alerts[0].started
-        return STATES.index(state), 0, 0
+        return STATES.index(state), not self.alerts, 0
 
 
 def _priority(alert: Alert) -> int:
