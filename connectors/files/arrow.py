@@ -66,6 +66,17 @@ class ArrowColumn(Column):
             numbers[_as_mask(array.is_null())] = np.nan
         return numbers
 
+    @cached_property
+    def iso_times(self) -> tuple[np.ndarray, bool] | None:
+        array = self._array
+        if array.null_count or not (pa.types.is_string(array.type) or pa.types.is_timestamp(array.type)):
+            return None
+        for zone in (array.type.tz,) if pa.types.is_timestamp(array.type) else ("UTC", None):
+            with suppress(pa.ArrowInvalid):
+                array[:1].cast(pa.timestamp("us", zone))
+                return _as_numpy(array.cast(pa.timestamp("us", zone)), np.int64), zone is not None
+        return None
+
     def take(self, rows: np.ndarray) -> Column:
         return ArrowColumn(self._array.take(_as_arrow(rows)))
 

@@ -30,6 +30,11 @@ class Column(ABC):
         """A new array of the numbers that need no parsing, with NaN for an empty cell and `OTHER` for the rest."""
         return np.full(len(self.distinct[1]), OTHER)
 
+    @property
+    def iso_times(self) -> tuple[np.ndarray, bool] | None:
+        """Where it is cheap to tell that every cell is in ISO 8601: their microseconds, and whether they have zones."""
+        return None
+
     def numbers(self, decimal: str | None) -> np.ndarray:
         """Every cell that is a number alone, with NaN for an empty cell and `OTHER` for the rest."""
         numbers = self.plain_numbers(decimal)

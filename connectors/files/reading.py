@@ -94,7 +94,9 @@ def _line_records(path: Path, parts: list[LinesPart]) -> Iterator[Record | Rejec
     items = chain.from_iterable(_checked(part.path, part.records(), several) for _, part in timed)
     for item in _ordered(_without_strays(items, timelines), timelines, any(part.keeps_order for part in parts)):
         if isinstance(item, Record) and item.senders and (problem := owners.vet(item)):
-            raise UserError(f"{path if several else f'{parts[0].path}, line {item.offset}'}: {problem.detail}")
+            raise UserError(
+                f"{path if several else f'{parts[0].path}, line {item.offset}'}: {problem.detail} [{problem.reason}]"
+            )
         yield item
 
 

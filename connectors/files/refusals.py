@@ -14,7 +14,7 @@ def stop_if_ambiguous(path: Path, rejected: Rejected) -> None:
     """An ambiguity is never about one line alone, and a setting settles it."""
     if rejected.reason.startswith("ambiguous"):
         failure = DateOrderError if rejected.reason == "ambiguous_date" else UserError
-        raise failure(f"{path}, line {rejected.offset}: {rejected.detail}")
+        raise failure(f"{path}, line {rejected.offset}: {rejected.detail} [{rejected.reason}]")
 
 
 def require_few_tags(path: Path, count: int, layout: Layout) -> None:

@@ -74,6 +74,8 @@ class Sheet:
     def _data_among(self, chunk: Cells) -> Cells:
         """A row with a digit where the times are is data, so only the others need a look."""
         place = self.kinds.index("date") if "date" in self.kinds else 0
+        if chunk.columns[place].iso_times is not None:
+            return chunk
         cells, codes = chunk.columns[place].distinct
         heading = self.header.names[place : place + 1]
         odd = [isinstance(cell, str) and (not _has_digit(cell) or cell in heading or cell[0] == "#") for cell in cells]

@@ -1,6 +1,9 @@
 """The times of a table's rows."""
 
 import re
+from datetime import timedelta
+from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,9 +17,10 @@ from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing import zones
 from plantwatch.connectors.parsing.names import as_text, shown, squash
 from plantwatch.connectors.parsing.roles import Roles
-from plantwatch.connectors.parsing.times import TimeReader
-from plantwatch.connectors.records import Rejected
+from plantwatch.connectors.parsing.times import EARLIEST, EPOCH, LATEST, TimeReader
+from plantwatch.connectors.records import DAY, Rejected
 
+_MOST_CACHED = 200_000  # times
 _ENDING = re.compile(
     r"ending|(?<![a-z])(?:he|ende?|bis|to|fin)(?![a-z])|(?:hour|interval|period)end|endtime", re.IGNORECASE
 )
@@ -60,29 +64,56 @@ class TableTimes:
     def __init__(self, view: TableView, layout: Layout, roles: Roles, memory: dict[str, Any]) -> None:
         self._view, self._layout, self._roles, self._memory = view, layout, roles, memory
         self._reader = TimeReader.of(layout, memory, in_table=True)
+        most = _MOST_CACHED if roles.tag or roles.asset else 0  # a file that is sorted by these repeats its times
+        self._candidates = lru_cache(most)(lambda *cells: self._reader.candidates(self._reader.join(cells)))
         self.timeline = Timeline()
+        self._last = 0  # the time of the last block's last row, unless it was in doubt
 
     def read(self, block: Block, rejects: LineRejects) -> np.ndarray:
         """0 for a row whose time is refused."""
-        reader = self._reader
-        results, codes = block.map(self._roles.time, lambda *cells: reader.candidates(reader.join(cells)))
-        refused = rejects.add(results, codes, block.lines)
-        early, late = (
-            np.array([each if isinstance(each, tuple) else (0, 0) for each in results], np.int64).reshape(-1, 2).T
-        )
-        times, in_doubt = early[codes], (early != late)[codes]
+        times, late = self._from_iso(block) or self._from_cells(block, rejects)
+        refused, in_doubt = times == 0, times != late
         if self._layout.time_format and refused.sum() > max(2, len(block) // 10):
             line = int(block.lines[refused][0])
             raise UserError(f"{self._view}, line {line}: {rejects[line].detail}")
         if len(self._roles.time) > 1 and refused.any():
             self._check_hours(block.keep(refused))
-        before = self.timeline.last
+        before, self._last = self._last, 0 if in_doubt[-1] else int(times[-1])
         self.timeline.add(times[~refused & ~in_doubt])
         if in_doubt.any():
-            self._choose_passes(block, times, late[codes], in_doubt, before)
+            self._choose_passes(block, times, late, in_doubt, before)
         if not self._layout.midnight_ends_day:
             self._check_midnights(block, times)
         return times
+
+    def _from_cells(self, block: Block, rejects: LineRejects) -> tuple[np.ndarray, np.ndarray]:
+        """The earliest and the latest that each row's time can mean."""
+        results, codes = block.map(self._roles.time, self._candidates)
+        rejects.add(results, codes, block.lines)
+        pairs = chain.from_iterable(each if isinstance(each, tuple) else (0, 0) for each in results)
+        early, late = np.fromiter(pairs, np.int64, 2 * len(results)).reshape(-1, 2).T
+        return early[codes], late[codes]
+
+    def _from_iso(self, block: Block) -> tuple[np.ndarray, np.ndarray] | None:
+        """The same, for times that have been parsed already, and away from a change of the clocks."""
+        layout, (name, *others) = self._layout, self._roles.time
+        if others or layout.time_format or layout.midnight_ends_day or self._memory["intervals"]:
+            return None
+        if (parsed := block.columns[name].iso_times) is None:
+            return None
+        times, has_zones = parsed
+        if times.min() < EARLIEST + 2 * DAY or times.max() >= LATEST - 2 * DAY:
+            return None
+        if not has_zones and layout.timezone != "UTC":
+            days, codes = np.unique(times // DAY, return_inverse=True)
+            zone = zones.open_zone(layout.timezone)
+            offsets = [{zone.utcoffset(EPOCH + timedelta(day + near)) for near in (-1, 2)} for day in days.tolist()]
+            if any(len(own) > 1 for own in offsets):
+                return None
+            times = (
+                times - np.array([(own.pop() or timedelta()) // timedelta(microseconds=1) for own in offsets])[codes]
+            )
+        return times, times
 
     def asides(self, block: Block, name: str, times: np.ndarray, rejects: LineRejects) -> np.ndarray:
         """Ends or report times: 0 where there is none, and -1 where it is refused."""
@@ -96,7 +127,7 @@ class TableTimes:
         return found
 
     def _choose_passes(
-        self, block: Block, times: np.ndarray, late: np.ndarray, in_doubt: np.ndarray, before: int | None
+        self, block: Block, times: np.ndarray, late: np.ndarray, in_doubt: np.ndarray, before: int
     ) -> None:
         """Of the hour that autumn repeats, by the row before each."""
         self._memory["newest_first"] = self.timeline.newest_first
@@ -104,10 +135,9 @@ class TableTimes:
         for row in np.flatnonzero(in_doubt).tolist():
             if row and not in_doubt[row - 1] and times[row - 1]:
                 self._reader.note(int(times[row - 1]))
-            elif not row and before and not self._memory.get("ends_in_doubt"):
+            elif not row and before:
                 self._reader.note(before)
             times[row] = self._reader.choose(int(times[row]), int(late[row]), as_text(series[codes[row]]), None)
-        self._memory["ends_in_doubt"] = bool(in_doubt[-1])
 
     def _check_hours(self, refused: Block) -> None:
         """Hours that run to 25 are counted from midnight, so on that day all from the third on would be misplaced."""

@@ -89,7 +89,8 @@ class Addresser:
         if entry.tabular or self._names_fields:
             records = self._by_roles(entry, offset, stamp)
         else:  # a gateway's entry, of which no setting names a field: all that it holds are readings
-            records, remarks, values, last_asset = [], self._by_quality[entry.quality], {}, None
+            records, remarks, last_asset = [], self._by_quality[entry.quality], None
+            values: dict[str, Value]
             for name, raw in entry.fields.items():
                 if (target := self._look_up(entry.prefix, name)) is None:
                     continue

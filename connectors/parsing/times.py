@@ -24,6 +24,7 @@ is_clock = re.compile(
     r"(?i)(?:[01]?\d|2[0-4]):[0-5]\d(?::[0-5]\d(?:[.,]\d+)?)?|(?:0?\d|1[0-2]):[0-5]\d(?::[0-5]\d)? ?[ap]\.?m\.?"
 ).fullmatch
 
+_PLAIN_CLOCK = re.compile(r"(?:[01][0-9]|2[0-3]):[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?")
 _SERIAL_ZERO = datetime(1899, 12, 30)
 _END_OF_DAY = re.compile(r"(?<=[ T])24:00(?=(:00)?($|[^:\d]))")  # as meters write midnight
 _MICROSECOND = timedelta(microseconds=1)
@@ -96,6 +97,7 @@ class TimeReader:
         self._zone = None if timezone == "UTC" else open_zone(timezone)
         self._order, self._memory = date_order, memory
         self._format: TimeFormat | None = None
+        self._last_day: tuple[str | None, date] = None, date.min  # its text and its meaning
         self._insists_on_format = self._ends = self._midnight_ends_day = False
 
     @classmethod
@@ -201,13 +203,17 @@ class TimeReader:
                 return datetime.fromisoformat(text)
             except ValueError:
                 pass
+        day, _, rest = text.rpartition(" ")
+        if day == self._last_day[0] and _PLAIN_CLOCK.fullmatch(rest):  # most rows are of the day of the one before
+            return datetime.combine(self._last_day[1], clock_time.fromisoformat(rest))
         text = " ".join(text[:100].split())
         if _NUMBER.fullmatch(text):
             return self._from_other(int(text) if text.isdigit() else float(text.replace(",", ".")), False)
         text = self._start_of(text)
         text, day_ends = _END_OF_DAY.subn("00:00", text) if "24:00" in text else (text, 0)
         day, clock, zone_name = split_clock(text)
-        moment = datetime.combine(self._date(day), clock) + timedelta(days=day_ends)
+        self._last_day = day, self._date(day)
+        moment = datetime.combine(self._last_day[1], clock) + timedelta(days=day_ends)
         return self._in_named_zone(moment, zone_name) if zone_name else moment
 
     def _start_of(self, text: str) -> str:

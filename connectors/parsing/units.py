@@ -121,7 +121,9 @@ def heading_unit(heading: str) -> str | None:
             return name
     word = re.split(r"[ _.-]", heading)[-1]
     unit = unit_of(word) if len(word) > 1 else None
-    return word if unit and (unit.kind in _ELECTRIC or (word in _UNITS and word not in _ALSO_WORDS)) else None
+    if unit and unit.kind in _ELECTRIC:
+        return next(name for name in _UNITS if _UNITS[name] == unit)
+    return word if unit and word in _UNITS and word not in _ALSO_WORDS else None
 
 
 def unit_for(tag: str, given: str) -> str:

@@ -262,9 +262,13 @@ def test_one_file_for_each_tag(tmp_path):
 
 @pytest.mark.parametrize("step", [1, -1])
 @pytest.mark.parametrize("day", [76, 286])
-def test_local_times_across_the_clock_changes(tmp_path, step, day):
+@pytest.mark.parametrize("pattern", ["%d.%m.%Y %H:%M", "%Y-%m-%d %H:%M:%S"])
+@pytest.mark.parametrize("chunk", [300, 10**6])
+def test_local_times_across_the_clock_changes(tmp_path, monkeypatch, step, day, pattern, chunk):
+    for name in ("_TOP", "_CHUNK"):
+        monkeypatch.setattr(grids, name, chunk)
     rows = [(time + (day - 1) * DAY + 2 * HOUR, values) for time, values in ROWS]
-    head, *body = table(spelt("%d.%m.%Y %H:%M", zone=ZoneInfo("Europe/Berlin")), rows=rows)
+    head, *body = table(spelt(pattern, zone=ZoneInfo("Europe/Berlin")), rows=rows)
     assert {moment(time).astimezone(ZoneInfo("Europe/Berlin")).tzname() for time, _ in rows} == {"CET", "CEST"}
     records = read(tmp_path / "a.csv", text([head, *body[::step]]), timezone="Europe/Berlin")
     assert [(record.time, record.values) for record in records] == rows
