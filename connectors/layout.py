@@ -1,7 +1,7 @@
 """How a source's messages and files are laid out."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, f
 
 from plantwatch.connectors.parsing.names import as_text, compile_pattern, suggest
 from plantwatch.connectors.parsing.time_formats import compile_format, implied_format
+from plantwatch.connectors.parsing.times import TimeReader
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -112,6 +113,19 @@ class Layout(BaseModel):
     def says_when_known(self) -> bool:
         """Whether the settings say when a label becomes known, so that the format's own word is not needed."""
         return self.known_at is not None
+
+    def time_reader(self, memory: dict[str, Any], in_table: bool = False) -> TimeReader:
+        """Where a source has both a table and a topic, the settings may be meant for the table alone."""
+        applies = in_table or not self.has_tables
+        return TimeReader(
+            self.timezone,
+            self.date_order,
+            memory,
+            time_format=self.time_format or implied_format(self.time),
+            insists_on_format=applies,
+            ends=self.stamp == "end",
+            midnight_ends_day=self.midnight_ends_day and applies,
+        )
 
     @field_validator("time_format")
     @classmethod

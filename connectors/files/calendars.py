@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from datetime import date
 from typing import Any
 
+from plantwatch.connectors.addressing.roles import ENDS, REPORT_TIMES, find_field, missing_field, usual_time
 from plantwatch.connectors.errors import DateOrderError, UserError
 from plantwatch.connectors.files.shapes import TIME_OF_DAY, TableView
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.dates import ORDERS, customary_order, readings_of_date
 from plantwatch.connectors.parsing.names import as_text, listed, shown, squash
-from plantwatch.connectors.parsing.roles import ENDS, REPORT_TIMES, find_field, missing_field, usual_time
 from plantwatch.connectors.parsing.times import DOTTED_CLOCK, SERIAL_DAYS, ambiguous_date, from_epoch
 
 _MOST_DATES = 100_000

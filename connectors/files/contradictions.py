@@ -5,13 +5,13 @@ from datetime import date
 
 import numpy as np
 
+from plantwatch.connectors.addressing.roles import ENDS, LOOSE_TAGS, REPORT_TIMES, TAGS, find_field, usual_field
 from plantwatch.connectors.errors import SettingNeeded, UserError
 from plantwatch.connectors.files.calendars import has_clock, numbers_in
 from plantwatch.connectors.files.shapes import TableView, clock_headings
 from plantwatch.connectors.files.sheets import Sheet
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.names import as_text, listed, shown, squash
-from plantwatch.connectors.parsing.roles import ENDS, LOOSE_TAGS, REPORT_TIMES, TAGS, find_field, usual_field
 from plantwatch.connectors.parsing.time_formats import compile_format
 from plantwatch.connectors.records import DAY, fold
 

@@ -8,12 +8,12 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from plantwatch.connectors.addressing.roles import find_field, usual_time
 from plantwatch.connectors.files.columns import Row
 from plantwatch.connectors.parsing.dates import readings_of_date, split_clock
 from plantwatch.connectors.parsing.intervals import as_interval
 from plantwatch.connectors.parsing.names import as_text
 from plantwatch.connectors.parsing.numbers import readings_of
-from plantwatch.connectors.parsing.roles import find_field, usual_time
 from plantwatch.connectors.parsing.time_formats import code_of_column
 from plantwatch.connectors.parsing.times import part_text
 from plantwatch.connectors.parsing.units import split_unit

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Set
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from plantwatch.connectors.addressing.tags import TagMapper, full_name
 from plantwatch.connectors.files.columns import Block, LineRejects
 from plantwatch.connectors.files.shapes import TIME_OF_DAY
 from plantwatch.connectors.files.table_part import TablePart
 from plantwatch.connectors.files.table_times import TableTimes
 from plantwatch.connectors.parsing.names import as_code, as_text
 from plantwatch.connectors.parsing.numbers import parse_value
-from plantwatch.connectors.parsing.tags import TagMapper, full_name
 from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.parsing.units import split_unit
 from plantwatch.connectors.records import Rejected

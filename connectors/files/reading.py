@@ -6,6 +6,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from plantwatch.connectors.addressing.addresser import Addresser
+from plantwatch.connectors.addressing.entries import Entry
+from plantwatch.connectors.addressing.owners import TagOwners
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.files.calendars import date_order
 from plantwatch.connectors.files.grids import frame_grid, open_grids
@@ -19,9 +22,6 @@ from plantwatch.connectors.files.sheets import open_sheets, sheet_of
 from plantwatch.connectors.files.table_part import TablePart, table_parts
 from plantwatch.connectors.files.table_records import TableRecords
 from plantwatch.connectors.layout import LINE_SUFFIXES, PARQUET_SUFFIXES, TABLE_SUFFIXES, TEXT_SUFFIXES, Layout
-from plantwatch.connectors.parsing.addressing import Addresser
-from plantwatch.connectors.parsing.entries import Entry
-from plantwatch.connectors.parsing.owners import TagOwners
 from plantwatch.connectors.records import DAY, Message, Record, Rejected
 
 _PATIENCE = 1000  # rejects at the start, after which a file without one good line is given up

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from plantwatch.connectors.addressing.roles import find_field
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.files.decimals import decimal_marks
 from plantwatch.connectors.files.grids import frame_grid
@@ -14,7 +15,6 @@ from plantwatch.connectors.layout import LINE_SUFFIXES, Layout
 from plantwatch.connectors.parsing.documents import expect_object, flatten, load_json
 from plantwatch.connectors.parsing.names import as_text, listed, suggest
 from plantwatch.connectors.parsing.numbers import parse_value
-from plantwatch.connectors.parsing.roles import find_field
 from plantwatch.connectors.records import Rejected, Value
 
 MOST_CELLS = 5_000_000

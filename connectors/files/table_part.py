@@ -4,6 +4,7 @@ import re
 from itertools import chain
 from typing import Any
 
+from plantwatch.connectors.addressing.roles import Roles, find_field, find_roles, missing_field
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.files.calendars import holds_serial_days, time_columns
 from plantwatch.connectors.files.contradictions import check_shape, check_time_columns
@@ -15,9 +16,7 @@ from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.intervals import are_intervals
 from plantwatch.connectors.parsing.names import as_code, as_text, squash
 from plantwatch.connectors.parsing.quality import OPC_CLASSIC_GOOD
-from plantwatch.connectors.parsing.roles import Roles, find_field, find_roles, missing_field
 from plantwatch.connectors.parsing.time_formats import implied_format
-from plantwatch.connectors.parsing.times import TimeReader
 from plantwatch.connectors.records import Rejected
 
 _NAMED_COLUMNS = ("known_at", "end", "quality", "qualifier", "sign", "unit")
@@ -36,7 +35,7 @@ class TablePart:
         self.layout = layout.model_copy(update=self._stated(time, layout))
         self.roles = self._roles()
         self.memory: dict[str, Any] = {"serial": holds_serial_days(view.sample[time[0]])}
-        reader = TimeReader.of(self.layout, {})
+        reader = self.layout.time_reader({})
         texts = (as_text(reader.join(cells)) for cells in dict.fromkeys(zip(*(view.sample[name] for name in time))))
         self.memory["intervals"] = are_intervals(texts)
         self.decimals = decimal_marks(

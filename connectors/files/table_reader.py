@@ -6,15 +6,15 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from plantwatch.connectors.addressing.tags import TagMapper, Target, full_name, same_name
+from plantwatch.connectors.addressing.values import NO_REMARKS, Remarks, ValueReader
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.files.columns import Block, LineRejects
 from plantwatch.connectors.files.ordering import Arrays, joined, picked
 from plantwatch.connectors.files.table_part import TablePart
 from plantwatch.connectors.parsing.names import NameSet, as_text, listed, required_name, shown
 from plantwatch.connectors.parsing.quality import is_letter_code
-from plantwatch.connectors.parsing.tags import TagMapper, Target, full_name, same_name
 from plantwatch.connectors.parsing.units import split_unit, unit_of
-from plantwatch.connectors.parsing.values import NO_REMARKS, Remarks, ValueReader
 from plantwatch.connectors.records import Rejected, Value
 
 T = TypeVar("T", bound=Hashable)

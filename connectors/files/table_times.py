@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from plantwatch.connectors.addressing.roles import Roles
 from plantwatch.connectors.errors import SettingNeeded, UserError
 from plantwatch.connectors.files.columns import Block, LineRejects
 from plantwatch.connectors.files.contradictions import misplaced_midnights
@@ -16,8 +17,7 @@ from plantwatch.connectors.files.shapes import TableView
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing import zones
 from plantwatch.connectors.parsing.names import as_text, shown, squash
-from plantwatch.connectors.parsing.roles import Roles
-from plantwatch.connectors.parsing.times import EARLIEST, EPOCH, LATEST, TimeReader
+from plantwatch.connectors.parsing.times import EARLIEST, EPOCH, LATEST
 from plantwatch.connectors.records import DAY, Rejected
 
 _MOST_CACHED = 200_000  # times
@@ -63,7 +63,7 @@ class TableTimes:
 
     def __init__(self, view: TableView, layout: Layout, roles: Roles, memory: dict[str, Any]) -> None:
         self._view, self._layout, self._roles, self._memory = view, layout, roles, memory
-        self._reader = TimeReader.of(layout, memory, in_table=True)
+        self._reader = layout.time_reader(memory, in_table=True)
         most = _MOST_CACHED if roles.tag or roles.asset else 0  # a file that is sorted by these repeats its times
         self._candidates = lru_cache(most)(lambda *cells: self._reader.candidates(self._reader.join(cells)))
         self.timeline = Timeline()

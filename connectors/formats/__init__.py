@@ -5,12 +5,12 @@ Another package adds one with an entry point in `plantwatch.formats`, and finds 
 
 from typing import Any
 
+from plantwatch.connectors.addressing.entries import Entry
+from plantwatch.connectors.addressing.owners import TagOwners
 from plantwatch.connectors.formats._base import Format
 from plantwatch.connectors.formats._decoder import TABLE_ROW, Decoder, envelope_of
 from plantwatch.connectors.formats._resolver import Resolver
 from plantwatch.connectors.layout import Layout
-from plantwatch.connectors.parsing.entries import Entry
-from plantwatch.connectors.parsing.owners import TagOwners
 from plantwatch.connectors.parsing.quality import Quality
 from plantwatch.connectors.records import Message, Rejected
 from plantwatch.models.registry import Registry

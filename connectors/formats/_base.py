@@ -5,8 +5,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import Any, ClassVar
 
+from plantwatch.connectors.addressing.entries import Entry
 from plantwatch.connectors.layout import Layout
-from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.parsing.times import TimeReader
 from plantwatch.connectors.records import DAY, Message, Rejected
 
@@ -69,10 +69,10 @@ def bring_forward(entries: list[Entry], sent: Any = None) -> list[Entry]:
     A set point carries the time of its last change, perhaps years ago, and would be refused as badly dated. `sent` is
     the message's own time, which shows whether it is rather the newest that is wrong.
     """
-    if len(entries) < 2 and not sent:
+    first, message_time = entries[0].time if entries else None, _time(sent)
+    if all(entry.time == first for entry in entries) and message_time - _time(first) <= _YEAR:
         return entries
-    names = [name for entry in entries for name in entry.fields]
-    times, message_time = [_time(entry.time) for entry in entries], _time(sent)
+    names, times = [name for entry in entries for name in entry.fields], [_time(entry.time) for entry in entries]
     if len(set(names)) < len(names) or not any(times):  # several readings of one tag are a back-fill
         return entries
     likely = [pair for pair in zip(times, entries) if not message_time or pair[0] <= message_time + DAY]

@@ -7,11 +7,11 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
+from plantwatch.connectors.addressing.entries import Entry
+from plantwatch.connectors.addressing.roles import find_field, usual_field
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.documents import expect_object, flatten, split_records
-from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.parsing.names import as_text, shown, squash
-from plantwatch.connectors.parsing.roles import find_field, usual_field
 from plantwatch.connectors.parsing.times import EPOCH
 from plantwatch.connectors.records import DAY, Rejected
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import msgspec
 
+from plantwatch.connectors.addressing.addresser import Addresser
 from plantwatch.connectors.formats._base import Format, key_as_text, text_of
 from plantwatch.connectors.formats.json import Json
 from plantwatch.connectors.layout import Layout
-from plantwatch.connectors.parsing.addressing import Addresser
 from plantwatch.connectors.records import Message, Record, Rejected
 
 # The header of a table's row that `publish` has sent as plain JSON, to a topic that has another format.

@@ -2,11 +2,11 @@
 
 from typing import Any, NamedTuple
 
+from plantwatch.connectors.addressing.entries import Entry
+from plantwatch.connectors.addressing.roles import SENDERS, TAGS, find_field, usual_field
 from plantwatch.connectors.layout import Layout
-from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.parsing.names import as_text, shown, squash
 from plantwatch.connectors.parsing.quality import GOOD, opc_ua_quality
-from plantwatch.connectors.parsing.roles import SENDERS, TAGS, find_field, usual_field
 from plantwatch.connectors.records import Rejected
 
 MOST_SERIES = 50_000  # that a format caches

@@ -2,8 +2,8 @@
 
 import msgspec
 
+from plantwatch.connectors.addressing.owners import TagOwners
 from plantwatch.connectors.formats._decoder import Decoder
-from plantwatch.connectors.parsing.owners import TagOwners
 from plantwatch.connectors.records import DAY, Message, Record, Rejected
 
 

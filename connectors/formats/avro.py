@@ -8,11 +8,11 @@ from uuid import UUID
 import fastavro
 from fastavro.schema import SchemaParseException, UnknownType
 
+from plantwatch.connectors.addressing.entries import Entry
 from plantwatch.connectors.formats._base import Format, header, text_of
 from plantwatch.connectors.formats._changes import is_change_event, logical_value, row_entries
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.documents import DEEPEST, load_json
-from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.records import Message, Rejected
 from plantwatch.connectors.schema_registry import SchemaRegistry
 

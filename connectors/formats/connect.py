@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from plantwatch.connectors.addressing.entries import Entry
+from plantwatch.connectors.addressing.roles import VALUES
 from plantwatch.connectors.formats._base import Format, text_of
 from plantwatch.connectors.formats._changes import is_change_event, logical_value, row_entries
 from plantwatch.connectors.parsing.documents import DEEPEST, load_json
-from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.parsing.names import LONGEST_NAME, shown, squash
 from plantwatch.connectors.parsing.numbers import Unreadable
-from plantwatch.connectors.parsing.roles import VALUES
 from plantwatch.connectors.records import Message, Rejected, fold
 
 _BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4}){0,5}(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=|[A-Za-z0-9+/]{4})")

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from plantwatch.connectors.addressing.entries import Entry
 from plantwatch.connectors.formats._base import Format, text_of
 from plantwatch.connectors.formats._metrics import MOST_SERIES, MetricSeries, metric_entry, series_of
 from plantwatch.connectors.layout import Layout
-from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.parsing.names import LONGEST_NAME, shown
 from plantwatch.connectors.records import Message, Rejected
 

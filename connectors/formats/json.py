@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
+from plantwatch.connectors.addressing.entries import Entry
 from plantwatch.connectors.formats._base import Format, key_as_text
 from plantwatch.connectors.parsing.documents import load_json, objects, split_records
-from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.parsing.quality import Quality
 from plantwatch.connectors.records import Message, Rejected
 

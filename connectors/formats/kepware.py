@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from plantwatch.connectors.addressing.entries import Entry
 from plantwatch.connectors.formats._base import Format, bring_forward
 from plantwatch.connectors.parsing.documents import flatten, load_json, objects
-from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.parsing.names import as_text
 from plantwatch.connectors.parsing.quality import BAD, GOOD
 from plantwatch.connectors.records import Message, Rejected

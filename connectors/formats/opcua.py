@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from plantwatch.connectors.addressing.entries import Entry
 from plantwatch.connectors.formats._base import Format, bring_forward
 from plantwatch.connectors.parsing.documents import expect_object, flatten, load_json, objects
-from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.parsing.names import as_text
 from plantwatch.connectors.parsing.quality import BAD, GOOD, Quality, opc_ua_quality
 from plantwatch.connectors.records import Message

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
+from plantwatch.connectors.addressing.entries import Entry
 from plantwatch.connectors.formats._base import Format, bring_forward, text_of
 from plantwatch.connectors.formats._sparkplug_schema import Payload
 from plantwatch.connectors.parsing.documents import DEEPEST
-from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.parsing.names import LONGEST_NAME, shown
 from plantwatch.connectors.parsing.quality import BAD, GOOD, Quality
 from plantwatch.connectors.parsing.times import EARLIEST, LATEST, from_epoch

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from plantwatch.connectors.addressing.entries import Entry
 from plantwatch.connectors.formats._base import Format
 from plantwatch.connectors.formats._metrics import MOST_SERIES, MetricSeries, metric_entry, series_of
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.documents import expect_object, flatten, load_json, objects
-from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.parsing.names import LONGEST_NAME, as_text
 from plantwatch.connectors.records import Message, Rejected
 

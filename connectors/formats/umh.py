@@ -4,9 +4,9 @@ import re
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from plantwatch.connectors.addressing.entries import Entry
 from plantwatch.connectors.formats._base import Format, header, text_of
 from plantwatch.connectors.parsing.documents import expect_object, flatten, load_json
-from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.parsing.quality import GOOD, Quality, opc_ua_quality
 from plantwatch.connectors.records import Message, Rejected
 

@@ -1,1 +1,1 @@
-"""What files and wire formats share: names, numbers, times, quality codes, and finding a record among fields."""
+"""What files and wire formats share: names, numbers, times, units and quality codes."""

@@ -33,6 +33,7 @@ _WORDS = (
 # A lab's qualifiers, as in the US EPA's data validation guidelines. Others, such as J for an estimate, leave a result.
 _NOT_DETECTED = ("u", "uj", "ju", "nd", "nn", "bdl", "bql", "lt", "lod", "loq", "notdetected", "nondetect", "lessthan")
 _BOUNDS = ("<=", ">=", "<", ">", "≤", "≥")
+_WHOLE_NUMBER = re.compile(r"-?[0-9]{1,10}")
 _FINAL_HEX = re.compile(r"0x([0-9a-f]{1,8})\)?$", re.IGNORECASE)
 
 
@@ -109,7 +110,9 @@ class QualityReader:
             return Quality.GOOD
         if self._good:
             return Quality.GOOD if text in self._good else Quality.BAD
-        if re.fullmatch(r"-?[0-9]{1,10}", text):
+        if text.isalpha():
+            return _worded(text[:80]) or (BAD if certain else None)
+        if _WHOLE_NUMBER.fullmatch(text):
             return self._coded(int(text), certain, field)
         if _FINAL_HEX.search(text[-16:]):
             return opc_ua_quality(text)

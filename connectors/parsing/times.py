@@ -6,11 +6,10 @@ from datetime import UTC, date, datetime, timedelta
 from datetime import time as clock_time
 from typing import Any
 
-from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing.dates import customary_order, readings_of_date, split_clock
 from plantwatch.connectors.parsing.intervals import are_intervals, as_interval, with_colons
 from plantwatch.connectors.parsing.names import as_code, as_text, shown
-from plantwatch.connectors.parsing.time_formats import TimeFormat, compile_format, implied_format
+from plantwatch.connectors.parsing.time_formats import compile_format
 from plantwatch.connectors.parsing.zones import open_zone
 from plantwatch.connectors.records import DAY, HOUR, MINUTE, SECOND, Rejected
 
@@ -93,22 +92,23 @@ class TimeReader:
     '2026-01-15T07:00:00Z'
     """
 
-    def __init__(self, timezone: str, date_order: str | None, memory: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        timezone: str,
+        date_order: str | None,
+        memory: dict[str, Any],
+        *,
+        time_format: str | None = None,
+        insists_on_format: bool = True,
+        ends: bool = False,
+        midnight_ends_day: bool = False,
+    ) -> None:
+        """With `ends`, times are the ends of intervals."""
         self._zone = None if timezone == "UTC" else open_zone(timezone)
         self._order, self._memory = date_order, memory
-        self._format: TimeFormat | None = None
+        self._format = compile_format(time_format) if time_format else None
+        self._insists_on_format, self._ends, self._midnight_ends_day = insists_on_format, ends, midnight_ends_day
         self._last_day: tuple[str | None, date] = None, date.min  # its text and its meaning
-        self._insists_on_format = self._ends = self._midnight_ends_day = False
-
-    @classmethod
-    def of(cls, layout: Layout, memory: dict[str, Any], in_table: bool = False) -> "TimeReader":
-        """Where a source has both a table and a topic, the settings may be meant for the table alone."""
-        reader = cls(layout.timezone, layout.date_order, memory)
-        if spelt := layout.time_format or implied_format(layout.time):
-            reader._format, reader._insists_on_format = compile_format(spelt), in_table or not layout.has_tables
-        reader._ends = layout.stamp == "end"
-        reader._midnight_ends_day = layout.midnight_ends_day and (in_table or not layout.has_tables)
-        return reader
 
     def join(self, parts: Sequence[object]) -> object:
         """One raw time from the fields that `time` names."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 
+from plantwatch.connectors.addressing.entries import Entry
 from plantwatch.connectors.files.lines import LinesPart
 from plantwatch.connectors.files.opening import find_files
 from plantwatch.connectors.files.sheets import Sheet, open_sheets
@@ -14,7 +15,6 @@ from plantwatch.connectors.formats import FORMATS, envelope_of
 from plantwatch.connectors.kafka.settings import Connection
 from plantwatch.connectors.layout import LINE_SUFFIXES, Layout
 from plantwatch.connectors.parsing.documents import load_json
-from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.records import Message, Rejected, Unavailable
 from plantwatch.daemon.commissioning.sampling import SAMPLE, from_feeds, from_files
 from plantwatch.daemon.ingest.row_builder import Ingested

@@ -4,12 +4,12 @@ import re
 from collections import Counter
 from itertools import count
 
+from plantwatch.connectors.addressing.roles import VALUES
 from plantwatch.connectors.files.calendars import has_clock
 from plantwatch.connectors.files.contradictions import looks_paired
 from plantwatch.connectors.files.shapes import clock_headings
 from plantwatch.connectors.files.sheets import Sheet
 from plantwatch.connectors.parsing.names import as_code, as_text, squash
-from plantwatch.connectors.parsing.roles import VALUES
 from plantwatch.connectors.records import fold
 from plantwatch.daemon.commissioning.guess import Guess
 from plantwatch.daemon.commissioning.remarks import remark_kind

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
+from plantwatch.connectors.addressing.roles import STATUSES, VALUES, Roles
 from plantwatch.connectors.parsing.names import listed, squash
-from plantwatch.connectors.parsing.roles import STATUSES, VALUES, Roles
 from plantwatch.connectors.parsing.units import heading_unit, split_quantity, split_unit, unit_for, unit_of
 from plantwatch.daemon.commissioning.guess import Guess
 from plantwatch.daemon.commissioning.monitor_drafts import is_like_a_load

@@ -6,6 +6,7 @@ from itertools import combinations, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from plantwatch.connectors.addressing.roles import find_roles
 from plantwatch.connectors.errors import DateOrderError, UserError
 from plantwatch.connectors.files import read_records
 from plantwatch.connectors.files.grids import open_grids
@@ -13,7 +14,6 @@ from plantwatch.connectors.files.opening import ASSET, asset_in_path, find_files
 from plantwatch.connectors.files.sheets import open_sheets
 from plantwatch.connectors.layout import WORKBOOK_SUFFIXES, Layout
 from plantwatch.connectors.parsing.names import as_text, listed, squash
-from plantwatch.connectors.parsing.roles import find_roles
 from plantwatch.connectors.records import DAY, Record
 from plantwatch.daemon.commissioning.candidates import CandidateSource
 from plantwatch.daemon.commissioning.guess import Guess

@@ -2,17 +2,16 @@
 
 from typing import Any
 
+from plantwatch.connectors.addressing.entries import Entry
+from plantwatch.connectors.addressing.roles import Roles, find_roles
 from plantwatch.connectors.errors import SettingNeeded, UserError
 from plantwatch.connectors.files.contradictions import check_shape
 from plantwatch.connectors.files.header import usual_kind
 from plantwatch.connectors.files.reading import open_parts
 from plantwatch.connectors.files.shapes import views_of
 from plantwatch.connectors.files.table_part import TablePart
-from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.parsing.names import as_text, squash
 from plantwatch.connectors.parsing.numbers import numeric_fields
-from plantwatch.connectors.parsing.roles import Roles, find_roles
-from plantwatch.connectors.parsing.times import TimeReader
 from plantwatch.connectors.parsing.units import unit_of
 from plantwatch.connectors.parsing.zones import stated_zone
 from plantwatch.connectors.records import Rejected
@@ -141,7 +140,7 @@ def _is_zoneless(made: Guess, time_format: str | None, cells: tuple[Any, ...], l
             made.layout.model_copy(update={"timezone": zone, "date_order": order, "time_format": time_format})
             for zone in ("UTC", "Etc/GMT-1")
         ]
-        readers = [TimeReader.of(layout, {"serial": True}) for layout in layouts]
+        readers = [layout.time_reader({"serial": True}) for layout in layouts]
         try:
             return len({reader.read(reader.join(cells), "", local=local) for reader in readers}) > 1
         except Rejected:

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from typing import Literal, TypeAlias
 
+from plantwatch.connectors.addressing.roles import QUALIFIERS, UNITS
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.parsing.names import listed, squash
 from plantwatch.connectors.parsing.quality import Quality, QualityReader, is_letter_code, qualifier_meaning
-from plantwatch.connectors.parsing.roles import QUALIFIERS, UNITS
 from plantwatch.connectors.parsing.units import unit_of
 from plantwatch.connectors.records import Rejected
 from plantwatch.daemon.commissioning.guess import Guess

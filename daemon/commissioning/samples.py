@@ -8,15 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from plantwatch.connectors.addressing.entries import Entry
+from plantwatch.connectors.addressing.roles import Roles
 from plantwatch.connectors.files.columns import LineRejects
 from plantwatch.connectors.files.header import Kind, usual_kind
 from plantwatch.connectors.files.table_part import TablePart
 from plantwatch.connectors.layout import Layout
-from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.parsing.names import as_code, as_text
 from plantwatch.connectors.parsing.numbers import parse_value
-from plantwatch.connectors.parsing.roles import Roles
-from plantwatch.connectors.parsing.times import TimeReader
 from plantwatch.connectors.parsing.units import split_quantity
 from plantwatch.connectors.records import Rejected
 
@@ -95,7 +94,7 @@ def sample_of_tables(parts: list[TablePart]) -> Sample:
 
 
 def sample_of_entries(entries: list[Entry], layout: Layout, roles: Roles) -> Sample:
-    reader, rows, times = TimeReader.of(layout, {}), list[dict[str, Any]](), []
+    reader, rows, times = layout.time_reader({}), list[dict[str, Any]](), []
     for entry in entries:
         row = (entry.labels or {}) | entry.fields
         with suppress(Rejected):

@@ -8,6 +8,7 @@ from datetime import date
 from itertools import pairwise
 from typing import Any
 
+from plantwatch.connectors.addressing.roles import ENDS, REPORT_TIMES, TIMES, usual_field, usual_time
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.files.calendars import has_clock, numbers_in
 from plantwatch.connectors.files.contradictions import PART_OF_DAY, fits_format
@@ -16,7 +17,6 @@ from plantwatch.connectors.files.shapes import TableView, numbered_headings
 from plantwatch.connectors.files.sheets import Sheet
 from plantwatch.connectors.parsing.intervals import with_colons
 from plantwatch.connectors.parsing.names import as_code, squash
-from plantwatch.connectors.parsing.roles import ENDS, REPORT_TIMES, TIMES, usual_field, usual_time
 from plantwatch.connectors.parsing.time_formats import code_of_column, compile_format, implied_format
 from plantwatch.connectors.parsing.times import DOTTED_CLOCK, TimeReader, from_epoch
 from plantwatch.connectors.records import DAY, HOUR, Rejected
@@ -233,7 +233,7 @@ class TimeGuesser:
         layout = self._made.layout
         for order in (layout.date_order,) if layout.date_order else ("dmy", "mdy"):
             with suppress(Rejected):
-                reader = TimeReader.of(layout.model_copy(update={"date_order": order, "time_format": "%x %H"}), {})
+                reader = layout.model_copy(update={"date_order": order, "time_format": "%x %H"}).time_reader({})
                 start, end = (reader.read(reader.join([*day, hour])) for hour in (0, 24))
                 if end - start == DAY - HOUR:
                     return True
@@ -268,7 +268,7 @@ class TimeGuesser:
         return any(len(self._times(texts, order, spelt)) == len(texts) for order in ("dmy", "mdy"))
 
     def _times(self, raws: list[Any], order: str, spelt: str | None) -> list[int]:
-        reader = TimeReader.of(self._made.layout.model_copy(update={"date_order": order, "time_format": spelt}), {})
+        reader = self._made.layout.model_copy(update={"date_order": order, "time_format": spelt}).time_reader({})
         times = []
         with suppress(Rejected):
             times += [reader.read(raw, "") for raw in raws]

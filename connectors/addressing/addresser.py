@@ -5,18 +5,18 @@ from functools import lru_cache
 from math import hypot, inf
 from typing import Any, TypeAlias
 
+from plantwatch.connectors.addressing.corrections import ChangeLog
+from plantwatch.connectors.addressing.entries import Entry
+from plantwatch.connectors.addressing.roles import Roles, find_roles, missing_field, without_table_columns
+from plantwatch.connectors.addressing.tags import TagMapper, Target, full_name, same_name
+from plantwatch.connectors.addressing.values import NO_REMARKS, UNUSABLE, VOUCHED, Remarks, ValueReader
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing import sentinels
-from plantwatch.connectors.parsing.corrections import ChangeLog
-from plantwatch.connectors.parsing.entries import Entry
 from plantwatch.connectors.parsing.names import NameSet, as_text, required_name, shown
 from plantwatch.connectors.parsing.numbers import LARGEST, numeric_fields, parse_value
 from plantwatch.connectors.parsing.quality import Quality
-from plantwatch.connectors.parsing.roles import Roles, find_roles, missing_field, without_table_columns
-from plantwatch.connectors.parsing.tags import TagMapper, Target, full_name, same_name
-from plantwatch.connectors.parsing.times import TimeReader, utc_time
+from plantwatch.connectors.parsing.times import utc_time
 from plantwatch.connectors.parsing.units import split_quantity
-from plantwatch.connectors.parsing.values import NO_REMARKS, UNUSABLE, VOUCHED, Remarks, ValueReader
 from plantwatch.connectors.records import Record, Rejected, Value
 
 _MOST_CACHED_FIELDS = 200_000
@@ -41,7 +41,7 @@ class Addresser:
 
     def __init__(self, layout: Layout, memory: dict[str, Any]) -> None:
         self._layout, self._memory, self._decimal = layout, memory, layout.decimal
-        self._times, self._values = TimeReader.of(layout, memory), ValueReader(layout, memory)
+        self._times, self._values = layout.time_reader(memory), ValueReader(layout, memory)
         self._tags, self._changes = TagMapper(layout), ChangeLog(memory)
         self._look_up = self._tags.look_up
         self._where = {name: NameSet(values) for name, values in layout.where.items()}

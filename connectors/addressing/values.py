@@ -4,13 +4,13 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from plantwatch.connectors.addressing.roles import Roles
+from plantwatch.connectors.addressing.tags import Target
 from plantwatch.connectors.layout import Layout
 from plantwatch.connectors.parsing import sentinels
 from plantwatch.connectors.parsing.names import as_text, shown, squash
 from plantwatch.connectors.parsing.numbers import parse_value
-from plantwatch.connectors.parsing.quality import Quality, QualityReader, qualifier_meaning
-from plantwatch.connectors.parsing.roles import Roles
-from plantwatch.connectors.parsing.tags import Target
+from plantwatch.connectors.parsing.quality import GOOD, Quality, QualityReader, qualifier_meaning
 from plantwatch.connectors.parsing.units import Unit, convert, heading_unit, split_unit, unit_for, unit_of
 from plantwatch.connectors.records import Rejected, Value, fold
 
@@ -51,7 +51,9 @@ class ValueReader:
                 quality = self._qualities.read(fields[name], certain, name)
                 if quality not in self.usable:
                     return UNUSABLE
-                vouched |= quality is Quality.GOOD and as_text(fields[name]) != ""
+                vouched = vouched or (quality is GOOD and as_text(fields[name]) != "")
+        if not (roles.qualifier or roles.qualifiers or roles.sign or roles.unit or roles.units):
+            return VOUCHED if vouched else NO_REMARKS
         qualifier = roles.qualifiers.get(field, roles.qualifier)
         bound = qualifier_meaning(as_text(fields[qualifier])[:40], qualifier) if qualifier else ""
         if bound is None:

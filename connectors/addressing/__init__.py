@@ -1,0 +1,1 @@
+"""From fields to records, by a source's settings: which field is what, and whose reading it is."""
