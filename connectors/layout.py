@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, field_validator, model_validator
 
 from plantwatch.connectors.parsing.names import as_text, compile_pattern, suggest
-from plantwatch.connectors.parsing.time_formats import compile_format, implied_format
+from plantwatch.connectors.parsing.time_formats import EPOCH_FORMAT, compile_format, implied_format
 from plantwatch.connectors.parsing.times import TimeReader
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat")
@@ -130,7 +130,7 @@ class Layout(BaseModel):
     @field_validator("time_format")
     @classmethod
     def _sound_time_format(cls, spelt: str | None) -> str | None:
-        if spelt is not None:
+        if spelt is not None and spelt != EPOCH_FORMAT:
             compile_format(spelt)
         return spelt
 

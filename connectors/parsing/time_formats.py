@@ -8,6 +8,8 @@ from functools import lru_cache
 from plantwatch.connectors.parsing.dates import full_year, month_number, split_clock
 from plantwatch.connectors.parsing.names import squash
 
+EPOCH_FORMAT = "%s"  # says that digits are a time since 1970, which is how they are read with no format
+
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]\.?m\.?)?"
 _MONTH = r"\d\d?|[^\W\d]{3,10}\.?"
 _CODES = {

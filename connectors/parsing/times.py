@@ -9,7 +9,7 @@ from typing import Any
 from plantwatch.connectors.parsing.dates import customary_order, readings_of_date, split_clock
 from plantwatch.connectors.parsing.intervals import are_intervals, as_interval, with_colons
 from plantwatch.connectors.parsing.names import as_code, as_text, shown
-from plantwatch.connectors.parsing.time_formats import compile_format
+from plantwatch.connectors.parsing.time_formats import EPOCH_FORMAT, compile_format
 from plantwatch.connectors.parsing.zones import open_zone
 from plantwatch.connectors.records import DAY, HOUR, MINUTE, SECOND, Rejected
 
@@ -106,7 +106,7 @@ class TimeReader:
         """With `ends`, times are the ends of intervals."""
         self._zone = None if timezone == "UTC" else open_zone(timezone)
         self._order, self._memory = date_order, memory
-        self._format = compile_format(time_format) if time_format else None
+        self._format = compile_format(time_format) if time_format and time_format != EPOCH_FORMAT else None
         self._insists_on_format, self._ends, self._midnight_ends_day = insists_on_format, ends, midnight_ends_day
         self._last_day: tuple[str | None, date] = None, date.min  # its text and its meaning
 

@@ -2,9 +2,12 @@
 
 from typing import Any
 
+import numpy as np
+
 from plantwatch.connectors.addressing.entries import Entry
 from plantwatch.connectors.addressing.roles import Roles, find_roles
 from plantwatch.connectors.errors import SettingNeeded, UserError
+from plantwatch.connectors.files.columns import LineRejects
 from plantwatch.connectors.files.contradictions import check_shape
 from plantwatch.connectors.files.header import usual_kind
 from plantwatch.connectors.files.reading import open_parts
@@ -78,20 +81,19 @@ def _guess_table(made: Guess) -> None:
             TimeGuesser(made, {name: view.sample[name] for name in view.names[:-2]}).guess()
     parts = open_parts(made.candidate.path, made.layout)[0]
     sample = sample_of_tables(parts)
-    if made.layout.shape != "pairs" and not _are_spans(parts[0], len(sample.times)):
+    if made.layout.shape != "pairs" and not _are_events(parts[0]):
         RoleGuesser(made, sample, parts[0].roles).guess()
     _spell_out(made, parts[0])
 
 
-def _are_spans(part: TablePart, count: int) -> bool:
-    """Whether the rows are events with a start and an end, rather than a meter's intervals one after another."""
-    if part.roles.end is None:
+def _are_events(part: TablePart) -> bool:
+    """Whether the rows are spans with time between them, rather than a meter's intervals one after another."""
+    block, times = part.view.reshape(part.view.sheet.sample), part.open_times()
+    if part.roles.end is None or not len(block):
         return False
-    cells = part.view.reshape(part.view.sheet.sample).columns
-    starts, ends = (
-        {as_text(cell)[:-1] for cell in cells[name].cells()} for name in (part.roles.time[-1], part.roles.end)
-    )
-    return count < 1000 and part.view.kinds[part.roles.end] == "date" and 2 * len(starts & ends) < len(ends) - 1
+    starts = times.read(block, LineRejects())
+    lengths, distinct = times.asides(block, part.roles.end, starts, LineRejects()) - starts, np.unique(starts)
+    return len(distinct) < 2 or bool(np.median(np.diff(distinct)) > 1.5 * np.median(lengths))
 
 
 def _spell_out(made: Guess, part: TablePart) -> None:

@@ -357,6 +357,11 @@ ROLES = {
     "numbered machines on one clock": long(
         "time,nr,amps", lambda t, name, _, v: f"{t:%F %T},{name},{v}", fleet("123", 0)
     ),
+    "machines' intervals that end a second early": long(
+        "Start,End,kiln,amps",
+        lambda t, name, _, v: f"{t:%F %T},{t + HOUR - MINUTE / 60:%F %T},{name},{v}",
+        fleet("AB", 0),
+    ),
     "hours run are no time of day": Export(
         "Date,Machine,Hours\n" + "".join(f"2025-03-1{day},{name},{day + 8}\n" for day in range(4) for name in "AB"),
         {(name, "Hours"): [(MARCH + (day - 7) * 24 * HOUR, day + 8) for day in range(4)] for name in "AB"},

@@ -156,6 +156,7 @@ def test_an_answer_is_given_with_set(init, tmp_path):
         ("HHMM without its zeros", {"time": ["Date", "Time"], "time_format": "%m/%d/%Y %H%M"}),
         ("hour ending as a number in autumn", {"time": ["Date", "HE"], "timezone": "America/Chicago"}),
         ("interval whose ends are all offsets", {"time_format": "%Y-%m-%d %H:%M-%H:%M", "timezone": "Europe/Berlin"}),
+        ("seconds since 1970", {"time": "when", "time_format": "%s"}),
         ("heading in UTC", {"timezone": "Asia/Tokyo"}),
         ("a sign column", {}),
         ("the sentinel -9999", {}),
