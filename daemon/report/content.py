@@ -27,7 +27,7 @@ class ReplayedMonitor(MonitorSummary, MonitorDepth):
     open_alarms: list[str]  # their summaries
     alarm_time: Seconds
     time_in_alarm: str  # the same in words
-    alerts: list[PublishedAlert]  # the latest, without the episodes that a fault monitor's details list
+    alerts: list[PublishedAlert]  # the latest alarms, without the episodes that a fault monitor's details list
     alert_count: int  # of such alerts
     replayed: bool = True
 
@@ -98,7 +98,7 @@ def _monitor(result: AssetResult, brief: bool) -> ReplayedMonitor:
         for place, version in enumerate(depth.versions)
         if not brief or place < FEW_VERSIONS or version.serving
     ]
-    alerts = [alert for alert in result.alerts if alert.kind != "fault"]
+    alerts = [alert for alert in result.alerts if alert.is_alarm and alert.kind != "fault"]
     return ReplayedMonitor(
         **vars(monitor_summary(monitor, report.readout, report.verdict)),
         **vars(replace(depth, versions=versions)),
