@@ -5,7 +5,7 @@ import { h, render } from "./dom.js";
 import { downloadButton, saveCsv } from "./download.js";
 import { counted, duration, whole, words } from "./format.js";
 import { monitorCards } from "./monitor.js";
-import { KINDS, card, choices, missingData, note, nowrap, shortTable, title } from "./parts.js";
+import { KINDS, card, choices, figureList, missingData, note, nowrap, shortTable, title } from "./parts.js";
 import { redrawForPrint } from "./print.js";
 import { rejectsPart, tagsPart } from "./sources.js";
 
@@ -32,9 +32,8 @@ function monitorPart(place) {
 
 /** The table of a fleet has no room for each asset's figures. */
 function verdictCard({ verdict, outcome, missing_data: missing, rejected }) {
-  const figures = verdict.figures.map(([name, value]) => [h("dt", name), h("dd", value)]);
   const said = h("div", h("p", verdict.summary), missingData([...missing, ...rejected]));
-  return card(outcome, {}, h("div.sides", said, h("dl.figures", figures)));
+  return card(outcome, {}, h("div.sides", said, figureList(verdict.figures)));
 }
 
 function alertsCard({ alerts, alert_count: count }, ui) {
@@ -53,7 +52,8 @@ function alertsCard({ alerts, alert_count: count }, ui) {
 
 function sourceCard(source) {
   const tools = h("span.quiet", counted(source.records, "record"));
-  return card(source.source, { tools }, tagsPart(source, sourcesUi, "Read"), rejectsPart(source, sourcesUi, "first"));
+  const rejects = rejectsPart(source, sourcesUi, "first") ?? note("No record was rejected.");
+  return card(source.source, { tools }, tagsPart(source, sourcesUi, "Read"), rejects);
 }
 
 function saveFleet(button, { places }) {

@@ -224,7 +224,8 @@ export const targetAxis = ({ target, unit }, autorangeoptions) =>
 
 /** A level line across the chart. */
 export function level(name, value) {
-  const label = { text: literal(name), textposition: "start", yanchor: "bottom", font: { size: 11, color: GREY } };
+  const font = { size: 11, color: INK, shadow: Array(4).fill("0 0 3px #fff").join() };
+  const label = { text: literal(name), textposition: "start", yanchor: "bottom", font };
   return {
     type: "line",
     xref: "paper",

@@ -144,7 +144,7 @@ function horizonsCard({ details, unit }) {
   );
 }
 
-function expertsCard({ details: { horizons } }, ui) {
+function expertsCard({ unit, details: { horizons } }, ui) {
   if (!horizons.length) return card("Methods in the blend", {}, note("There is none yet."));
   const offered = [...new Set([0, horizons.length >> 1, horizons.length - 1])];
   const place = Math.min(ui.get("blend", 0), horizons.length - 1);
@@ -153,7 +153,7 @@ function expertsCard({ details: { horizons } }, ui) {
     ["Method", ([name]) => words(name)],
     ["Weight", ([, { weight }]) => bar(weight), "bars"],
     ["", ([, { weight }]) => percent(weight), "number"],
-    ["MAE alone", ([, { mae }]) => (mae == null ? NONE : number(mae, 3)), "number"],
+    [unit ? `MAE alone (${unit})` : "MAE alone", ([, { mae }]) => (mae == null ? NONE : number(mae, 3)), "number"],
   ];
   const options = offered.map((at) => [at, horizons[at].horizon]);
   const tools = options.length > 1 && segments("Horizon of the blend", options, place, (at) => ui.set("blend", at));

@@ -33,6 +33,7 @@ export const whole = (value) => (value == null ? NONE : value.toLocaleString("en
 export const percent = (share) => (share == null ? NONE : `${Math.round(100 * share)} %`);
 export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const withUnit = (text, unit) => (unit && text !== NONE ? `${text} ${unit}` : text);
+export const inUnit = (heading, unit) => (unit ? `${heading} (${unit})` : heading);
 export const words = (name) => name.replaceAll("_", " ");
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const fullSentence = (text) => sentence(/[.?!]$/.test(text) ? text : `${text}.`);

@@ -5,7 +5,8 @@ import { h } from "./dom.js";
 import * as fault from "./fault.js";
 import * as forecast from "./forecast.js";
 import { number, percent, sentence, whole, withUnit } from "./format.js";
-import { bar, button, card, facts, missingData, note, nowrap, prose, shortTable } from "./parts.js";
+import { bar, button, card, facts, figureList, missingData, note, nowrap, prose, shortTable } from "./parts.js";
+import { printing } from "./print.js";
 import { comparison, isShare } from "./readings.js";
 import { query } from "./routes.js";
 import { samplesCard } from "./samples.js";
@@ -20,7 +21,7 @@ export function monitorCards(view, ui, act) {
   return [
     own.trend(view, ui),
     wide,
-    h("div.column", errorCard(view), left),
+    h("div.column", errorCard(view, ui), left),
     h("div.column", samplesCard(view), right),
     versionsCard(view, ui, act),
   ];
@@ -28,7 +29,8 @@ export function monitorCards(view, ui, act) {
 
 const errorText = (view, error) => (isShare(view) ? percent(error) : withUnit(number(error, 3), view.unit));
 
-function errorCard(view) {
+function errorCard(view, ui) {
+  const showsFigures = ui.get("figures", false);
   const { error, naive_error: naive, verdict } = view;
   const row = (name, value, style) => [
     h("span", name),
@@ -52,11 +54,13 @@ function errorCard(view) {
       h("h3", "Since it started"),
       h("p", verdict.summary),
       missingData(view.missing_data),
-      verdict.figures.length > 0 &&
+      verdict.figures.length > 0 && [
+        (showsFigures || printing) && figureList(verdict.figures),
         h(
-          "dl.figures",
-          verdict.figures.map(([name, value]) => [h("dt", name), h("dd", value)]),
+          "div",
+          button(showsFigures ? "Hide the figures" : "Show the figures", () => ui.set("figures", !showsFigures)),
         ),
+      ],
       verdict.advice.length > 0 &&
         h(
           "ul.advice",
@@ -107,7 +111,7 @@ function versionsCard(view, ui, act) {
   const first = (version) => 2 * version.serving + (version.number === view.candidate);
   const versions = [...view.versions].sort((a, b) => first(b) - first(a));
   const tools = act && [view.training && h("span.quiet", "Training…"), button("Retrain now", () => act.retrain(view))];
-  const rows = shortTable(ui, "versions", 5, columns, versions, (version) => ({ "data-key": version.number }));
+  const rows = shortTable(ui, "versions", 5, columns, versions, (version) => ({ "data-key": version.number }), 10);
   const fits = Math.max(0, ...versions.map((version) => version.number));
   return card(
     "Versions",

@@ -68,9 +68,9 @@ export function table(columns, rows, attributesOf) {
 }
 
 /** A table of the first few rows, with the rest a click away. On paper, it says how many are left out. */
-export function shortTable(ui, name, few, columns, rows, attributesOf) {
+export function shortTable(ui, name, few, columns, rows, attributesOf, printed = MOST_PRINTED) {
   const all = ui.get(`all ${name}`, false);
-  const shown = all ? rows : rows.slice(0, printing ? Math.max(few, MOST_PRINTED) : few);
+  const shown = all ? rows : rows.slice(0, printing ? Math.max(few, printed) : few);
   const toggle = button(all ? "Show fewer" : `Show all ${whole(rows.length)}`, () => ui.set(`all ${name}`, !all));
   const leftOut =
     shown.length < rows.length &&
@@ -129,6 +129,13 @@ export function facts(pairs) {
     pairs.filter(Boolean).map(([name, value]) => h("div", h("dt", name), h("dd", value))),
   );
 }
+
+/** A verdict's figures, which are pairs of a name and a value. */
+export const figureList = (figures) =>
+  h(
+    "dl.figures",
+    figures.map(([name, value]) => [h("dt", name), h("dd", value)]),
+  );
 
 export function bar(share, style) {
   const width = `${Math.max(0, Math.min(1, share || 0)) * 100}%`;

@@ -1,7 +1,7 @@
 // A model's real and virtual samples in one picture.
 
 import { GREY, INK, PALE, axis, chart, literal } from "./charts.js";
-import { counted } from "./format.js";
+import { counted, inUnit } from "./format.js";
 import { card, note } from "./parts.js";
 
 const SYMBOLS = ["circle", "triangle-up", "square", "diamond", "cross", "star", "triangle-down", "x", "hourglass"];
@@ -31,7 +31,10 @@ export function samplesCard(view) {
       return scatter(name, points, marker);
     });
     const made = virtual.length > 0 && scatter("Virtual", virtual, { size: 8, symbol: "circle-open", color: PALE });
-    return [[made, ...groups], { xaxis: axis(across), yaxis: axis(up), hovermode: "closest" }];
+    return [
+      [made, ...groups],
+      { xaxis: axis(across), yaxis: axis(up === view.target ? inUnit(up, view.unit) : up), hovermode: "closest" },
+    ];
   });
   const serving = view.versions.find((version) => version.serving);
   const use = serving?.virtual_samples

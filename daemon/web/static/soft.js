@@ -18,7 +18,7 @@ import {
 } from "./charts.js";
 import { millis, onClock, stamp } from "./clock.js";
 import { h } from "./dom.js";
-import { NONE, counted, duration, number, sentence, toDecimalsOf, whole } from "./format.js";
+import { NONE, counted, duration, inUnit, number, sentence, toDecimalsOf, whole } from "./format.js";
 import { badge, bar, button, card, note, nowrap, shortTable, table } from "./parts.js";
 
 const LAB_STYLES = {
@@ -93,7 +93,7 @@ function learningCard(view) {
     ],
     {
       xaxis: axis("", { type: "date" }),
-      yaxis: axis(view.unit ? `MAE (${view.unit})` : "MAE", { rangemode: "tozero" }),
+      yaxis: axis(inUnit("MAE", view.unit), { rangemode: "tozero" }),
       hovermode: "x",
     },
   ];
@@ -104,7 +104,7 @@ function rivalsCard({ unit, details: { rivals = [] } }) {
   if (!rivals.length) return false;
   const columns = [
     ["Method", (row) => (row.standing ? sentence(row.rival) : h("strong", "plantwatch"))],
-    [unit ? `MAE (${unit})` : "MAE", (row) => number(row.rival_error, 3), "number"],
+    [inUnit("MAE", unit), (row) => number(row.rival_error, 3), "number"],
     ["plantwatch is", (row) => STANDINGS[row.standing] ?? ""],
   ];
   const how = note(`On the same ${counted(rivals[0].count, "lab result")}. Level is a gap that chance could give.`);
@@ -118,7 +118,7 @@ function trialsCard(view, act) {
   const columns = [
     ["Version", (trial) => whole(trial.version)],
     ["Results", (trial) => whole(trial.count), "number"],
-    ["MAE", (trial) => number(trial.error, 3), "number"],
+    [inUnit("MAE", view.unit), (trial) => number(trial.error, 3), "number"],
     ["Serving", (trial) => number(trial.serving_error, 3), "number"],
     ["It is", (trial) => STANDINGS[trial.standing]],
     act && ["", approve, "end"],
@@ -146,11 +146,11 @@ function labsCard(view, ui, act) {
   return card("Lab results", {}, labs.length ? rows : note("None has arrived yet."));
 }
 
-function modesCard({ details: { modes = [] } }, ui) {
+function modesCard({ unit, details: { modes = [] } }, ui) {
   const columns = [
     ["Mode", ({ mode, current }) => [mode ?? NONE, current && h("span.quiet", " (now)")]],
     ["Samples", (mode) => whole(mode.samples), "number"],
-    ["MAE", (mode) => number(mode.error, 3), "number"],
+    [inUnit("MAE", unit), (mode) => number(mode.error, 3), "number"],
     ["Best rival", (mode) => number(mode.naive_error, 3), "number"],
   ];
   return modes.some(({ mode }) => mode != null) && card("Modes", {}, shortTable(ui, "modes", 5, columns, modes));
@@ -169,10 +169,10 @@ function inputsCard({ details: { inputs = [], skill, dead_tags: dead = [] } }, u
   return card("Inputs", { tools }, rows, dead.length > 0 && note(`Dead: ${dead.slice(0, 20).join(", ")}`));
 }
 
-function recipesCard({ details: { recipes = [] } }, ui) {
+function recipesCard({ unit, details: { recipes = [] } }, ui) {
   const columns = [
     ["Recipe", ({ name, serving }) => (serving ? h("strong", `${name} (serving)`) : name)],
-    ["RMSE on unseen results", (recipe) => number(recipe.error, 3), "number"],
+    [inUnit("RMSE on unseen results", unit), (recipe) => number(recipe.error, 3), "number"],
   ];
   return recipes.length > 0 && card("Recipes", {}, shortTable(ui, "recipes", 5, columns, recipes));
 }
