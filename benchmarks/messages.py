@@ -24,11 +24,11 @@ PARSERS: dict[str, Callable[[Any], object]] = {
 }
 
 
-def one_tag_messages(name: str) -> tuple[list[Message], list[Message]]:
+def one_tag_messages(name: str, scans: int = SCANS) -> tuple[list[Message], list[Message]]:
     """Those that come first, such as a birth, and then the readings."""
     rng, tags = np.random.default_rng(0), [f"TI{number:04}" for number in range(TAGS)]
     readings = [
-        (START + n * SECOND, place, round(rng.normal(50, 10), 4)) for n in range(SCANS) for place in range(TAGS)
+        (START + n * SECOND, place, round(rng.normal(50, 10), 4)) for n in range(scans) for place in range(TAGS)
     ]
     if name != "sparkplug":
         return [], [SENDERS[name]([(at, {tags[place]: value})])[0]._replace(stamp=at) for at, place, value in readings]

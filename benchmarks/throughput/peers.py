@@ -58,6 +58,40 @@ def confluent(brokers: str, run: str) -> None:
             producer.commit_transaction()
 
 
+def _parser(run: str) -> Callable[[bytes], object]:
+    if "sparkplug" not in run:
+        return json.loads
+    from plantwatch.connectors.formats._sparkplug_schema import Payload
+
+    return Payload.FromString
+
+
+def parse_default(brokers: str, run: str) -> None:
+    """It only consumes and parses, like `parse_fast`."""
+    from kafka import KafkaConsumer
+
+    reading = {"auto_offset_reset": "earliest", "enable_auto_commit": False, "max_poll_records": BATCH}
+    consumer, parse = KafkaConsumer(f"{run}.dcs", bootstrap_servers=brokers, group_id=run, **reading), _parser(run)
+    while True:
+        for records in consumer.poll(1000).values():
+            for record in records:
+                parse(record.value)
+            consumer.commit()
+
+
+def parse_fast(brokers: str, run: str) -> None:
+    from confluent_kafka import Consumer
+
+    reading = {"group.id": run, "auto.offset.reset": "earliest", "enable.auto.commit": False}
+    consumer, parse = Consumer({"bootstrap.servers": brokers, **reading}), _parser(run)
+    consumer.subscribe([f"{run}.dcs"])
+    while True:
+        if records := consumer.consume(BATCH, 1):
+            for record in records:
+                parse(record.value())
+            consumer.commit(asynchronous=False)
+
+
 def _river_model() -> Any:
     from river import linear_model, preprocessing
 
@@ -100,6 +134,4 @@ def _quix(brokers: str, run: str, predict: Callable[[dict[str, Any]], dict[str, 
 
 
 if __name__ == "__main__":
-    {peer.__name__: peer for peer in (kafka_python, confluent, quix_river, quix_river_fleet)}[sys.argv[1]](
-        *sys.argv[2:]
-    )
+    globals()[sys.argv[1]](*sys.argv[2:])

@@ -12,6 +12,21 @@ from plantwatch.connectors.errors import UserError
 from plantwatch.models.registry import PluginError, Registry
 
 COMMANDS = Registry[click.Command](f"{__name__}.commands", member="command")
+# The first line of each command's help, so that listing them loads none.
+SUMMARIES = {
+    "check": "Validate a config, try each connection, and hold it against what the sources contain.",
+    "demo": "Watch a simulated plant, fast-forwarded.",
+    "estimate": "Estimate a small table's empty target cells, with 90 % intervals.",
+    "init": "Draft a config from exports, spreadsheets or topics.",
+    "label": "Name a fault, clear a false alarm, shelve an alert or exclude a lab result.",
+    "models": "List the model that serves each monitor, or one monitor's versions.",
+    "publish": "Send each source's file to its topic, for trials.",
+    "read": "Print what is understood of a source, as one JSON line for each reading.",
+    "replay": "Run the monitors over history, as the plant would have seen them.",
+    "rollback": "Serve an earlier version of a monitor's model, and pin it.",
+    "run": "Run the monitors on Kafka, until SIGTERM or Ctrl-C.",
+    "simulate": "Make the demo plant's data, to try the other commands on.",
+}
 
 
 class _Commands(click.Group):
@@ -20,6 +35,10 @@ class _Commands(click.Group):
 
     def get_command(self, context: click.Context, name: str) -> click.Command | None:
         return COMMANDS.get(name)
+
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(SUMMARIES.items()))
 
     def invoke(self, context: click.Context) -> None:
         try:

@@ -44,7 +44,8 @@ class PrimaryInput:
         for record in records:
             stream = streams.get(record.asset)
             familiar = stream is not None and stream.count > 0 and record.values.keys() == stream.last_values.keys()
-            if not familiar and (stream := self._admit(record, stream, refuse)) is None:
+            known = familiar or (stream is not None and not record.whole and state.names.issuperset(record.values))
+            if not known and (stream := self._admit(record, stream, refuse)) is None:
                 continue
             assert stream is not None
             if record.withdrawn:

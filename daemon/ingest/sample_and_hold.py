@@ -65,23 +65,6 @@ class HeldTag:
     def heard(self) -> int:
         return max(self.time, self.confirmed)
 
-    def note_gap(self, gap: int, repeated: bool) -> None:
-        self.count += 1
-        if self.count % _RECENT == 0:
-            self.shortest_before, self.longest_before, self.shortest, self.longest = (
-                self.shortest,
-                self.longest,
-                gap,
-                gap,
-            )
-        elif gap < self.shortest:
-            self.shortest = gap
-        if gap > self.longest:
-            self.longest = gap
-        if repeated:
-            self.repeats += 1
-            self.longest_repeat = max(gap, self.longest_repeat)
-
     @property
     def longest_gap(self) -> int:
         return max(self.longest, self.longest_before)
@@ -156,32 +139,47 @@ class SampleAndHold:
         del self.waiting[:count]
 
     def take(self, record: Record, start: int, settings: SourceSettings) -> None:
-        time, tags, sender = record.time, self.tags, record.sender
+        """It runs for every reading of a long table, so each tag's habits are noted right here."""
+        time, tags, sender, silent, whole = record.time, self.tags, record.sender, self.silent, record.whole
+        lead, max_age = time - start if time > start else None, settings.max_age
         self.senders[sender] = max(time, self.senders.get(sender, 0))
         for name, value in record.values.items():
             tag = tags.get(name)
             if tag is None:
-                tag = tags[name] = HeldTag(value, time, time, lead=time - start if time > start else None)
-                tag.confirmed = self.first_heard.pop(name, 0)
+                tag = tags[name] = HeldTag(value, time, time, lead=lead, confirmed=self.first_heard.pop(name, 0))
                 tag.is_angle = name in settings.angle_tags if settings.angles else False
-            elif time < tag.time:
+            elif (gap := time - tag.time) < 0:
                 continue
-            elif time > tag.time:
+            elif gap:
                 if tag.lead is not None:
-                    tag.weigh(tag.value, time - tag.time)
-                elif time > start:
-                    lapsed = name in self.silent or tag.is_stale(time, settings.max_age)
-                    tag.lead, tag.opening = time - start, None if lapsed else tag.value
-                if name in self.silent and tag.count > _STREAMING_AFTER:
+                    tag.weigh(tag.value, gap)
+                elif lead:
+                    lapsed = (gap > tag.longest or max_age) and (name in silent or tag.is_stale(time, max_age))
+                    tag.lead, tag.opening = lead, None if lapsed else tag.value
+                if silent and name in silent and tag.count > _STREAMING_AFTER:
                     # An outage is no habit. Twice the longest gap is, so a tag that does rest is soon known for it.
-                    tag.first_time += time - tag.time
-                    tag.note_gap(min(time - tag.time, 2 * tag.longest_gap), repeated=False)
-                else:
-                    tag.note_gap(time - tag.time, record.whole or (value is not None and value == tag.value))
-                self.silent.discard(name)
+                    tag.first_time += gap
+                    gap = min(gap, 2 * tag.longest_gap)
+                elif whole or (value == tag.value and value is not None):
+                    tag.repeats += 1
+                    tag.longest_repeat = max(gap, tag.longest_repeat)
+                tag.count += 1
+                if not tag.count % _RECENT:
+                    tag.shortest_before, tag.longest_before, tag.shortest, tag.longest = (
+                        tag.shortest,
+                        tag.longest,
+                        gap,
+                        gap,
+                    )
+                if gap < tag.shortest:
+                    tag.shortest = gap
+                if gap > tag.longest:
+                    tag.longest = gap
             tag.value, tag.time, tag.sender = value, time, sender
             if value is not None:
                 tag.good_time = time
+        if silent:
+            silent.difference_update(name for name in record.values if tags[name].time == time)
 
     def confirm(self, name: str, time: int) -> None:
         """A tag's reading has come again under its old time, so it still holds at `time`."""
@@ -218,17 +216,21 @@ class SampleAndHold:
         self.take_until(end, start, settings)
         self.closed, max_age, averaged = end, settings.max_age, settings.aggregate == "mean" and start < end
         silent = self.silent = self._silent_tags(end) if max_age is None else set()
-        values, latest = {}, {}
+        latest = {name: tag.value for name, tag in self.tags.items()}
+        # A tag that has never come faster than this is read once a step, and so its mean is its reading.
+        means, once_a_step = {}, 2 * (end - start) // 3
         for name, tag in self.tags.items():
-            latest[name] = value = (
-                None if tag.time < end and (name in silent or tag.is_stale(end, max_age)) else tag.value
-            )
+            if tag.time < end and (max_age or silent or tag.repeats) and (name in silent or tag.is_stale(end, max_age)):
+                latest[name] = None
+                if tag.lead is not None and averaged:
+                    means[name] = tag.value
             if tag.lead is not None:
-                if averaged:
-                    value = tag.mean(start, end)
-                tag.lead, tag.opening, tag.area, tag.covered = None, None, 0.0, 0
-            values[name] = value
-        return AlignedRow(end, values, latest)
+                if tag.covered or tag.shortest <= once_a_step or tag.shortest_before <= once_a_step:
+                    if averaged:
+                        means[name] = tag.mean(start, end)
+                    tag.area, tag.covered = 0.0, 0
+                tag.lead = None
+        return AlignedRow(end, latest | means if means else latest, latest)
 
     def thin(self) -> None:
         """Halve what waits by joining neighbours. A reading then counts as later than it was, never as earlier."""

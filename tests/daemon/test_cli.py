@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from plantwatch.daemon.cli import COMMANDS, SUMMARIES
 from tests.support.programs import free_port
 
 
@@ -37,3 +38,7 @@ sys.exit(" ".join({{"torch", "sklearn", "lightgbm", "pandas"}} & sys.modules.key
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
+
+
+def test_the_list_of_commands_agrees_with_their_own_help():
+    assert {name: command.get_short_help_str(200) for name, command in COMMANDS.items()} == SUMMARIES
