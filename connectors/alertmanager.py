@@ -26,7 +26,7 @@ from plantwatch.connectors.https import trust
 log = logging.getLogger(__name__)
 
 LIFETIME_RESENDS = 5  # an alert outlives this many missed sends, and its clearing is repeated for as long
-MISSED_RESENDS = 6  # for which a missed episode fires: past Alertmanager's default `group_interval` of five minutes
+MISSED_RESENDS = 11  # for which a missed episode fires: past a `group_interval` of ten minutes
 MOST_IN_A_REQUEST = 500
 MOST_REMEMBERED = 100_000  # ids
 

@@ -20,6 +20,7 @@ class Format(ABC):
 
     binary: ClassVar[bool] = False  # so a file cannot hold one message a line
     needs_start: ClassVar[bool] = False  # its later messages cannot be read without earlier ones, of any partition
+    omits_bad_readings: ClassVar[bool] = False  # its senders may leave a bad tag out, rather than mark it
     reads_tombstones: ClassVar[bool] = False  # messages with no value, which the others never see
 
     def __init__(self, layout: Layout, memory: dict[str, Any]) -> None:

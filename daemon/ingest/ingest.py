@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias, cast
 
-from plantwatch.connectors.formats import Decoder, open_decoder, open_resolver
+from plantwatch.connectors.formats import FORMATS, Decoder, open_decoder, open_resolver
 from plantwatch.connectors.records import Message, Record, Rejected, Unavailable
 from plantwatch.daemon.ingest import merge
 from plantwatch.daemon.ingest.clocks import YEAR, Verdicts, absurd
@@ -232,7 +232,7 @@ class Ingest:
         for key, queue in self._row_queues.items():
             source = self._sources[key[0]]
             # A format that has births may send them, and the data that they explain, on different partitions.
-            together = key[0] in self.state.spread or not source.has_assets or source.format == "sparkplug"
+            together = key[0] in self.state.spread or not source.has_assets or FORMATS[source.format].needs_start
             groups.setdefault(None if key[0] in self._joined else key[0] if together else key, {})[key] = queue
         return list(groups.values())
 

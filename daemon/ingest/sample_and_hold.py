@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from typing import NamedTuple
 
+from plantwatch.connectors.formats import FORMATS
 from plantwatch.connectors.records import Record, Value
 from plantwatch.daemon.settings.source import SourceSettings
 from plantwatch.models.stored import stored
@@ -15,6 +16,7 @@ _RECENT = 16  # readings in each of the two windows that a tag's shortest and lo
 _POLLED_AFTER = 3  # repeats of an unchanged value
 _MISSED_POLLS = 5
 _STREAMING_AFTER = 20  # readings
+_NOISY_AFTER = 50  # readings
 _MISSED_SCANS = 3
 _NEVER = 1 << 62
 
@@ -80,6 +82,11 @@ class HeldTag:
             return False
         scan = min(self.shortest, self.shortest_before)
         return self.longest_gap <= 3 * scan and self.time - self.first_time <= 3 * scan * self.count
+
+    @property
+    def is_noisy(self) -> bool:
+        """Whether a streaming tag has long been so, and has not stopped at a round number as a limit would be."""
+        return self.count >= _NOISY_AFTER and isinstance(self.value, float) and not self.value.is_integer()
 
     def is_stale(self, time: int, max_age: int | None) -> bool:
         if max_age is not None:
@@ -191,23 +198,29 @@ class SampleAndHold:
         self.senders = {tag.sender: self.senders.get(tag.sender, 0) for tag in self.tags.values()}
         self.silent.difference_update(names)
 
-    def _silent_tags(self, end: int) -> set[str]:
+    def _silent_tags(self, end: int, settings: SourceSettings) -> set[str]:
         """The tags whose senders have been cut off, as opposed to those that merely have not changed.
 
         A streaming tag that is overdue may have come to rest, as at zero or at a valve's limit. It has been cut off if
-        its sender has sent nothing else since, or if another stopped in the same scan.
+        its sender has sent nothing else since, if another stopped in the same scan, or if its sender would have
+        repeated a value at rest.
         """
         overdue = sorted(
             (tag.heard, tag.longest_gap, name)
             for name, tag in self.tags.items()
             if tag.lead is None and tag.value and end - tag.heard > _MISSED_SCANS * tag.longest_gap and tag.is_streaming
         )
-        silent, senders = set(), set()
+        if not overdue:
+            return set()
+        silent, senders, polling = set(), set(), {tag.sender for tag in self.tags.values() if tag.is_polled}
+        omits = FORMATS[settings.format].omits_bad_readings
         for place, (heard, scan, name) in enumerate(overdue):
             sender, near = self.tags[name].sender, overdue[max(place - 1, 0) : place + 2]
             if self.senders.get(sender, 0) <= heard + scan:
                 senders.add(sender)
-            elif sum(abs(other[0] - heard) <= scan for other in near) > 1:
+            elif sum(abs(other[0] - heard) <= scan for other in near) > 1 or (
+                end - heard > _MISSED_POLLS * scan and (sender in polling or (omits and self.tags[name].is_noisy))
+            ):
                 silent.add(name)
         return silent | {name for name, tag in self.tags.items() if tag.sender in senders} if senders else silent
 
@@ -215,7 +228,7 @@ class SampleAndHold:
         """Close the step (start, end]."""
         self.take_until(end, start, settings)
         self.closed, max_age, averaged = end, settings.max_age, settings.aggregate == "mean" and start < end
-        silent = self.silent = self._silent_tags(end) if max_age is None else set()
+        silent = self.silent = self._silent_tags(end, settings) if max_age is None else set()
         latest = {name: tag.value for name, tag in self.tags.items()}
         # A tag that has never come faster than this is read once a step, and so its mean is its reading.
         means, once_a_step = {}, 2 * (end - start) // 3

@@ -56,6 +56,14 @@ groups:
 
   - name: plantwatch-sources
     rules:
+      - alert: PlantwatchSenderTrouble
+        expr: plantwatch_problems{kind=~"sender_clock|late_sender|silent_sender"} > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: 'plantwatch at {{ $labels.instance }} reports a {{ $labels.kind | reReplaceAll "_" " " }} problem.'
+          advice: Its status page and /readyz name the sender. Check that gateway's connection and clock.
+
       # The daemon judges silence, as it knows each source's period.
       - alert: PlantwatchSourceSilent
         expr: plantwatch_problems{kind="silent_source"} > 0

@@ -91,6 +91,7 @@ tests:
       - {series: 'plantwatch_ready{instance="well"}', values: 1x17 0 0 0 1x9}
       - {series: 'plantwatch_problems{instance="a", kind="silent_source"}', values: 1x30}
       - {series: 'plantwatch_problems{instance="a", kind="state_folder"}', values: 1x30}
+      - {series: 'plantwatch_problems{instance="a", kind="silent_sender"}', values: 1x30}
       - {series: 'plantwatch_problems{instance="a", kind="alertmanager"}', values: 0x30}
       - {series: 'plantwatch_shards{job="p", instance="a"}', values: 0x30}
       - {series: 'plantwatch_shards{job="well", instance="standby"}', values: 0x30}
@@ -119,6 +120,13 @@ tests:
             exp_annotations:
               summary: plantwatch at a has trouble with its state folder.
               advice: Predictions go on. Its status page and /readyz name the cause.
+      - eval_time: 20m
+        alertname: PlantwatchSenderTrouble
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, kind: silent_sender}
+            exp_annotations:
+              summary: plantwatch at a reports a silent sender problem.
+              advice: Its status page and /readyz name the sender. Check that gateway's connection and clock.
       - eval_time: 20m
         alertname: PlantwatchNobodyServes
         exp_alerts:

@@ -3,6 +3,7 @@
 import re
 import shlex
 import subprocess
+import sys
 import tomllib
 from pathlib import Path
 from typing import get_args
@@ -99,3 +100,9 @@ def test_every_metric_is_documented():
     names = {f.name.removeprefix("plantwatch_") + ("_total" if f.type == "counter" else "") for f in families}
     assert names > GAUGES.keys()
     assert [name for name in sorted(names) if f"`{name}`" not in (ROOT / "docs" / "outputs.md").read_text()] == []
+
+
+def test_the_python_pages_examples_run(tmp_path):
+    examples = re.findall(r"^```python\n(.*?)^```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL | re.MULTILINE)
+    subprocess.run([sys.executable, "-c", "\n".join(examples)], cwd=tmp_path, check=True, capture_output=True)
+    assert (tmp_path / "report.html").exists()

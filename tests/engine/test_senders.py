@@ -181,3 +181,14 @@ def test_rows_learn_to_wait_for_a_sender_that_is_steadily_late(by_tag, lateness)
             rejected = plant.rejected()
     assert plant.rejected() == rejected and fresh(plant.rows(), TAGS[:6], 200, 1)
     assert lateness < 20 or "far" in plant.problems()["late_sender"]
+
+
+@pytest.mark.parametrize(
+    ("last", "held"), [(81.4, None), (100.0, 100), (0.0, 0)], ids=["left out", "at a limit", "at zero"]
+)
+def test_a_noisy_tag_that_telegraf_stops_sending_is_missing_unless_it_has_come_to_rest(by_tag, last, held):
+    plant = Live(by_tag)
+    for second in plant.seconds(100):
+        plant.send(*(telegraf(plant.now, tag, noisy(second)) for tag in TAGS[:2]))
+        plant.send(*[telegraf(plant.now, "valve", last if second == 60 else noisy(second))] * (second <= 60))
+    assert {readings.get("valve") for second, readings in plant.rows().items() if second > 66} == {held}
