@@ -18,10 +18,11 @@ _MEMORY_DAYS = 25
 _TIMES = 12  # parts of the day
 _MOVES = (-1, 0, 1)  # edges between sizes of the expected move, in mean absolute moves
 _CONTEXTS = _TIMES + len(_MOVES) + 1
-_CONTEXT_SHARE = 0.5  # of the evidence behind a context's weights; the rest is that of all contexts
+_CONTEXT_SHARE = 0.65  # of the evidence behind a context's weights; the rest is that of all contexts
 _CONTEXT_POWER = 0.7  # a slot's two contexts overlap, so each moves the weights less than it would alone
 _CORNER = 0.2  # mean absolute errors, below which a miss counts by its square
 _OPENING = 0.02  # of the weight is spread evenly before the mix is sought, so that a poor expert can still enter
+_OVERLAP = 0.7  # a lead of n slots has one independent miss in n to this power
 _ROUNDS = 5
 _TINY = 1e-30
 
@@ -36,7 +37,6 @@ class Blend:
 
     per_day: int
     leads: Ints
-    priors: Floats  # [expert]: the weights with no evidence
     pending: DelayLine  # each opinion, the blend, and the two contexts
     misses: Floats  # [(the expert's, the backbone's, their count), lead, expert]: sums of absolute misses
     products: Floats  # [lead, context, expert, expert]: sums of products of misses, weighted as in Huber's loss
@@ -46,12 +46,11 @@ class Blend:
     usual: Floats  # [(the backbone's miss, the expected move), lead]: their mean sizes at the last review
 
     @classmethod
-    def start(cls, per_day: int, leads: Ints, priors: Floats) -> "Blend":
-        count, experts = len(leads), len(priors)
+    def start(cls, per_day: int, leads: Ints, experts: int) -> "Blend":
+        count = len(leads)
         blend = cls(
             per_day,
             leads,
-            priors,
             DelayLine.start(leads, experts + 3),
             np.zeros((3, count, experts)),
             np.zeros((count, _CONTEXTS, experts, experts)),
@@ -105,11 +104,11 @@ class Blend:
         ratios = (own + doubt) / (backbone + doubt)
         # Misses at a long lead overlap, so a difference between experts says less there.
         reach = np.minimum(self.leads / self.per_day, 1)[:, None]
-        alone = self.priors * (ratios.min(axis=1, keepdims=True) / ratios) ** (15 - 8 * reach**0.25)
-        alone[:, :1] *= 1 + 3 * reach  # the backbone is itself a blend of many
-        alone = (1 - _OPENING) * alone / alone.sum(axis=1, keepdims=True) + _OPENING * self.priors / self.priors.sum()
+        alone = (ratios.min(axis=1, keepdims=True) / ratios) ** (15 - 8 * reach**0.25)
+        alone[:, :1] *= 1 + reach  # the backbone is itself a blend of many
+        alone = (1 - _OPENING) * alone / alone.sum(axis=1, keepdims=True) + _OPENING / alone.shape[1]
 
-        products = self.products / self.leads[:, None, None, None] ** 0.7
+        products = self.products / self.leads[:, None, None, None] ** _OVERLAP
         overall = products[:, _TIMES:].sum(axis=1, keepdims=True)
         siblings = np.where(np.arange(_CONTEXTS) < _TIMES, min(_TIMES, self.per_day), _CONTEXTS - _TIMES)[:, None, None]
         by_context = (1 - _CONTEXT_SHARE) * overall + _CONTEXT_SHARE * siblings * products

@@ -17,7 +17,6 @@ from plantwatch.models.stored import stored
 
 BACKBONE = "smoothing"
 PRETRAINED = "pretrained"
-_RULE_PRIOR = 0.7  # of a fitted expert's weight
 
 
 @dataclass(frozen=True)
@@ -127,7 +126,7 @@ class Forecaster:
     @classmethod
     def start(cls, per_day: int, leads: Ints, experts: tuple[str, ...] = ()) -> "Forecaster":
         names, history = (BACKBONE, *experts), LoadHistory.empty(len(leads))
-        parts = Smoothers.start(per_day, leads), new_blend(per_day, leads, names), Bands.start(per_day, leads)
+        parts = Smoothers.start(per_day, leads), Blend.start(per_day, leads, len(names)), Bands.start(per_day, leads)
         return cls(per_day, leads, names, history, MeterScreen(per_day), *parts)
 
     def set_experts(self, experts: tuple[str, ...]) -> bool:
@@ -135,7 +134,7 @@ class Forecaster:
         if experts == self.names[1:]:
             return False
         before, misses, self.names = self.names, self.blend.misses, (BACKBONE, *experts)
-        self.blend = new_blend(self.per_day, self.leads, self.names)
+        self.blend = Blend.start(self.per_day, self.leads, len(self.names))
         for index, name in enumerate(self.names):
             if name in before:
                 self.blend.misses[..., index] = misses[..., before.index(name)]
@@ -303,10 +302,6 @@ class Forecaster:
         *sides, share = _between(np.sqrt(points), np.sqrt(leads))
         near, far = (bands.margins(side, bands.scales(issued.lately, side, hours), _spans(issued)) for side in sides)
         return self._banded(issued, values, points, near + share * (far - near))
-
-
-def new_blend(per_day: int, leads: Ints, names: tuple[str, ...]) -> Blend:
-    return Blend.start(per_day, leads, np.array([_RULE_PRIOR if name in RULES else 1 for name in names], float))
 
 
 def _spans(issued: Issued) -> Floats:

@@ -12,9 +12,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from plantwatch.models.forecast.bands import Bands
+from plantwatch.models.forecast.blend import Blend
 from plantwatch.models.forecast.demand import BillingPeriod, Demand
 from plantwatch.models.forecast.fitting import FitNotes, panel_result
-from plantwatch.models.forecast.forecaster import Forecaster, Issued, new_blend
+from plantwatch.models.forecast.forecaster import Forecaster, Issued
 from plantwatch.models.forecast.other_tags import TagTrial
 from plantwatch.models.forecast.peaks import Watch
 from plantwatch.models.forecast.recurrent.network import RecurrentNetwork
@@ -45,7 +46,7 @@ def _state(old: SimpleNamespace) -> ForecastState:
 
 @migrates("load_forecaster", from_format=1)
 def _forecaster(old: SimpleNamespace) -> Forecaster:
-    blend, last = new_blend(old.per_day, old.leads, old.names), None
+    blend, last = Blend.start(old.per_day, old.leads, len(old.names)), None
     blend.misses = old.blend.misses
     blend.review(0)
     if old.last:

@@ -31,9 +31,9 @@ from plantwatch.models.rows import Answers, Rows
 from plantwatch.models.versions import FitResult
 
 _FIRST_FIT_DAYS = 1.8  # of good readings
-_WAIT = 1 / 5  # days between fits for each day of history, as each day matters while there are few
+_WAIT = 1 / 7  # days between fits for each day of history, as each day matters while there are few
 _DRIFT = 2.0  # times the usual error
-_ON_SCHEDULE, _FOR_PRETRAINED = "on schedule", "for the pretrained model"
+_ON_SCHEDULE, _ON_DRIFT, _FOR_PRETRAINED = "on schedule", "as errors had grown", "for the pretrained model"
 
 
 class _Gridded(NamedTuple):
@@ -161,7 +161,7 @@ class ForecastModel(OnlineModel[ForecastOptions, ForecastState, WeatherForecast]
                 forecaster.history = state.trial.choose(forecaster.history, forecaster.leads)
             days = self.days(1 - len(forecaster.history), int(forecaster.leads[-1]))
             series = Series(forecaster.history, days, forecaster.per_day, self.plan.fitted_leads)
-            experts = schedule.selection(forecaster, options, self.fitted, routine=cause == _ON_SCHEDULE)
+            experts = schedule.selection(forecaster, options, self.fitted, routine=cause in (_ON_SCHEDULE, _ON_DRIFT))
             panel = PanelRequest(cause or "on request", forecaster.slots, series, experts, self.fitted)
         return partial(run_job, state.generation, panel, asked) if panel or asked else None
 
@@ -347,7 +347,7 @@ class ForecastModel(OnlineModel[ForecastOptions, ForecastState, WeatherForecast]
         days = forecaster.screen.readings / per_day
         if self.options.fitted_experts and days >= _FIRST_FIT_DAYS and retrain.new_samples >= per_day / 2:
             if forecaster.bands.growth > _DRIFT and retrain.step - retrain.fitted_step >= 2:
-                self._request_fit("as errors had grown")
+                self._request_fit(_ON_DRIFT)
             elif retrain.has_waited(self._retraining, int(days)):
                 self._request_fit(_ON_SCHEDULE)
 

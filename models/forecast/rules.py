@@ -10,7 +10,7 @@ import numpy as np
 from plantwatch.models.arrays import Floats
 from plantwatch.models.forecast.averages import weighted_mean, weighted_median
 from plantwatch.models.forecast.lookback import Lookback
-from plantwatch.models.forecast.series import Series
+from plantwatch.models.forecast.series import Series, slots_in
 
 _BACK = np.arange(1, 71)  # days
 
@@ -33,14 +33,16 @@ _PROFILES = {
     "typical_fortnight": DayWeights(30, 1e-3, 50, 4, median=True),
 }
 _BY_AGE = [0.5 ** (_BACK / p.half_life) * np.where(_BACK % 14, 1, p.same_fortnight) for p in _PROFILES.values()]
-RULES = ("last_reading", "last_day_mean", "day_earlier", "week_earlier", *_PROFILES)
+RULES = ("last_reading", "last_day_mean", "day_earlier", "week_earlier", *_PROFILES, "typical_day_moved")
+_LASTING_HOURS = 3  # a departure from the usual load that has held for this long is expected to stay
 
 
 def rule_forecasts(series: Series, first: int) -> dict[str, Floats]:
     """Each rule's [slot, lead] for the slots from `first` on; NaN where it has nothing to go by."""
     load, days, slots = series.history.load, series.days, np.arange(first, len(series.history))
     shape, nothing = (len(slots), len(series.leads)), np.full(len(slots) * len(series.leads), np.nan)
-    lookback = Lookback(series, slots, [series.per_day])
+    lasting = slots_in(_LASTING_HOURS, series.per_day)
+    lookback = Lookback(series, slots, [series.per_day, lasting])
     day_mean = np.where(slots >= series.per_day, lookback.mean(load[lookback.points], series.per_day), np.nan)
     said = {"last_reading": load[slots].repeat(shape[1]), "last_day_mean": day_mean.repeat(shape[1])}
 
@@ -61,6 +63,8 @@ def rule_forecasts(series: Series, first: int) -> dict[str, Floats]:
             known * by_age * np.where(same_weekday, profile.same_weekday, np.where(same_sort, 1, profile.other_sort))
         )
         said[name] = (weighted_median if profile.median else weighted_mean)(loads, weights, nothing)
+    departure = lookback.mean(load[lookback.points] - series.history.usual[lookback.points], lasting)
+    said["typical_day_moved"] = said["typical_day"] + departure.repeat(shape[1])
     # These take a holiday for any other day.
     for name in ("last_day_mean", "recent_days"):
         said[name] = np.where(days.special[targets], np.nan, said[name])

@@ -18,8 +18,11 @@ _IDLE_SHARE = 0.02  # an expert with less weight than this at every lead is idle
 _IDLE_WAIT = 2  # times the usual wait, for an idle expert
 _IDLE_HOURS = 4  # between the forecasts of an idle pretrained model
 _PRETRAINED_HOURS = 6  # for which one pretrained forecast can serve
-# The share of the history that must be new before a routine fit takes in one of the costly experts.
-_RENEWAL = {"similar_days": 0.2, "kmeans_rnn": 0.25, "trees": 0.25, ENLARGED: 0.25}
+# With four weeks of history: the days between routine fits of each costly expert. A new day matters less the more
+# there have been, while a fit costs more, so the wait grows faster than the history.
+_WAIT_DAYS = {"similar_days": 4, "kmeans_rnn": 5, "trees": 5, ENLARGED: 5}
+_WAIT_GROWTH = 1.5
+_FULL_DAYS = 84  # of history, beyond which the wait grows no further
 
 
 @stored("load_schedule")
@@ -49,14 +52,13 @@ class ForecastSchedule:
             if days > YOUNG_DAYS:
                 self.retired |= bool(shares[ENLARGED].mean() <= shares["trees"].mean()) or days > 2 * YOUNG_DAYS
             names = [name for name in names if name != ENLARGED or not self.retired]
-        resting = []
+        resting, growth = (
+            [],
+            (min(len(forecaster.history) / forecaster.per_day, _FULL_DAYS) / YOUNG_DAYS) ** _WAIT_GROWTH,
+        )
         for name in names if routine else ():
-            wait = (
-                _RENEWAL.get(name, 0)
-                * len(forecaster.history)
-                * (_IDLE_WAIT if 0 < shares[name].max() < _IDLE_SHARE else 1)
-            )
-            if name in self.fitted and forecaster.slots - self.fitted[name] < wait:
+            wait = _WAIT_DAYS.get(name, 0) * growth * (_IDLE_WAIT if 0 < shares[name].max() < _IDLE_SHARE else 1)
+            if name in self.fitted and forecaster.slots - self.fitted[name] < wait * forecaster.per_day:
                 resting.append(name)
         return ExpertSelection(tuple(names), tuple(resting))
 

@@ -13,7 +13,7 @@ from tests.forecast.meters import forecast, misses, site_load
 
 def blended(errors, days=20):
     """The blend's misses on its last days, of experts that miss a load of zero by [hour, expert] `errors()`."""
-    blend, made = Blend.start(24, np.array([1]), np.ones(errors().shape[1])), []
+    blend, made = Blend.start(24, np.array([1]), errors().shape[1]), []
     for day in range(days):
         made.append(
             blend.take(24 * day, errors()[:, None], np.zeros(24), np.ones(24, bool), np.arange(24)[:, None] / 24)

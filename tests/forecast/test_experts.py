@@ -119,7 +119,7 @@ def lineup_with(young, schedule, days=4, routine=True, **weights):
 
 
 def test_a_costly_expert_waits_for_enough_new_history_and_longer_if_it_has_no_weight(young):
-    schedule = ForecastSchedule(fitted={"linear": 90, "kmeans_rnn": 90, "trees": 60})
+    schedule = ForecastSchedule(fitted={"linear": 90, "kmeans_rnn": 90, "trees": 85})
     assert lineup_with(young, schedule).resting == ("kmeans_rnn",)
     assert lineup_with(young, schedule, trees=0.01).resting == ("kmeans_rnn", "trees")
     assert lineup_with(young, schedule, routine=False).resting == ()
