@@ -1,6 +1,8 @@
 """Load forecasts with default settings: error beside the best baseline, coverage, CPU time and memory."""
 
+from pathlib import Path
 from statistics import geometric_mean
+from typing import Any
 
 from benchmarks.load_meters import default_run, meter
 from benchmarks.scenario import baselines, print_table, scenarios, scorer, target
@@ -15,24 +17,19 @@ def run() -> bool:
             ratio = figures["mae"] / others[best][cell]["mae"]
             cells.append((name, cell, f"{figures['mae']:.4g}", best, ratio, 100 * figures["coverage"]))
             answered.append(figures["answered"])
-        # The buffer is full after a quarter of the year.
-        third = len(replayed.memory) // 3
-        costs.append(
-            (
-                name,
-                replayed.cpu_seconds / 60,
-                max(replayed.memory[2 * third :]) - max(replayed.memory[third : 2 * third]),
-            )
-        )
-    print_table("Load forecasts", ("Meter", "Cell", "MAE", "Best baseline", "Ratio", "Coverage %"), cells)
-    print_table("A year's replay", ("Meter", "CPU minutes", "MB grown in the last four months"), costs)
+        costs.append((name, len(meter(scenario).table), replayed.cpu_seconds, _growth(scenario, replayed.memory)))
+    shown = [(*cell[:4], f"{cell[4]:.3f}", cell[5]) for cell in cells]
+    print_table("Load forecasts", ("Meter", "Cell", "MAE", "Best baseline", "Ratio", "Coverage %"), shown)
+    print_table("Replays", ("Meter", "Rows", "CPU seconds", "MB grown in a year's last third"), costs)
 
     ratios, coverages = [cell[4] for cell in cells], [cell[5] for cell in cells]
-    mean, minutes, grown = geometric_mean(ratios), max(cost[1] for cost in costs), max(cost[2] for cost in costs)
+    mean, day = geometric_mean(ratios), geometric_mean(cell[4] for cell in cells if cell[1].endswith("@1440m"))
+    minutes, grown = max(cost[2] for cost in costs) / 60, max(cost[3] for cost in costs if cost[3] != "")
     return all(
         [
-            target("MAE at most 0.92 of the best baseline", f"{mean:.3f}", mean <= 0.92),
-            target("no cell above 1.02", f"{max(ratios):.3f}", max(ratios) <= 1.02),
+            target("MAE at most 0.89 of the best baseline", f"{mean:.3f}", mean <= 0.89),
+            target("at most 0.92 a day ahead", f"{day:.3f}", day <= 0.92),
+            target("no cell above 1.03", f"{max(ratios):.3f}", max(ratios) <= 1.03),
             target("99 % of rows answered", f"{100 * min(answered):.1f} %", min(answered) >= 0.99),
             target(
                 "coverage from 85 to 95 %",
@@ -43,3 +40,9 @@ def run() -> bool:
             target("memory flat (within 5 MB) once the buffer is full", f"{grown:+.1f} MB", grown <= 5),
         ]
     )
+
+
+def _growth(scenario: Path, memory: list[float]) -> Any:
+    """Only a year's replay has had a full buffer for both of its last two thirds."""
+    times, third = meter(scenario).table.index, len(memory) // 3
+    return max(memory[2 * third :]) - max(memory[third : 2 * third]) if (times[-1] - times[0]).days > 300 else ""

@@ -23,7 +23,7 @@ def run() -> bool:
         horizons = after.index.get_level_values("target_time") - after.index.get_level_values("time")
         rise = after.groupby(horizons).mean() / before[after.index].groupby(horizons).mean() - 1
         rows.append((one.name, *(100 * rise).tolist()))
-    print_table(f"Rise in MAE, %, over the first {DAYS} days", ("Meter", "One step", "1 h", "24 h"), rows)
+    print_table(f"Rise in MAE, %, over the first {DAYS} days", ("Meter", "One step", "Hours", "24 h"), rows)
     worst = max(rise for row in rows for rise in row[1:])
     return target("MAE elsewhere rises by at most 10 %", f"{worst:.1f} %", worst <= 10)
 

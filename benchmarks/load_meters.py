@@ -34,6 +34,7 @@ class Meter:
 @dataclass(frozen=True)
 class Run:
     predictions: pd.DataFrame
+    alerts: pd.DataFrame
     cpu_seconds: float
     memory: list[float]  # MB resident in the serving process, after each batch
 
@@ -62,7 +63,8 @@ def run_meter(meter: Meter, table: pd.DataFrame | None = None, settings: Mapping
         spent = cpu_seconds() - started
         if set(replayed.fits) - {"ok"}:
             raise RuntimeError(f"fits failed on {meter.name}: {dict(replayed.fits)}")
-        return Run(scorer().read_predictions(out / "predictions.jsonl"), spent, memory)
+        predictions, alerts = (scorer().read_predictions(out / f"{name}.jsonl") for name in ("predictions", "alerts"))
+        return Run(predictions, alerts, spent, memory)
 
 
 @cache

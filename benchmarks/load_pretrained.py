@@ -24,7 +24,7 @@ def run() -> bool:
         )
         print(*rows[-1], file=sys.stderr, flush=True)  # each meter takes minutes
     shown = [(name, *(f"{ratio:.3f}" for ratio in ratios)) for name, *ratios in rows]
-    print_table("MAE with Chronos-2 as a ratio to without, days 9 to 28", ("Meter", "One step", "1 h", "24 h"), shown)
+    print_table("MAE with Chronos-2 as a ratio to without, days 9 to 28", ("Meter", "One step", "Hours", "24 h"), shown)
     beyond, worst = geometric_mean([r for row in rows for r in row[2:]]), max(r for row in rows for r in row[1:])
     return all(
         [
