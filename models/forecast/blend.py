@@ -62,13 +62,15 @@ class Blend:
         blend.review(0)
         return blend
 
-    def take(self, first: int, opinions: Floats, loads: Floats, good: Mask, turns: Floats) -> Floats:
+    def take(
+        self, first: int, opinions: Floats, loads: Floats, good: Mask, turns: Floats, muted: Mask | bool = False
+    ) -> Floats:
         """Blend [slot, lead, expert] opinions, of which any but the first may be NaN, and judge those now due.
 
-        `turns` are the targets' times of day, from 0 to 1.
+        `turns` are the targets' times of day, from 0 to 1. A `muted` opinion is judged, but has no say.
         """
         present, leads = opinions == opinions, np.arange(len(self.leads))
-        known, weights = np.where(present, opinions, 0), self.weights * present
+        known, weights = np.where(present, opinions, 0), self.weights * (present & ~np.asarray(muted))
         moves = (weights * known).sum(axis=2) / weights.sum(axis=2) - loads[:, None]
         times = (turns * _TIMES).astype(int)
         # The small shift keeps a move of exactly nothing from changing sides by rounding.

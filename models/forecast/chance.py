@@ -55,15 +55,14 @@ class CrossingChance:
         window, per_day, count = self.window, self.per_day, len(levels)
         known = np.concatenate([np.full(window - 1 - len(self.levels), np.nan), self.levels, levels], dtype=np.float32)
         highest = np.concatenate([self.highest, np.fmax.reduce(sliding_window_view(known, window), axis=1)])
-        self.levels, self.highest = known[count:], highest[-(len(_EARLIER_DAYS) + 1) * per_day :]
+        kept_slots = (len(_EARLIER_DAYS) + 1) * per_day
+        self.levels, self.highest = known[count:], highest[-kept_slots:]
 
-        def ago(slots: np.ndarray) -> Floats:
-            places = np.arange(len(highest) - count, len(highest))[:, None] - slots
-            return np.where(places >= 0, highest[np.maximum(places, 0)], np.nan)
-
+        # [slot, slots before it], as a view
+        ago = sliding_window_view(np.pad(highest, (kept_slots, 0), constant_values=np.nan), kept_slots)[-count:, ::-1]
         forecast, bound = np.fmax.reduce(coming, axis=2).T
-        second = -np.sort(-ago(_EARLIER_DAYS * per_day - window), axis=1)[:, 1]
-        past = np.column_stack([highest[-count:], second, np.fmax.reduce(ago(np.arange(0, per_day, window)), axis=1)])
+        second = -np.sort(-ago[:, _EARLIER_DAYS * per_day - window], axis=1)[:, 1]
+        past = np.column_stack([highest[-count:], second, np.fmax.reduce(ago[:, :per_day:window], axis=1)])
         signs = np.column_stack([forecast, bound, np.where(past == past, past, forecast[:, None])])
 
         slots, self.slots = self.slots + np.arange(count), self.slots + count

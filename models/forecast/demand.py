@@ -81,9 +81,13 @@ class Demand:
         intervals, periods, charged = (part[: len(loads) + 1].tolist() for part in vars(tariff).values())
         peak = self.peak
         for slot, load in enumerate(loads.tolist()):
-            if periods[slot] not in self.periods:
-                self.periods[periods[slot]], peak = BillingPeriod(periods[slot]), math.nan
-                self.periods = dict(list(self.periods.items())[-_KEPT_PERIODS:])
+            if periods[slot] != next(reversed(self.periods), None):
+                # After a change of billing day, the period may be one that has been begun before.
+                period = self.periods.pop(periods[slot], None) or BillingPeriod(periods[slot])
+                self.periods, peak = (
+                    dict([*self.periods.items(), (period.number, period)][-_KEPT_PERIODS:]),
+                    period.peak,
+                )
             if intervals[slot] != self.interval:
                 self.interval, self.total, self.count = intervals[slot], 0.0, 0
             if charged[slot] and load == load:

@@ -9,7 +9,7 @@ from plantwatch.models.arrays import Floats, Ints, Mask
 from plantwatch.models.forecast.bands import Bands
 from plantwatch.models.forecast.blend import Blend
 from plantwatch.models.forecast.panel import Panel
-from plantwatch.models.forecast.rules import RULES, rule_forecasts
+from plantwatch.models.forecast.rules import BLIND_TO_WEEKENDS, RULES, rule_forecasts
 from plantwatch.models.forecast.screening import MeterKind, MeterScreen, ReadingQuality
 from plantwatch.models.forecast.series import Days, LoadHistory, Series
 from plantwatch.models.forecast.smoothing import Smoothers
@@ -17,6 +17,7 @@ from plantwatch.models.stored import stored
 
 BACKBONE = "smoothing"
 PRETRAINED = "pretrained"
+_FIRST_WEEK_DAYS = 9
 
 
 @dataclass(frozen=True)
@@ -204,7 +205,12 @@ class Forecaster:
         opinions[coming.shutdown[slots] | coming.shutdown[slots + leads] | issued.naive] = np.nan
         opinions[..., 0] = fresh.backbone
         turns = coming.clock[slots + leads] % self.per_day / self.per_day
-        values = self.blend.take(start, opinions, issued.load, fresh.seen, turns)
+        # Until a weekend has come and gone, the rules that would carry Sunday into Monday have a clean record.
+        crossing = (coming.rest[slots] > 0) != (coming.rest[slots + leads] > 0)
+        muted = (crossing & (start + slots < _FIRST_WEEK_DAYS * self.per_day))[..., None] & [
+            name in BLIND_TO_WEEKENDS for name in self.names
+        ]
+        values = self.blend.take(start, opinions, issued.load, fresh.seen, turns, muted)
         if request.only:
             alone = opinions[..., self.names.index(request.only)]
             values = np.where(np.isnan(alone), fresh.backbone, alone)

@@ -16,6 +16,9 @@ def with_late_loads(
 
     `back` is each row's slot, counted from the last. A load outside the recent range is measured, but not learned.
     """
+    gaps = np.isnan(history.measured[np.clip(back - 1, -len(history), -1)])
+    if not gaps.any():  # as with most late rows of a fast meter
+        return history, np.zeros(len(history), bool)
     loads = np.where([screen.plausible(load, meter) for load in loads.tolist()], loads, np.nan)
     means = _slot_means(len(history), back, loads[:, None])[:, 0]
     # A value that repeats may be a frozen meter's, which was left out on purpose.
@@ -28,7 +31,11 @@ def with_late_loads(
 
 def with_late_values(kept: Floats, back: Ints, values: Floats) -> Floats:
     """[slot, tag] values that end with the last slot, with the gaps filled from these rows."""
-    return np.where(np.isnan(kept), _slot_means(len(kept), back, values), kept)
+    tail = kept[len(kept) - int(np.clip(1 - back[0], 0, len(kept))) :]
+    means = _slot_means(len(tail), back, values)
+    if not (filled := np.isnan(tail) & (means == means)).any():
+        return kept
+    return np.concatenate([kept[: len(kept) - len(tail)], np.where(filled, means, tail)])
 
 
 def _slot_means(count: int, back: Ints, values: Floats) -> Floats:

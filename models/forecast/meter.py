@@ -11,7 +11,7 @@ from plantwatch.models.stored import stored
 
 _STEPS = tuple(step for step in range(MINUTE, DAY + 1, 30 * SECOND) if DAY % step == 0)
 _OWN_RATE = 0.75  # of a step; rows further apart than this each get a slot
-_LARGEST = 1e15  # beyond it a number is a device's code for no reading
+LARGEST = 1e15  # beyond it a number is a device's code for no reading
 _PLAUSIBLE = 3  # times the highest recent rate
 _CATCHING_UP = 1.5  # times that rate, after a stall: the total has jumped by what the stall left out
 _LONGEST_GAP = 14 * DAY
@@ -59,7 +59,7 @@ class Counter:
 
 
 def usable(reading: float) -> float:
-    return reading if abs(reading) < _LARGEST else math.nan
+    return reading if abs(reading) < LARGEST else math.nan
 
 
 @stored("grid")

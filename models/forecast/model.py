@@ -131,9 +131,11 @@ class ForecastModel(OnlineModel[ForecastOptions, ForecastState, WeatherForecast]
             state.late_counter = Counter(fastest=state.counter.fastest)
         pairs = zip(rows.times.tolist(), self._readings(rows).tolist())
         loads = np.array([self._load(state.late_counter, time, reading) for time, reading in pairs])
-        back, values = grid.slots_of(rows.times, state.period), self._other_values(rows, np.arange(len(rows)))
+        back, values = grid.slots_of(rows.times, state.period), self._other_values(rows, slice(None))
         history, filled = with_late_loads(forecaster.history, back, loads, forecaster.screen, self._meter())
-        forecaster.history = replace(history, others=with_late_values(history.others, back, self._kept(values)))
+        forecaster.history = replace(
+            history, others=with_late_values(history.others, back, state.trial.kept(values, history))
+        )
         if state.trial.needed:
             state.trial.values = with_late_values(state.trial.values, back, values)
         if self.options.demand and filled.any():
@@ -272,7 +274,7 @@ class ForecastModel(OnlineModel[ForecastOptions, ForecastState, WeatherForecast]
         if state.trial.needed:
             state.trial.add(values)
         outlook = state.weather.at(self.middles(times)[:, None] + grid.step * np.array([0, *plan.leads]))
-        readings = SlotReadings(np.array(gridded.slots), self._kept(values), outlook)
+        readings = SlotReadings(np.array(gridded.slots), state.trial.kept(values, forecaster.history), outlook)
         days = self.days(1 - count - len(forecaster.history), plan.reach)
         request = ForecastRequest(plan.points, self.fitted, options.served_alone, self._meter())
         issued = forecaster.take(readings, days, request)
@@ -288,20 +290,14 @@ class ForecastModel(OnlineModel[ForecastOptions, ForecastState, WeatherForecast]
         published = {CHANCE_FIELDS[kind]: chance for kind, chance in chances.items()}
         return issued, self._slot_answers(issued, np.array(gridded.scatter), published)
 
-    def _other_values(self, rows: Rows, chosen: Ints) -> Floats:
+    def _other_values(self, rows: Rows, chosen: Ints | slice) -> Floats:
         """[row, tag] of the `chosen` rows, for every other tag that has been met."""
-        forecaster = self.state.forecaster
+        forecaster, trial = self.state.forecaster, self.state.trial
         assert forecaster
-        trial, columns = self.state.trial, {tag: i for i, tag in enumerate(rows.tags) if tag != self.options.target}
-        forecaster.history = trial.meet(tuple(columns), forecaster.history)
-        places = np.array([columns.get(tag, -1) for tag in trial.tags], int)
-        values = rows.values[chosen[:, None], places] if len(rows.tags) else np.zeros((len(chosen), len(places)))
-        return np.where((places >= 0) & (np.abs(values) < 1e15), values, np.nan)
-
-    def _kept(self, values: Floats) -> Floats:
-        """The columns of `_other_values` that the history has."""
-        assert self.state.forecaster
-        return values[:, [self.state.trial.tags.index(tag) for tag in self.state.forecaster.history.tags]]
+        forecaster.history = trial.meet(
+            tuple(tag for tag in rows.tags if tag != self.options.target), forecaster.history
+        )
+        return trial.values_of(rows.tags, rows.values[chosen])
 
     def _add_curves(
         self, answers: Answers, times: Ints, closed: list[int], last: Issued | None, fresh: Issued | None

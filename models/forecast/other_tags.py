@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from plantwatch.models.arrays import Floats, Ints
+from plantwatch.models.forecast.meter import LARGEST
 from plantwatch.models.forecast.series import LoadHistory
 from plantwatch.models.stored import stored
 
@@ -37,6 +38,18 @@ class TagTrial:
             self.values = _widened(values, len(self.tags))
         kept = (*history.tags, *new)[:MOST_OTHER_TAGS]
         return replace(history, tags=kept, others=_widened(history.others, len(kept)))
+
+    def values_of(self, tags: tuple[str, ...], values: Floats) -> Floats:
+        """[row, tag] values, with a column for each tag that has been met instead."""
+        columns = {tag: index for index, tag in enumerate(tags)}
+        values = np.pad(values, ((0, 0), (0, 1)), constant_values=np.nan)[
+            :, [columns.get(tag, -1) for tag in self.tags]
+        ]
+        return np.where(np.abs(values) < LARGEST, values, np.nan)
+
+    def kept(self, values: Floats, history: LoadHistory) -> Floats:
+        """The columns of `values_of` that the history has."""
+        return values[:, [self.tags.index(tag) for tag in history.tags]]
 
     def add(self, values: Floats) -> None:
         self.values = np.concatenate([self.values, values], dtype=np.float32)[-self._room :]

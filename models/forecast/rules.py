@@ -34,6 +34,7 @@ _PROFILES = {
 }
 _BY_AGE = [0.5 ** (_BACK / p.half_life) * np.where(_BACK % 14, 1, p.same_fortnight) for p in _PROFILES.values()]
 RULES = ("last_reading", "last_day_mean", "day_earlier", "week_earlier", *_PROFILES, "typical_day_moved")
+BLIND_TO_WEEKENDS = ("last_reading", "last_day_mean", "day_earlier", "recent_days")
 _LASTING_HOURS = 3  # a departure from the usual load that has held for this long is expected to stay
 
 

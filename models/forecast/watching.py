@@ -27,6 +27,7 @@ class Cleared(NamedTuple):
 
     kind: str
     time: int
+    came_to_nothing: bool = False  # it was a warning, and no crossing followed
 
 
 class Stuck(NamedTuple):
@@ -122,7 +123,7 @@ class SlotWatcher:
                 continue
             in_sight = holding if was_open else opening
             if not watch.update(time, over, in_sight, lag):
-                found += [Cleared(kind, time)] * was_open
+                found += [Cleared(kind, time, watch.crossed is None)] * was_open
             elif over or in_sight:
                 if over:
                     watch.passed = threshold if math.isnan(watch.passed) else watch.passed

@@ -43,6 +43,11 @@ def test_on_a_random_walk_it_is_hardly_worse_than_the_last_reading():
     assert errors[8 * 24 :].mean() < 1.05 * np.abs(np.diff(load))[8 * 24 - 1 :].mean()
 
 
+def test_the_first_weekend_is_not_carried_into_the_first_monday_after_it():
+    load = site_load(8)
+    assert misses(forecast(load, model="auto", experts="linear"), load, 24, horizon=1)[7 * 24 :].mean() < 6
+
+
 def test_every_other_friday_off_is_learned():
     load = site_load(63, 2 * HOUR)
     fridays_off = np.arange(len(load)) // 12 % 14 == 4

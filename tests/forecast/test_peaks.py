@@ -58,6 +58,7 @@ def test_a_warning_that_comes_true_says_so_and_when(near_the_limit):
         first = next((time for time in crossings if alert["started"] <= time <= alert["time"]), None)
         assert (alert["crossed"], alert["came_true"]) == (first, first not in (None, alert["started"]))
         assert ("came true" in alert["summary"]) == alert["came_true"]
+        assert ("stayed under" in alert["summary"], alert["advice"]) == (first is None, None)
         fared.add((alert["came_true"], bool(first)))
     assert fared == {(True, True), (False, True), (False, False)}
 

@@ -8,6 +8,7 @@ import numpy as np
 from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import SECOND
 from plantwatch.daemon.monitors.base import Monitor
+from plantwatch.daemon.monitors.outputs import Alert
 from plantwatch.daemon.monitors.wording import percent, spoken_duration
 from plantwatch.daemon.settings.forecast import ForecastSettings
 from plantwatch.models.forecast.watching import DEMAND, FROZEN, LIMIT, Cleared, Finding, PeakAlert, Stuck
@@ -18,6 +19,8 @@ NAMES = {LIMIT: "the limit", DEMAND: "the billing period's peak"}
 def raise_alert(monitor: Monitor[ForecastSettings, Any], finding: Finding) -> None:
     settings, tags = monitor.settings, (monitor.settings.target,)
     if isinstance(finding, Cleared):
+        if finding.kind in NAMES and (alert := monitor.memory.open_alerts.get(finding.kind)):
+            monitor.revise(finding.kind, **_closing_fields(settings, alert, finding.came_to_nothing))
         monitor.resolve(finding.kind, finding.time)
     elif isinstance(finding, Stuck):
         summary, advice = _stuck(settings, finding)
@@ -74,6 +77,15 @@ def _peak_fields(settings: ForecastSettings, alert: PeakAlert) -> dict[str, Any]
     }
     priority = "medium" if alert.crossed is None else "high"
     return {"summary": summary, "advice": advice, "priority": priority, "extra": extra}
+
+
+def _closing_fields(settings: ForecastSettings, alert: Alert, came_to_nothing: bool) -> dict[str, Any]:
+    """What lay ahead no longer does."""
+    summary, extra = alert.summary, alert.extra | dict.fromkeys(("chance", "shed", "shed_from", "shed_until"))
+    if came_to_nothing:
+        what = f"{NAMES[alert.kind]} of {amount(extra['threshold'], settings.load_unit, 6)}"
+        summary = f"{settings.target} stayed under {what} after the warning."
+    return {"summary": summary, "advice": None, "extra": extra}
 
 
 def amount(value: float, unit: str | None, digits: int = 3) -> str:

@@ -53,7 +53,8 @@ class HorizonView:
 class LimitView:
     name: str
     kind: str
-    value: float | None
+    level: float | None  # in `load_unit`
+    value: float | None  # the same in `unit`
     chance: float | None  # of a crossing within `warn_ahead`
     peaks: int
     caught: int
@@ -170,10 +171,14 @@ def _limits(model: ForecastModel) -> list[LimitView]:
     for kind, watch in sorted(model.state.watches.items()):
         floor = options.demand.floor if options.demand else None
         level = options.limit if kind == LIMIT else np.fmax.reduce(np.array([model.state.demand.peak, floor], float))
-        value, chance = _plain(np.array([level, watch.latest_chance], float) * (model.output_factor, 1))
+        numbers = _plain(np.array([level, level, watch.latest_chance], float) * (1, model.output_factor, 1))
         warning = watch.warning // watch.caught if watch.caught else None
         counts = watch.alerts, watch.true_warnings, watch.false_alerts
-        views.append(LimitView(NAMES[kind], kind, value, chance, watch.peaks, watch.caught, warning, *counts))
+        views.append(
+            LimitView(
+                NAMES[kind], kind, numbers[0], numbers[1], numbers[2], watch.peaks, watch.caught, warning, *counts
+            )
+        )
     return views
 
 

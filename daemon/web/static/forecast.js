@@ -8,8 +8,9 @@ import { bar, card, note, nowrap, segments, shortTable, table } from "./parts.js
 
 const DAY = 24 * HOUR;
 const FEW_EXPERTS = 6;
-const STANDINGS = { ahead: "Better", level: "No different", behind: "Worse", unknown: "Too early" };
+const STANDINGS = { ahead: "Better", level: "No better", behind: "Worse", unknown: "Not yet shown better" };
 
+const headed = (name, unit) => (unit ? `${name} (${unit})` : name);
 const between = (low, high, format = number) => `${format(low)} to ${format(high)}`;
 
 /** A forecast's line, which tells its interval on hover. */
@@ -46,6 +47,7 @@ export function trend(view, ui) {
     ];
     const limits = (details.limits ?? []).filter(({ value }) => value != null);
     const shapes = limits.map(({ name, value }) => level(name, value));
+    if (shapes.length > 1) shapes[1].label.textposition = "end"; // the two may lie close together
     if (ahead)
       shapes.push({
         type: "line",
@@ -56,9 +58,11 @@ export function trend(view, ui) {
         y1: 1,
         line: { color: PALE, width: 1 },
       });
+    const range = reach([made, coming, { y: limits.map(({ value }) => value) }], 1);
+    const headroom = (range.clipmax - range.clipmin) / 40 || 0; // for a level's name
     return [
       traces,
-      { shapes, yaxis: targetAxis(view, reach([made, coming, { y: limits.map(({ value }) => value) }], 1)) },
+      { shapes, yaxis: targetAxis(view, { ...range, include: limits.map(({ value }) => value + headroom) }) },
     ];
   };
   const horizons = series.horizons.map(({ horizon }, at) => [at, `${duration(horizon)} ahead`]);
@@ -68,8 +72,8 @@ export function trend(view, ui) {
 
 export const cards = (view, ui) => ({
   wide: [limitsCard(view), billsCard(view)],
-  left: [horizonsCard(view), comingCard(view)],
-  right: expertsCard(view, ui),
+  left: [horizonsCard(view), expertsCard(view, ui)],
+  right: comingCard(view),
 });
 
 /** The highest forecast in each hour on the clock, for a day or as far as the curve goes. */
@@ -87,10 +91,9 @@ function comingCard({ details: { curve, step }, unit, replayed, stale }) {
   const format = toDecimalsOf([peak.value]);
   const span = Math.min(curve.times.at(-1) - start, DAY);
   const length = span < DAY ? duration(span / 1000) : "day";
-  const inUnit = unit ? ` (${unit})` : "";
   const columns = [
     [`Time (${zone})`, (row) => [nowrap(stamp(row.time)), row === peak && h("strong", " Peak")]],
-    [`Forecast${inUnit}`, (row) => (row === peak ? h("strong", format(row.value)) : format(row.value)), "number"],
+    [headed("Forecast", unit), (row) => (row === peak ? h("strong", format(row.value)) : format(row.value)), "number"],
     ["90 % interval", (row) => between(row.low, row.high, format), "number"],
   ];
   return card(
@@ -102,10 +105,10 @@ function comingCard({ details: { curve, step }, unit, replayed, stale }) {
   );
 }
 
-function limitsCard({ details: { limits, warn_ahead: ahead }, unit, replayed, stale }) {
+function limitsCard({ details: { limits, warn_ahead: ahead, load_unit: unit }, replayed, stale }) {
   const columns = [
     ["Of", (one) => one.name],
-    ["Level", (one) => nowrap(withUnit(number(one.value), unit)), "number"],
+    ["Level", (one) => nowrap(withUnit(number(one.level), unit)), "number"],
     !replayed && !stale && [`Chance within ${duration(ahead)}`, (one) => percent(one.chance), "number"],
     ["Warnings that came true", (one) => `${one.true_warnings} of ${one.true_warnings + one.false_alerts}`, "number"],
     ["Peaks warned of", (one) => `${one.caught} of ${one.peaks}`, "number"],
@@ -116,25 +119,25 @@ function limitsCard({ details: { limits, warn_ahead: ahead }, unit, replayed, st
 
 function billsCard({ details: { bills, currency, load_unit: unit } }) {
   const cents = { minimumFractionDigits: 2, maximumFractionDigits: 2 };
-  const money = (amount) => nowrap(withUnit(amount.toLocaleString("en", cents), currency));
+  const money = (amount) => amount.toLocaleString("en", cents);
   const priced = bills[0]?.charge != null;
   const columns = [
     ["Period", (bill) => nowrap(bill.month)],
-    ["Peak", (bill) => nowrap(withUnit(number(bill.peak, 5), unit)), "number"],
+    [headed("Peak", unit), (bill) => number(bill.peak, 5), "number"],
     [`Set at (${zone})`, (bill) => nowrap(stamp(bill.peak_start)), "optional"],
-    priced && ["Charge", (bill) => money(bill.charge), "number"],
-    priced && ["Saving, had load been shed as warned", (bill) => money(bill.saving), "number"],
+    priced && [headed("Charge", currency), (bill) => money(bill.charge), "number"],
+    priced && [headed("Saving", currency), (bill) => money(bill.saving), "number"],
   ];
-  return bills.length > 0 && card("Billing peaks", { wide: true }, table(columns, [...bills].reverse()));
+  const saving = priced && note("The saving is what shedding load as each warning asked would have taken off.");
+  return bills.length > 0 && card("Billing peaks", { wide: true }, table(columns, [...bills].reverse()), saving);
 }
 
 function horizonsCard({ details, unit }) {
-  const inUnit = unit ? ` (${unit})` : "";
   const columns = [
     ["Horizon", (one) => one.horizon],
-    [`MAE${inUnit}`, (one) => number(one.mae, 3), "number"],
-    ["Best simple rule", (one) => [number(one.naive_mae, 3), one.naive && h("small", one.naive)], "number"],
-    ["Against it", (one) => STANDINGS[one.standing]],
+    [headed("MAE", unit), (one) => number(one.mae, 3), "number"],
+    ["Best simple rule", (one) => number(one.naive_mae, 3), "number"],
+    ["Against it", (one) => [STANDINGS[one.standing], one.naive && h("small", `than ${one.naive}`)]],
     ["In the 90 % interval", (one) => percent(one.coverage), "number optional"],
   ];
   return card(
