@@ -19,6 +19,7 @@ class Fared(NamedTuple):
     true: float  # a crossing came before the warning cleared
     prompt: float  # and within `warn_ahead` of its start
     warned: float  # of the peaks, before their first reading
+    foretold: float  # and by an alert that no earlier crossing had opened
     open: float  # of the time
 
     @property
@@ -45,7 +46,7 @@ def run() -> bool:
 
     means = [Fared(*np.mean([each[method] for each in fared.values()], axis=0)) for method in range(3)]
     scores = [float(np.mean([each[method].f1 for each in fared.values()])) for method in range(3)]
-    header = ("Came true", "Within 4 h", "Peaks warned of", "Time open", "F1")
+    header = ("Came true", "Within 4 h", "Peaks warned of", "By a warning", "Time open", "F1")
     print_table("Warnings", ("Meter", *header), [(name, *own, own.f1) for name, (own, *_) in fared.items()])
     methods = zip(("plantwatch", *RULES), means, scores)
     print_table("Means over the meters", ("Method", *header), [(name, *mean, f1) for name, mean, f1 in methods])
@@ -85,4 +86,5 @@ def _fared(is_open: pd.Series, over: pd.Series) -> Fared:
     starts = number.index.to_series().groupby(number).first()
     waits = (crossings.groupby(number).first().reindex(starts.index) - starts)[~starts.isin(crossings)]
     peaks = crossings[~(crossings.diff() <= ONE_PEAK)]
-    return Fared(waits.notna().mean(), (waits <= AHEAD).mean(), was_open[peaks].mean(), is_open.mean())
+    foretold = was_open[peaks] & number[peaks].isin(waits.index)
+    return Fared(waits.notna().mean(), (waits <= AHEAD).mean(), was_open[peaks].mean(), foretold.mean(), is_open.mean())

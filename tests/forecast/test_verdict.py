@@ -96,8 +96,8 @@ def test_the_warnings_counts_are_those_of_the_files(replayed, kind, name):
     assert figures[f"False warnings ({name})"] == f"{len(warnings) - true} of {len(warnings)}"
     assert figures[f"Mean warning time ({name})"] == f"{round(np.mean(notices) / pd.Timedelta(hours=1), 1):g} h"
     assert (
-        f"For {name}, {true} of {len(warnings)} warnings came true and {len(notices)} of {len(peaks)} peaks"
-        in verdict.summary
+        f"For {name}, {true} of {len(warnings)} warnings came true and an alert was already open at "
+        f"{len(notices)} of {len(peaks)} peaks" in verdict.summary
     )
 
 

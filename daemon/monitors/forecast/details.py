@@ -6,8 +6,8 @@ import numpy as np
 
 from plantwatch.daemon.monitors.forecast.alerts import NAMES
 from plantwatch.daemon.monitors.report import ChartTime, Seconds, Time
+from plantwatch.daemon.monitors.wording import spoken_duration
 from plantwatch.daemon.settings.forecast import ForecastSettings
-from plantwatch.daemon.settings.types import format_duration
 from plantwatch.models.arrays import Floats
 from plantwatch.models.forecast.forecaster import Forecaster
 from plantwatch.models.forecast.model import ForecastModel
@@ -39,7 +39,7 @@ class ExpertView:
 class HorizonView:
     """One configured horizon. The figures are the verdict's, and the experts those of the nearest lead."""
 
-    horizon: str  # such as "1h"
+    horizon: Seconds
     experts: dict[str, ExpertView]
     mae: float | None = None
     naive_mae: float | None = None
@@ -108,7 +108,7 @@ def details(model: ForecastModel, settings: ForecastSettings, brief: bool) -> Fo
     curve, horizons, samples = ForecastCurve(), [], LoadSamples()
     if forecaster and forecaster.last:
         curve, horizons = _curve(model, forecaster), _horizons(model, forecaster)
-        samples = _samples(model, forecaster, _PICTURED_BRIEFLY if brief else _PICTURED)
+        samples = _samples(model, forecaster, _PICTURED_BRIEFLY if brief else _PICTURED, settings.output_unit)
     return ForecastDetails(
         settings.target,
         settings.output_unit,
@@ -158,10 +158,10 @@ def _horizons(model: ForecastModel, forecaster: Forecaster) -> list[HorizonView]
         lead = np.abs(np.log(horizon / step / forecaster.leads)).argmin()
         weighed = zip(forecaster.names, shares[lead].tolist(), _plain(errors[lead]))
         experts = {name: ExpertView(round(share, 4), error) for name, share, error in weighed if share}
-        view = HorizonView(format_duration(horizon), experts)
+        view = HorizonView(horizon, experts)
         if (record := model.state.record.horizons.get(horizon)) and (best := record.card.against_best()):
             scored = best.error * factor, best.rival_error * factor, best.rival, best.standing
-            view = HorizonView(view.horizon, experts, *scored, record.card.coverage, best.count)
+            view = HorizonView(horizon, experts, *scored, record.card.coverage, best.count)
         views.append(view)
     return views
 
@@ -182,7 +182,7 @@ def _limits(model: ForecastModel) -> list[LimitView]:
     return views
 
 
-def _samples(model: ForecastModel, forecaster: Forecaster, count: int) -> LoadSamples:
+def _samples(model: ForecastModel, forecaster: Forecaster, count: int, unit: str | None) -> LoadSamples:
     """Loads against the change that followed. The virtual rows are drawn in these two columns, as an illustration."""
     history, lead = forecaster.history, int(model.plan.fitted_leads[-1])
     slots = np.random.default_rng(0).permutation(np.flatnonzero(history.seen[lead:] & history.seen[:-lead]))[:count]
@@ -190,7 +190,8 @@ def _samples(model: ForecastModel, forecaster: Forecaster, count: int) -> LoadSa
     real *= model.output_factor
     enlarged = model.fitted is not None and ENLARGED in model.fitted.experts and len(real) > 2
     virtual = draw_along_components(real, len(real), np.random.default_rng(0)).tolist() if enlarged else []
-    return LoadSamples(real.tolist(), virtual, y=f"change over {format_duration(lead * model.plan.step)}")
+    names = "load", f"change over {spoken_duration(lead * model.plan.step)}"
+    return LoadSamples(real.tolist(), virtual, *(f"{name} ({unit})" if unit else name for name in names))
 
 
 def _plain(values: Floats) -> list[float | None]:

@@ -86,7 +86,11 @@ def _accuracy(horizons: tuple[int, ...], compared: dict[int, Comparison], days: 
 def _warnings(kind: str, watch: Watch) -> str:
     settled = watch.true_warnings + watch.false_alerts
     fared = f"{watch.true_warnings} of {counted(settled, 'warning')} came true and " if settled else ""
-    caught = f"{watch.caught} of {counted(watch.peaks, 'peak')} had a warning" if watch.peaks else "there was no peak"
+    caught = (
+        f"an alert was already open at {watch.caught} of {counted(watch.peaks, 'peak')}"
+        if watch.peaks
+        else "there was no peak"
+    )
     return f"For {NAMES[kind]}, {fared}{caught}."
 
 
@@ -114,8 +118,12 @@ def _advice(model: ForecastModel, settings: ForecastSettings, days: float, cryin
     cure = "raise `warn_above`" if settings.alert_on == "chance" else "leave `alert_on` out, to warn by the chance"
     advice = {
         f"Most warnings were false; {cure}.": crying_wolf,
+        "Most peaks came with no warning, so do not rely on one.": any(
+            2 * w.caught < w.peaks for w in state.watches.values()
+        ),
         "More history would help: each weekday has to be seen twice.": days < 14,
-        "Set `timezone` and `holidays`, so that clock changes and public holidays are expected.": not settings.holidays,
+        "Set `timezone`, so that clock changes are expected.": "timezone" not in settings.model_fields_set,
+        "Set `holidays`, so that public holidays are expected.": not settings.holidays,
         f"The {MOST_OTHER_TAGS} most telling other tags are used; `tags` can name others.": state.trial.needed,
         "Weather forecasts did not reach every horizon; check their `known_at`, and `weather_tags`.": blind,
         f"The pretrained model did not run: {state.schedule.pretrained_error}": state.schedule.pretrained_error,

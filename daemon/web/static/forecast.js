@@ -134,7 +134,7 @@ function billsCard({ details: { bills, currency, load_unit: unit } }) {
 
 function horizonsCard({ details, unit }) {
   const columns = [
-    ["Horizon", (one) => one.horizon],
+    ["Horizon", (one) => nowrap(duration(one.horizon))],
     [headed("MAE", unit), (one) => number(one.mae, 3), "number"],
     ["Best simple rule", (one) => number(one.naive_mae, 3), "number"],
     ["Against it", (one) => [STANDINGS[one.standing], one.naive && h("small", `than ${one.naive}`)]],
@@ -158,7 +158,7 @@ function expertsCard({ unit, details: { horizons } }, ui) {
     ["", ([, { weight }]) => percent(weight), "number"],
     [unit ? `MAE alone (${unit})` : "MAE alone", ([, { mae }]) => (mae == null ? NONE : number(mae, 3)), "number"],
   ];
-  const options = offered.map((at) => [at, horizons[at].horizon]);
+  const options = offered.map((at) => [at, duration(horizons[at].horizon)]);
   const tools = options.length > 1 && segments("Horizon of the blend", options, place, (at) => ui.set("blend", at));
   return card("Methods in the blend", { tools }, shortTable(ui, "experts", FEW_EXPERTS, columns, experts));
 }
