@@ -41,12 +41,20 @@ class Fault(NamedTuple):
     size: float = 1
 
 
-def simulate(rows: int, faults: Sequence[Fault] = (), seed: int = 0, drift: float = 1) -> dict[str, Floats]:
-    """Readings by tag. The first 1,200 rows visit each operating point."""
+def simulate(
+    rows: int,
+    faults: Sequence[Fault] = (),
+    seed: int = 0,
+    drift: float = 1,
+    feed_rate: Floats | None = None,
+    inlet_shift: Floats | None = None,
+) -> dict[str, Floats]:
+    """Readings by tag. Unless each row's `feed_rate` is given, the first 1,200 rows visit each operating point."""
     rng = np.random.default_rng(seed)
     stays = rng.integers(250, 400, rows // 250 + 1)
     turns = np.cumsum(np.append([0, 1, 1], rng.integers(1, 3, len(stays))))[: len(stays)]
-    wanted = np.repeat(np.take(FEED_RATES, turns, mode="wrap"), stays)[:rows]
+    wanted = np.repeat(np.take(FEED_RATES, turns, mode="wrap"), stays)[:rows] if feed_rate is None else feed_rate
+    season = np.zeros(rows) if inlet_shift is None else inlet_shift
     active = {kind: np.zeros(rows) for kind in KINDS}
     for kind, start, stop, size in faults:
         active[kind][start:stop] = size * (np.linspace(0, 1, stop - start) if kind == "ramp" else 1)
@@ -66,7 +74,7 @@ def simulate(rows: int, faults: Sequence[Fault] = (), seed: int = 0, drift: floa
         outlet = feed * (1 - 0.05 * leak) + 0.5 * level
         level = 0.7 * level + 0.3 * (feed - setpoint)
 
-        inlet = 20 + weather + 2 * age
+        inlet = 20 + weather + 2 * age + season[row]
         needed = feed * (80 - inlet) / 600
         steam = opening * (1 + header) / 7
         warmth += 0.4 * (60 * (steam * (1 - 0.04 * age) / needed - 1) - warmth)

@@ -1,18 +1,18 @@
 """A table under `fault_monitors`."""
 
+from dataclasses import fields
 from functools import cached_property
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from plantwatch.connectors.records import DAY, Record
+from plantwatch.connectors.records import Record
 from plantwatch.daemon.settings.monitor import MonitorSettings
 from plantwatch.daemon.settings.running import RunningCondition
 from plantwatch.daemon.settings.types import Duration, Names, PositiveDuration
 from plantwatch.models.fault.naming.recipes import EXTRACTIONS, SAMPLERS
+from plantwatch.models.fault.options import FaultOptions
 
-LEARNING_ROWS = 192
-LEAST_ROWS = 40  # of normal operation, to fit on
 _CHOICES = {"augment": ("auto", *SAMPLERS), "features": ("auto", *EXTRACTIONS), "model": ("auto", *EXTRACTIONS)}
 
 
@@ -29,6 +29,7 @@ class FaultSettings(MonitorSettings):
     priority: Literal["low", "medium", "high", "critical"] = "medium"
     advice: Annotated[str, Field(max_length=1000)] | None = None
     # Unset, each of these is a time or a number of rows, whichever is longer, so that it suits any period.
+    accept_after: PositiveDuration | None = None
     learning_time: PositiveDuration | None = None
     drift_time: PositiveDuration | None = None
     retrain_every: PositiveDuration | None = None
@@ -56,9 +57,10 @@ class FaultSettings(MonitorSettings):
     def condition(self) -> RunningCondition | None:
         return None if self.running is None else RunningCondition.parse(self.running)
 
-    @property
-    def extraction(self) -> str:
-        return self.model if self.features == "auto" else self.features
+    @cached_property
+    def options(self) -> FaultOptions:
+        given: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(FaultOptions)}
+        return FaultOptions(**given | {"features": self.model if self.features == "auto" else self.features})
 
     @property
     def label_sources(self) -> tuple[str, ...]:
@@ -66,12 +68,3 @@ class FaultSettings(MonitorSettings):
 
     def last_row_needed(self, source: str, record: Record) -> int | None:
         return None if record.withdrawn else super().last_row_needed(source, record)
-
-    def learning_rows(self, period: int) -> int:
-        return max(self.learning_time // period, LEAST_ROWS) if self.learning_time else LEARNING_ROWS
-
-    def drift_rows(self, period: int) -> int:
-        return max(self.drift_time // period, 1) if self.drift_time else max(DAY // period, 1000)
-
-    def retrain_rows(self, period: int) -> int:
-        return self.retrain_every // period if self.retrain_every else max(DAY // period, 1000)

@@ -1,64 +1,74 @@
-"""Which tags are behind an alarm, which way they went, and whether the process or one sensor is at fault.
+"""Which tags are behind an alarm, which way they went, and what they should have read.
 
-Blame rests on misfit, the reconstruction-based contribution of Alcala and Qin (2009). Unlike a plain contribution,
-it cannot put a healthy tag ahead of the only faulty one.
+A tag's expected reading is what the tags that are not blamed imply, as in the reconstruction of Alcala and Qin (2009).
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from plantwatch.models.arrays import Floats, Ints
-from plantwatch.models.fault.detection.detector import Detector, Signs
+from plantwatch.models.fault.detection.detector import LIMIT, STILLNESS
+from plantwatch.models.fault.detection.signs import FAST_ENERGY, LEVEL, MISFIT, RELATION, UNREST
+from plantwatch.models.fault.fitted import Assessment
+from plantwatch.models.stored import stored
 
 MOST_BLAMED = 3
-LEAST_SHARE = 0.5  # of the first tag's blame
-INNOCENT = 2  # blame that a healthy tag reaches by chance
+LEAST_SHARE = 0.6  # of the first tag's blame
+INNOCENT = 0.5  # blame that a healthy tag reaches by chance
 ERRATIC = 0.6  # a logarithm: about twice the usual noise
+ONE_SIDED = 1.2  # of its unrest; a tag whose relation is off by more than this is high or low, however noisy
+HIGH, LOW, NOISY, FROZEN = "high", "low", "erratic", "frozen"
 
 
-class Blame(NamedTuple):
-    tags: list[int]  # most to blame first
-    directions: list[str]  # "high", "low", "erratic" or "frozen"
-    sensor: bool  # the first tag is wrong, and everything else is in order
+@stored("fault_blame")
+@dataclass(frozen=True)
+class Blame:
+    """Up to three tags, the most to blame first. Readings are in each tag's own unit."""
+
+    tags: tuple[str, ...] = ()
+    directions: tuple[str, ...] = ()
+    readings: tuple[float, ...] = ()
+    expected: tuple[float, ...] = ()
 
 
-def clues(signs: Signs) -> Floats:
-    """[row, clue]: what `assign` needs, once it has been smoothed."""
-    return np.hstack([signs.misfit, signs.misfit**2, signs.level, signs.unrest, signs.energy, signs.distance])
-
-
-def assign(detector: Detector, smooth_clues: Floats, still: Ints) -> list[Blame]:
-    misfit, square, level, unrest, energy = np.split(smooth_clues[:, :-1], 5, axis=1)
-    frozen = still >= detector.limit("still")
-    weight = (
-        np.log1p(square / detector.usual_misfit)
-        + 0.3 * np.log1p(level**2)
-        + 0.3 * np.log1p(np.maximum(energy, 0))
-        + 2 * np.maximum(unrest - ERRATIC, 0)
-    )
-    weight += frozen * (weight.max(axis=1, keepdims=True) + INNOCENT)
-    ranked = np.argsort(-weight, axis=1, kind="stable")[:, :MOST_BLAMED]
-    rows = np.arange(len(ranked))[:, None]
-    blamed = weight[rows, ranked] >= np.maximum(LEAST_SHARE * weight[rows, ranked[:, :1]], INNOCENT)
+def assign(assessment: Assessment, readings: Floats, rows: Ints, first: str | None = None) -> list[Blame]:
+    """For some of the assessed rows. The tag `first` leads whatever the others do."""
+    model, detection = assessment.model, assessment.detection
+    signs = detection.smoothed[rows].transpose(1, 0, 2)
+    frozen = model.detector.of_tags(detection.channels[rows])[:, STILLNESS] > LIMIT
+    weight = signs[MISFIT] + 0.3 * signs[FAST_ENERGY] + 0.15 * np.abs(signs[LEVEL])
+    weight += np.maximum(signs[UNREST] - ERRATIC, 0)
+    weight += frozen * (np.abs(weight).max(axis=1, keepdims=True) + INNOCENT) * 2
+    if first in model.tags:
+        weight[:, model.tags.index(first)] = weight.max(axis=1) + 1e-6
+    weight[np.isnan(readings[rows])] = -np.inf
+    ranked, each = np.argsort(-weight, axis=1, kind="stable")[:, :MOST_BLAMED], np.arange(len(rows))[:, None]
+    ranks = weight[each, ranked]
+    blamed = ranks >= np.maximum(LEAST_SHARE * ranks[:, :1], INNOCENT)
     blamed[:, 0] = True
 
-    # A tag far from its usual range is high or low by that. Otherwise it is so for what the other tags imply.
-    lean = np.where(np.abs(level) > 3, level, misfit)
-    erratic = (unrest > ERRATIC) & (misfit**2 < 0.6 * square)
-    directions = np.select([frozen, erratic, lean > 0], ["frozen", "erratic", "high"], "low")[rows, ranked]
-
-    # Leaving a tag out takes its squared misfit off the distance. If leaving out another would do as well, as with
-    # a valve and its flow, or if no other tag can vouch for it, a real change cannot be ruled out.
-    first = rows, ranked[:, :1]
-    in_order = smooth_clues[:, -1:] - square[first] < 1.5 * detector.usual_distance
-    rivals = (square > 0.8 * square[first]).sum(axis=1, keepdims=True) > 1
-    singled_out = detector.normal.vouched_for[ranked[:, :1]] & ~rivals & (square[first] > 0.5 * smooth_clues[:, -1:])
-    alone = frozen.sum(axis=1, keepdims=True) == frozen[first]
-    sensor = in_order & alone & (frozen[first] | singled_out)
+    suspects = np.zeros(weight.shape, bool)
+    suspects[each, ranked] = blamed
+    hidden = suspects if detection.missing is None else suspects | detection.missing[rows]
+    deviations = model.detector.deviations(detection.level[rows], detection.signs.point[rows], hidden)
+    erratic = (signs[UNREST] > ERRATIC) & (np.abs(signs[RELATION]) < ONE_SIDED * signs[UNREST])
+    ways = np.where(frozen, 3, np.where(erratic, 2, deviations < 0))[each, ranked]
+    actual = readings[rows][each, ranked]
+    expected = model.detector.forms.in_range(actual - deviations[each, ranked], ranked, actual)
     return [
-        Blame(tags[:count], ways[:count], verdict)
-        for tags, ways, count, (verdict,) in zip(
-            ranked.tolist(), directions.tolist(), blamed.sum(axis=1).tolist(), sensor.tolist()
+        Blame(
+            tuple(model.tags[column] for column in columns[:count]),
+            tuple((HIGH, LOW, NOISY, FROZEN)[way] for way in directions[:count]),
+            tuple(read[:count]),
+            tuple(rounded(value) for value in implied[:count]),
+        )
+        for count, columns, directions, read, implied in zip(
+            blamed.sum(axis=1).tolist(), ranked.tolist(), ways.tolist(), actual.tolist(), expected.tolist()
         )
     ]
+
+
+def rounded(value: float) -> float:
+    """To the digits that a control system keeps."""
+    return float(f"{value:.7g}")

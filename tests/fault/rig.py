@@ -81,7 +81,7 @@ class Watch:
 
     @property
     def alerts(self):
-        return [(alert["state"], row_of(alert["time"])) for alert in self.driven.alerts]
+        return [(alert["state"], row_of(alert["time"])) for alert in self.driven.alerts if alert["kind"] == "fault"]
 
     @property
     def firings(self):
@@ -90,6 +90,14 @@ class Watch:
     @property
     def rejects(self):
         return [reject["reason"] for reject in self.driven.rejects]
+
+    def fired_soon_after(self, *onsets):
+        """Whether there was one alert for each onset, within five rows of it, and no other."""
+        return len(self.firings) == len(onsets) and all(0 <= a - b <= 5 for a, b in zip(self.firings, onsets))
+
+    @property
+    def drifts(self):
+        return [alert for alert in self.driven.alerts if alert["kind"] == "drift"]
 
     def says(self, reason):
         return np.array([reason in reasons for reasons in self["reasons"]])

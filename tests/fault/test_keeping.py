@@ -10,16 +10,23 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.records import HOUR, MINUTE
 from plantwatch.daemon.engine.actions import Action
-from plantwatch.daemon.monitors.fault import FaultMonitor, buffer
-from plantwatch.daemon.monitors.fault.buffer import Buffer, FaultLabel
-from plantwatch.daemon.monitors.fault.history import FaultRowHistory
-from plantwatch.daemon.monitors.fault.samples import STRETCH, Samples
+from plantwatch.daemon.monitors.fault import FaultMonitor
 from plantwatch.daemon.state import codec
+from plantwatch.models.fault import buffer
+from plantwatch.models.fault.buffer import Buffer, FaultLabel
+from plantwatch.models.fault.history import RecentRows
+from plantwatch.models.fault.labels import FaultReport
+from plantwatch.models.fault.model import FaultModel
+from plantwatch.models.fault.options import FaultOptions
+from plantwatch.models.fault.samples import STRETCH, Samples
 from plantwatch.models.fault.series import run_lengths, runs
-from tests.fault.rig import NORMAL, begin, label, plant, tables, upset, watch
+from plantwatch.models.rows import Rows
+from tests.fault.rig import NORMAL, at, begin, label, plant, tables, upset, watch
 from tests.support.driving import check_monitor_contract, table_records
+from tests.support.online_contract import check_online_model
 
 
 def test_the_monitor_contract():
@@ -38,12 +45,43 @@ def test_the_monitor_contract():
     assert {reason for row in whole.predictions for reason in row["reasons"]} <= set(FaultMonitor.reasons)
 
 
+def test_the_online_model_contract():
+    columns = upset(upset(upset(plant(1300), "leak", 450, 510), "leak", 700, 760), {"lone": 2}, 850, 1300)
+    columns["heading"] = (330 + np.arange(1300) / 20 + 10 * columns["a"] - 100) % 360
+    columns["e"][600:700:3] = np.nan
+    rows = Rows(at(np.arange(1300)), tuple(columns), np.column_stack(list(columns.values())), MINUTE)
+    check_online_model(lambda: FaultModel(FaultOptions()), rows, [(520, FaultReport(at(450), "leak", at(509)))])
+
+
+def test_late_readings_reach_the_rows_that_a_label_then_takes():
+    columns = upset(plant(600), "leak", 500, 560)
+    whole = Rows(at(np.arange(600)), tuple(columns), np.column_stack(list(columns.values())), MINUTE)
+    patchy = replace(whole, values=whole.values.copy())
+    patchy.values[500:560, 0] = np.nan
+    model = FaultModel(FaultOptions())
+    list(model.run(patchy))
+    model.amend(replace(whole[490:570], values=whole.values[490:570] + np.eye(1, 7, 1)))
+    model.learn(FaultReport(at(500), "leak", at(559)))
+    # Only the gap is filled: what was read of the second tag stands.
+    np.testing.assert_allclose(model.state.buffer.faulty.values, whole.values[500:560], atol=0.02)
+
+
+def test_a_pin_outlasts_a_change_of_tags_unless_it_needs_one_that_is_gone():
+    seen = begin(plant(600) | {"constant": np.ones(600)}).until(500, [NORMAL])
+    versions = seen.monitor.memory.versions
+    versions.pinned = True
+    seen.driven.restart(tables(exclude="constant", augment="none"))
+    assert set(seen.until()["model"][500:]) == {versions.serving_number}
+    with pytest.raises(UserError, match="pinned"):
+        seen.driven.restart(tables(exclude="lone"))
+
+
 def test_serving_needs_no_heavy_library():
     seen = watch(upset(plant(600), "leak", 500, 560), [NORMAL, label("leak", 500, 560)])
     program = (
         "import sys, plantwatch.daemon.monitors.fault; from plantwatch.daemon.state import codec;"
         "codec.loads(sys.stdin.buffer.read());"
-        "assert not {'sklearn', 'torch', 'pandas', 'scipy.stats', 'scipy.signal'} & set(sys.modules)"
+        "assert not {'sklearn', 'torch', 'pandas', 'scipy'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], input=codec.dumps(seen.monitor.memory), check=True)
 
@@ -98,13 +136,15 @@ def test_quiet_weeks_erase_neither_a_rare_operating_point_nor_a_rare_fault():
 
 
 def test_a_fast_feed_is_thinned_but_keeps_its_span_and_its_episodes():
-    history = FaultRowHistory()
+    history = RecentRows()
     for start in range(0, 64_000, STRETCH):
-        history.add(samples(start, STRETCH, over=3200 <= start < 3520))
-        history.close_stretch(None)
-    assert len(history.closed) < 4500
-    assert np.diff(history.closed.times).max() < HOUR
-    assert history.closed.serials[history.closed.over].tolist() == list(range(3200, 3520))
+        rows = samples(start, STRETCH, over=3200 <= start < 3520)
+        history.add(rows.times, rows.serials, rows.values, rows.over)
+        history.trim(None)
+    kept = history[:]
+    assert len(kept) < 4500
+    assert np.diff(kept.times).max() < HOUR
+    assert kept.serials[kept.over].tolist() == list(range(3200, 3520))
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)

@@ -29,7 +29,7 @@ def test_one_episode_is_enough_and_a_new_fault_is_unknown(augment, features):
     version = seen.monitor.memory.versions.serving
     assert version.recipe == f"{augment}+{features}"
     assert (version.virtual_samples > 0) == (augment != "none")
-    picture = seen.monitor.details()["samples"]
+    picture = seen.monitor.details().samples
     assert len(picture["real"]) == len(picture["classes"])
     assert len(picture["virtual"]) == len(picture["virtual_classes"]) == version.virtual_samples
 
@@ -57,7 +57,7 @@ def test_classes_of_one_or_two_rows_never_fail_a_retrain(augment):
     labels = [NORMAL, label("one", 450, 451), label("two", 500, 502), label("other", 520, 521)]
     seen = watch(upset(plant(560), "leak", 500, 502), labels, augment=augment, features="mfa")
     assert all(version.promoted for version in seen.monitor.memory.versions.history)
-    assert seen.monitor.model.namer.names == ("one", "other", "two")
+    assert seen.monitor.algorithm.fitted.namer.names == ("one", "other", "two")
 
 
 def test_labels_that_the_tags_do_not_show_are_reported_as_no_skill():

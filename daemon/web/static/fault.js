@@ -1,25 +1,17 @@
 // What is particular to a fault monitor.
 
-import { GREY, INK, axis, boxes, doubtStrip, level, line, literal, spans, trendCard } from "./charts.js";
-import { millis, onClock, secondsBetween, stamp } from "./clock.js";
+import { GREY, INK, axis, band, boxes, chart, doubtStrip, level, line, literal, spans, trendCard } from "./charts.js";
+import { millis, onClock, secondsBetween, stamp, zone } from "./clock.js";
 import { h } from "./dom.js";
 import { NONE, counted, duration, number, whole } from "./format.js";
-import { badge, button, card, facts, note, nowrap, shortTable } from "./parts.js";
+import { badge, blamed, button, card, facts, note, nowrap, shortTable } from "./parts.js";
 
 // In pixels, roughly, to keep the names on the chart apart.
 const LETTER_WIDTH = 7;
 const WIDEST_PAGE = 1240;
 const AROUND_CHART = 150;
-const ARROWS = { high: "↑", low: "↓" };
-
-/** Of an episode or an alert, the most to blame first. */
-export function blamed({ tags = [], directions = [] }) {
-  const chip = (tag, way = "") => h("span.chip", tag, way && [" ", h("em", `${ARROWS[way] ?? ""} ${way}`)]);
-  return h(
-    "span.chips",
-    tags.map((tag, place) => chip(tag, directions[place])),
-  );
-}
+const ALARM_FILL = "rgba(192,36,28,0.13)";
+const ALARM_EDGE = "rgba(192,36,28,0.3)";
 
 export function trend(view, ui) {
   const { series, details } = view;
@@ -35,8 +27,11 @@ export function trend(view, ui) {
       : { range: [0, 1.25 * peak] };
     const labelled = (details.labelled ?? []).filter((label) => millis(label.end) >= from);
     const traces = [
-      line("Score", series, drawn, { from }, { width: 1.2 }),
-      boxes("Alarm", spans(series, alarm, { from }), [0, 1], "rgba(192,36,28,0.13)", "rgba(192,36,28,0.3)"),
+      {
+        ...line("Score", series, drawn, { from }, { width: 1.2 }),
+        ...(isLog && { customdata: line("", series, score, { from }).y, hovertemplate: "%{customdata:.3~r}" }),
+      },
+      boxes("Alarm", spans(series, alarm, { from }), [0, 1], ALARM_FILL, ALARM_EDGE),
       boxes(
         "Labelled fault",
         labelled.map(({ start, end }) => [onClock(start), onClock(end)]),
@@ -73,15 +68,29 @@ function names({ details, series, time }, from, along) {
   return placed.map(({ text, x, xanchor }) => ({ ...style, text: literal(text), x, xanchor }));
 }
 
-export const cards = (view, ui, act) => ({ wide: episodesCard(view, ui, act), left: knownCard(view) });
+export const cards = (view, ui, act) => ({
+  wide: [episodesCard(view, ui, act), evidenceCard(view, ui), labelledCard(view, ui)],
+  left: knownCard(view),
+});
+
+/** The episode whose tags are drawn: the one that the reader chose, or else the latest. */
+function chosen({ details }, ui) {
+  const charted = details.episodes.filter(({ charts }) => charts.length > 0);
+  return charted.find(({ id }) => id === ui.get("episode", null)) ?? charted.at(-1);
+}
 
 function episodesCard(view, ui, act) {
   const episodes = [...view.details.episodes].reverse();
   const length = ({ start, end }) => (start === end ? "one row" : duration(secondsBetween(start, end ?? view.time)));
-  const told = ({ label }) => (label === "normal" ? "False alarm" : (label ?? NONE));
+  const told = ({ label, accepted }) =>
+    label === "normal" ? "False alarm" : (label ?? (accepted ? "No: accepted as the new normal" : NONE));
+  const draw = (episode) =>
+    episode.charts.length > 0 &&
+    button("Why", () => ui.set("episode", episode.id), { "aria-pressed": String(episode === chosen(view, ui)) });
   const actions = (episode) => [
-    button("Name", () => act.name(view, episode)),
-    episode.label !== "normal" && button("False alarm", () => act.falseAlarm(view, episode)),
+    draw(episode),
+    act && button("Name", () => act.name(view, episode)),
+    act && episode.label !== "normal" && button("False alarm", () => act.falseAlarm(view, episode)),
   ];
   const columns = [
     ["Started", (episode) => nowrap(stamp(episode.start))],
@@ -90,23 +99,74 @@ function episodesCard(view, ui, act) {
     ["Labelled", told],
     ["Tags to blame", blamed],
     ["Peak", (episode) => number(episode.peak, 3), "number optional"],
-    act && ["", actions, "end"],
+    ["", actions, "end"],
   ];
   const tools = act && button("Label a stretch of time", () => act.nameStretch(view));
   const rows = shortTable(ui, "episodes", 6, columns, episodes, (episode) => ({ "data-key": episode.id }));
-  return card("Episodes", { wide: true, tools }, episodes.length ? rows : note("There has been no alarm."));
+  const left = episodes[0]?.accepted_in;
+  return card(
+    "Episodes",
+    { wide: true, tools },
+    act &&
+      left != null &&
+      note(`Unless it is named, the open alarm is accepted as the new normal after about ${duration(left)} more.`),
+    episodes.length ? rows : note("There has been no alarm."),
+  );
+}
+
+/** Each blamed tag against what the other tags imply. */
+function evidenceCard(view, ui) {
+  const episode = chosen(view, ui);
+  if (!episode) return null;
+  const one = ({ tag, times, readings, expected, low, high }) =>
+    chart(
+      `${tag} and its expected value`,
+      () => {
+        const traces = [
+          band("Normal band", { times }, { low, high }, {}),
+          boxes("Alarm", [[onClock(episode.start), onClock(episode.last)]], [0, 1], ALARM_FILL, ALARM_EDGE),
+          line("Expected", { times }, expected, {}, { color: GREY, dash: "dot" }),
+          line("Reading", { times }, readings, {}),
+        ];
+        const xaxis = axis(`Time (${zone})`, { type: "date", hoverformat: "%Y-%m-%d %H:%M:%S" });
+        const yaxis2 = { overlaying: "y", range: [0, 1], visible: false, fixedrange: true };
+        return [traces, { xaxis, yaxis: axis(tag), yaxis2, hovermode: "x", uirevision: episode.id }];
+      },
+      episode.charts.length > 1 && "low",
+    );
+  return card(
+    "Why it alarmed",
+    { wide: true },
+    note(`The episode from ${stamp(episode.start)}. “Expected” is what the tags that are not blamed imply.`),
+    episode.charts.map(one),
+  );
+}
+
+function labelledCard({ details }, ui) {
+  if (!details.labelled.length) return null;
+  const outcome = ({ caught, work_order }) => (caught ? "Caught" : work_order ? "Missed: no alert before it" : "Missed");
+  const columns = [
+    ["Fault", ({ fault, work_order }) => [fault, work_order && h("small", "from a work order")]],
+    ["From", ({ start }) => nowrap(stamp(start))],
+    ["To", ({ end }) => nowrap(stamp(end)), "optional"],
+    ["Outcome", outcome],
+    ["Delay", ({ delay }) => (delay == null ? NONE : delay ? nowrap(duration(delay)) : "none"), "number"],
+  ];
+  return card("Labelled faults", { wide: true }, shortTable(ui, "labelled", 6, columns, [...details.labelled].reverse()));
 }
 
 function knownCard({ details }) {
-  const faults = Object.entries(details.faults ?? {}).map(([name, count]) => [name, counted(count, "example")]);
+  const faults = Object.entries(details.faults).map(([name, count]) => [name, counted(count, "example")]);
+  const shared = details.shared_faults.map((name) => [name, "from other assets"]);
+  const normal = `${counted(details.normal_rows, "row")} at ${counted(details.operating_points, "operating point")}`;
+  const listed = (what, tags) => tags.length > 0 && note(`${what}: ${tags.slice(0, 20).join(", ")}`);
   return card(
     "What it knows",
     {},
-    facts([["Normal operation", counted(details.normal_rows, "row")], ...faults]),
-    !faults.length && note("No fault has been named yet, so every alarm says “unknown”."),
-    details.unwatched?.length > 0 &&
-      note(
-        `${whole(details.unwatched.length)} not watched, as constant or mostly missing: ${details.unwatched.slice(0, 20).join(", ")}`,
-      ),
+    facts([["Normal operation", normal], ...faults, ...shared]),
+    !faults.length && !shared.length && note("No fault has been named yet, so every alarm says “unknown”."),
+    listed("Read as directions", details.angles),
+    listed("Read as counters", details.counters),
+    listed(`${whole(details.unwatched.length)} not watched, as constant or mostly missing`, details.unwatched),
   );
 }

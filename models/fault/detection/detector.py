@@ -1,4 +1,4 @@
-"""From residuals to a score: each sign of trouble is smoothed and held against its own limit."""
+"""From readings to a score: each channel smooths one sign and holds it against its own limit."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,108 +6,189 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plantwatch.models.arrays import Floats, Ints
-from plantwatch.models.fault.detection.normal import NormalModel, Residuals
-from plantwatch.models.fault.series import run_lengths
+from plantwatch.models.arrays import Floats, Ints, Mask
+from plantwatch.models.fault.detection.forms import TagForms
+from plantwatch.models.fault.detection.relations import Relations, residuals_of
+from plantwatch.models.fault.detection.signs import (
+    FAST_ENERGY,
+    RATES,
+    RELATION,
+    SLOW_ENERGY,
+    UNREST,
+    Signs,
+    SignScales,
+)
+from plantwatch.models.fault.series import run_lengths, smooth, smooth_within
 from plantwatch.models.stored import stored
 
-POOLED_CAP = 25  # or half the number of tags, so that one tag cannot speak for the whole plant
-
-
-@dataclass(slots=True)
-class Signs:
-    """Residuals on common scales, [row, tag]. In normal operation most are about zero on average."""
-
-    level: Floats
-    relation: Floats  # of unit variance
-    misfit: Floats
-    innovation: Floats  # of unit variance
-    energy: Floats  # the innovation's square, less 1
-    unrest: Floats  # the logarithm of how much more the tag moves from row to row than it normally does
-    still: Ints  # rows since the reading last changed
-    pooled_energy: Floats  # [row, 1]
-    distance: Floats  # [row, 1]
+LIMIT = 1.0  # of the score
+RELEASE = 0.75  # an alarm holds until the score is below this
+CEILING = 1.05  # on each channel, so that an alarm clears within a few rows of even a huge fault
+POOLED_CAP = 1.2  # on one relation in the mean of all, so that one tag cannot speak for the plant
+TAIL = 3  # rows that the next one's signs depend on
+FARTHEST = 1e4  # standard deviations; a wilder reading says no more
 
 
 class Channel(NamedTuple):
-    sign: str  # a field of `Signs`
+    name: str
     rate: float  # of the smoothing
     rows: int  # that it takes to cross the limit, however wild they are; one wild reading is a jolt on three rows
-    two_sided: bool = False
+    peak: float  # the quantile of held-out rows that counts as its peak
+    # The limit is beyond that peak by `growth` times that peak, but by at most `margin`.
+    growth: float
+    margin: float
 
 
-# Their order is part of the stored format, as the limits follow it.
-CHANNELS = (
-    Channel("relation", 0.3, 2, two_sided=True),  # an offset, however long it lasts
-    Channel("relation", 0.08, 2, two_sided=True),  # a small one
-    Channel("energy", 0.3, 4),  # behaviour that the last rows do not explain
-    Channel("energy", 0.1, 4),
-    Channel("unrest", 0.15, 4),  # oscillation or noise, at any operating point
-    Channel("still", 1.0, 1),  # a frozen reading or a stuck valve
-    Channel("pooled_energy", 0.3, 4),  # a little of it in many tags
-    Channel("pooled_energy", 0.1, 4),
+# Channels are laid out as each of these for every tag, and then those of the whole plant.
+TAG_CHANNELS = (
+    Channel("relation", RATES[RELATION, 0], 2, 0.995, 0.9, 0.45),  # an offset, however long it lasts
+    Channel("fast energy", RATES[FAST_ENERGY, 0], 4, 0.995, 1.8, 2.2),  # behaviour that the last rows do not explain
+    Channel("slow energy", RATES[SLOW_ENERGY, 0], 4, 0.995, 2.6, 2.0),
+    Channel("unrest", RATES[UNREST, 0], 4, 0.95, 4.0, 1.0),  # oscillation or noise in one tag
+    Channel("stillness", 1, 1, 1, 0, 0),  # a frozen reading or a stuck valve
 )
+# A little of the same in many tags: means over them all. The first is of the size of their smoothed relations.
+PLANT_CHANNELS = (
+    Channel("relation", 0.15, 4, 0.95, 1.3, 0.3),
+    Channel("unrest", RATES[UNREST, 0], 4, 0.995, 3.0, 0.7),
+    Channel("fast energy", RATES[FAST_ENERGY, 0], 4, 0.995, 2.5, 1.0),
+    Channel("slow energy", RATES[SLOW_ENERGY, 0], 4, 0.995, 4.0, 0.7),
+)
+STILLNESS = 4  # its place among TAG_CHANNELS
+_TAG_SIGNS = np.array([RELATION, FAST_ENERGY, SLOW_ENERGY, UNREST])
+_KEEP = 1 - RATES
 
 
-@stored("fault_scales")
+@stored("fault_detector_memory")
 @dataclass
-class Scales:
-    """The usual size of each tag's residuals, on held-out rows."""
+class DetectorMemory:
+    """What a detector carries from a row to the next."""
 
-    relation: Floats
-    innovation: Floats
-    jolt_floor: Floats  # added before the logarithm, as a jolt may be zero
-    log_jolt: Floats
-
-    def signs(self, residuals: Residuals, still: Ints | int = 0) -> Signs:
-        """`still` is its value on the row before."""
-        innovation = residuals.innovation / self.innovation
-        energy = innovation**2 - (innovation != 0)
-        unrest = np.log(residuals.jolt + self.jolt_floor) - self.log_jolt
-        unrest[np.isnan(unrest)] = 0
-        return Signs(
-            residuals.level,
-            residuals.relation / self.relation,
-            residuals.misfit,
-            innovation,
-            energy,
-            unrest,
-            run_lengths(residuals.step == 0, still),
-            np.minimum(energy, min(POOLED_CAP, energy.shape[1] / 2)).mean(axis=1, keepdims=True),
-            residuals.distance.sum(axis=1, keepdims=True),
-        )
+    tail: Floats  # the last readings
+    still: Ints  # rows since each changed
+    signs: Floats  # smoothed
+    channels: Floats  # likewise, in limits
 
 
-@stored("fault_detector")
+class Detection(NamedTuple):
+    """Of a block of rows."""
+
+    signs: Signs
+    smoothed: Floats  # [row, sign, tag]
+    loads: Floats  # [row, channel]: what each is fed, in limits
+    channels: Floats  # [row, channel], in limits; never far above 1
+    level: Floats  # [row, tag], in standard deviations, with missing readings inferred
+    others: Floats  # see `Residuals`
+    missing: Mask | None  # [row, tag]; None if all were read
+
+
+@stored("fault_channel_detector")
 @dataclass
 class Detector:
-    normal: NormalModel
-    scales: Scales
-    limits: list[Floats]  # for each of CHANNELS
-    wariness: float  # rows added to each channel's, where normal rows often hold wild readings
-    margin: float  # between the held-out peaks of a relation and its limit
-    usual_misfit: Floats  # [tag]: the mean square
-    usual_distance: float  # the most that normal rows reach
+    """Normal operation as it was fitted, and the limits."""
+
+    forms: TagForms
+    centre: Floats
+    scale: Floats
+    groups: list[Relations]
+    scales: SignScales
+    usual: Floats  # [plant channel]: its mean
+    limits: Floats  # [channel]
+    patience: float = 0  # rows added to each channel's, where normal rows often hold wild readings
 
     @cached_property
     def rates(self) -> Floats:
-        return self._for_each_limit([channel.rate for channel in CHANNELS])
+        return self.for_channels("rate")
 
     @cached_property
-    def rows_to_cross(self) -> Floats:
-        return self._for_each_limit([channel.rows + self.wariness for channel in CHANNELS])
+    def noise(self) -> Floats:
+        """[tag]: the unit of its relation, in standard deviations."""
+        return np.concatenate([group.noise for group in self.groups])
 
     @cached_property
-    def two_sided(self) -> Floats:
-        return self._for_each_limit([channel.two_sided for channel in CHANNELS])
+    def _smoothing(self) -> tuple[Floats, Floats, Floats]:
+        """What each channel keeps, and its least and largest gain."""
+        rates, rows = self.rates, self.for_channels("rows") + self.patience
+        most = np.where(rates < 1, rates / (1 - (1 - rates) ** (rows - 0.6)), CEILING)
+        return 1 - rates, -most, most
 
-    def limit(self, sign: str) -> Floats:
-        """That of the first channel that watches this sign."""
-        return next(limit for channel, limit in zip(CHANNELS, self.limits) if channel.sign == sign)
+    def for_channels(self, field: str) -> Floats:
+        of_tags = np.repeat([getattr(channel, field) for channel in TAG_CHANNELS], len(self.centre))
+        return np.append(of_tags, [getattr(channel, field) for channel in PLANT_CHANNELS])
 
-    def pressures(self, signs: Signs) -> Floats:
-        """[row, channel and tag]: each sign as a share of its limit, not yet smoothed."""
-        return np.hstack([getattr(signs, channel.sign) / limit for channel, limit in zip(CHANNELS, self.limits)])
+    def of_tags(self, channels: Floats) -> Floats:
+        """[..., channel] as a view of [..., tag channel, tag]."""
+        return channels[..., : -len(PLANT_CHANNELS)].reshape(*channels.shape[:-1], len(TAG_CHANNELS), -1)
 
-    def _for_each_limit(self, by_channel: list[float]) -> Floats:
-        return np.repeat(by_channel, [len(limit) for limit in self.limits])
+    def new_memory(self) -> DetectorMemory:
+        tags = len(self.centre)
+        tail, signs = np.full((TAIL, tags), np.nan), np.zeros((len(RATES), tags))
+        return DetectorMemory(tail, np.zeros(tags, int), signs, np.zeros(len(self.limits)))
+
+    def standardise(self, window: Floats) -> Floats:
+        """All rows of readings but the first."""
+        return np.minimum(np.maximum((self.forms.apply(window) - self.centre) / self.scale, -FARTHEST), FARTHEST)
+
+    def detect(self, memory: DetectorMemory, readings: Floats) -> Detection:
+        """Of consecutive rows. Moves the memory on."""
+        window = np.concatenate((memory.tail, readings))
+        level = self.standardise(window)
+        missing = np.isnan(level)
+        has_gaps = bool(np.count_nonzero(missing))
+        residuals = residuals_of(self.groups, level, has_gaps)
+        signs = self.scales.signs(residuals, missing if has_gaps else None)
+        smoothed = smooth(RATES * signs.values, _KEEP, memory.signs)
+        still = run_lengths(window[TAIL:] == window[TAIL - 1 : -1], memory.still)
+        loads = self.loads(signs.values, smoothed, still) / self.limits
+        keep, least, most = self._smoothing
+        channels = smooth_within(
+            np.minimum(np.maximum(self.rates * loads, least), most), keep, memory.channels, CEILING
+        )
+        memory.tail, memory.still = window[-TAIL:].copy(), still[-1].copy()
+        memory.signs, memory.channels = smoothed[-1].copy(), channels[-1].copy()
+        unread = missing[2:] if has_gaps else None
+        return Detection(signs, smoothed, loads, self.sizes(channels), residuals.level[2:], residuals.others, unread)
+
+    def loads(self, signs: Floats, smoothed: Floats, still: Ints) -> Floats:
+        """[row, channel]: what each channel smooths, in its sign's own units."""
+        pooled = np.concatenate((np.minimum(np.abs(smoothed[:, :1]), POOLED_CAP), signs[:, UNREST:]), axis=1)
+        means = np.add.reduce(pooled, axis=2) / len(self.centre) - self.usual
+        return np.concatenate((signs.take(_TAG_SIGNS, axis=1).reshape(len(signs), -1), np.log1p(still), means), axis=1)
+
+    def free_states(self, memory: DetectorMemory) -> Floats:
+        """[channel]: where each would be now with no ceiling, in its sign's own units."""
+        return self.sizes(self.loads(memory.signs[None], memory.signs[None], memory.still[None]))[0]
+
+    def sizes(self, channels: Floats) -> Floats:
+        """With a relation counting either way. It changes its argument."""
+        relations = channels[:, : len(self.centre)]
+        np.abs(relations, out=relations)
+        return channels
+
+    def true_scores(self, smoothed: Floats) -> Floats:
+        """[row]: the worst tag's channel with no ceiling."""
+        sizes = smoothed.take(_TAG_SIGNS, axis=1)
+        sizes[:, 0] = np.abs(sizes[:, 0])
+        return (sizes / self.of_tags(self.limits)[:STILLNESS]).max(axis=(1, 2))
+
+    def deviations(self, level: Floats, point: Ints, suspects: Mask) -> Floats:
+        """[row, tag], in each tag's own unit: how far the suspects are from what the other tags imply."""
+        # Measured from the operating point, so that what the straight-line model gets wrong there is left out.
+        apart = level - self.scales.centres[point]
+        hidden = np.where(suspects, np.nan, apart)
+        implied = [group.inferred(hidden[:, group.columns]) for group in self.groups]
+        return (apart - np.hstack(implied)) * self.scale
+
+    def offset(self, readings: Floats, most: float = np.inf) -> Floats:
+        """How far one typical row is from normal operation, in each tag's own unit; at `most` so many noises.
+
+        Counters and directions have none.
+        """
+        level = np.clip((readings - self.centre) / self.scale, -FARTHEST, FARTHEST)
+        level[self.forms.columns] = np.nan
+        unknown = np.isnan(level)
+        if unknown.any():
+            level = np.hstack([group.inferred(level[None, group.columns])[0] for group in self.groups])
+        level -= self.scales.centres[self.scales.points.nearest(level[None])[0]]
+        tight = np.concatenate([level[group.columns] @ group.tight for group in self.groups])
+        return np.where(unknown, 0, np.clip(tight, -most * self.noise, most * self.noise) * self.scale)

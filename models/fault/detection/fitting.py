@@ -1,146 +1,137 @@
-"""Fit the model of normal operation, and find what it leaves unexplained in stretches that it has not seen."""
+"""Fit a detector, and find its signs on stretches that its model had not seen."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from plantwatch.models.arrays import Floats, Ints, Mask
-from plantwatch.models.fault.detection.normal import (
-    Group,
-    NormalModel,
+from plantwatch.models.fault.detection.detector import PLANT_CHANNELS, TAIL, Detector
+from plantwatch.models.fault.detection.forms import TagForms
+from plantwatch.models.fault.detection.points import OperatingPoints
+from plantwatch.models.fault.detection.relations import (
+    LEAST_READINGS,
+    Relations,
     Residuals,
-    fill_missing,
-    has_lags,
-    standardise,
+    complete,
+    group_columns,
+    precision_of,
+    residuals_of,
+    usable_columns,
     with_lags,
 )
-from plantwatch.models.fault.series import previous
+from plantwatch.models.fault.detection.signs import LEVEL, RATES, RELATION, SignScales, known_signs
+from plantwatch.models.fault.series import column_means, run_lengths, smooth, with_gaps
+from plantwatch.models.stored import stored
 
-LARGEST_GROUP = 64
-MOST_PARENTS = 10
-LEAST_GAIN = 0.1  # the share of what is still unexplained that one more parent must explain
-FLOOR = 1e-5  # added to variances of 1, so that copies of a tag and exact sums stay solvable
-LAG_RIDGE = 0.03
-WHITENING_FLOOR = 1e-3
-LEAST_READINGS, LEAST_SHARE = 20, 0.2  # that a tag needs in order to be watched
+FOLDS = 4
+CLOCK = 0.03  # a counter whose rise varies by less than this share only tells the time, and is not watched
+SHORT_TERM = 16  # rows
 
 
-def usable_columns(values: Floats) -> Ints:
-    """The tags that are read often enough, and that move."""
-    readings = (~np.isnan(values)).sum(axis=0)
-    moves = np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
-    return np.flatnonzero(moves & (readings >= max(LEAST_READINGS, LEAST_SHARE * len(values))))
+@stored("fault_short_term")
+@dataclass
+class ShortTerm:
+    """How tags change over a few rows, which nothing slow can have shaped. In standard deviations."""
+
+    precisions: list[Floats]  # by group; of one row's share of the change
+    spread: Floats  # [tag]: the size of that share
+    noise_share: Floats  # [tag]: how much of its square is there after one row already
 
 
-def fit_normal(values: Floats, follows: Mask, blocks: list[Ints], always: Mask) -> tuple[NormalModel, Residuals]:
-    """The model of all rows, and each block's residuals under a model of the other blocks and the `always` rows."""
-    centre, scale = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
-    scaled, before = standardise(values, centre, scale), previous(follows)
-    whole = has_lags(before)
-    groups = [(columns, with_lags(complete(scaled[:, columns]), before)) for columns in group_columns(scaled)]
+class HeldOut(NamedTuple):
+    """One entry for each normal row."""
 
-    def model_without(rows: Ints) -> NormalModel:
-        kept = np.delete(np.arange(len(values)), rows[~always[rows]])
-        return NormalModel(centre, scale, [_fit_group(columns, z[kept], whole[kept]) for columns, z in groups])
-
-    held_out = []
-    for block in blocks:
-        lead = slice(before[before[block[0]]], block[-1] + 1)
-        held_out.append(model_without(block).residuals(values[lead], follows[lead])[-len(block) :])
-    return model_without(np.empty(0, int)), Residuals.join(held_out)
+    smoothed: Floats  # [row, sign, tag]
+    loads: Floats  # [row, channel], in the signs' own units
+    others: Floats  # see `Residuals`
 
 
-def group_columns(scaled: Floats) -> list[Ints]:
-    """Join the most correlated tags first, as long as their group stays within the size."""
-    count = scaled.shape[1]
-    if count <= LARGEST_GROUP:
-        return [np.arange(count)]
-    filled = np.nan_to_num(scaled)
-    likeness = np.abs(filled.T @ filled)
-    others = np.argsort(-likeness, axis=1, kind="stable")[:, : MOST_PARENTS + 1].ravel()
-    tags = np.repeat(np.arange(count), MOST_PARENTS + 1)
-    groups = [[column] for column in range(count)]  # by tag; tags of one group share a list
-    for pair in np.argsort(-likeness[tags, others], kind="stable"):
-        one, other = groups[tags[pair]], groups[others[pair]]
-        if one is not other and len(one) + len(other) <= LARGEST_GROUP:
-            one += other
-            for column in other:
-                groups[column] = one
-    packed: list[list[int]] = []
-    for group in sorted({group[0]: group for group in groups}.values(), key=len, reverse=True):
-        if room := next((part for part in packed if len(part) + len(group) <= LARGEST_GROUP), None):
-            room += group
-        else:
-            packed.append(group)
-    return [np.sort(group) for group in packed]
+def watched_columns(values: Floats, follows: Mask, is_angle: Mask) -> list[Ints]:
+    """In groups. Empty if no tag is read often enough and moves."""
+    columns = usable_columns(values)
+    window, places = with_gaps(values[:, columns], follows, 1)
+    forms = TagForms.fit(window, is_angle[columns])
+    formed = forms.apply(window)[places - 1]
+    rises = formed[:, forms.counters]
+    formed[:, forms.counters[np.nanstd(rises, axis=0) < CLOCK * np.nanmean(rises, axis=0)]] = np.nan
+    usable = usable_columns(formed)
+    formed = formed[:, usable]
+    groups = group_columns((formed - np.nanmean(formed, axis=0)) / np.nanstd(formed, axis=0)) if len(usable) else []
+    return [columns[usable[group]] for group in groups]
 
 
-def complete(scaled: Floats) -> Floats:
-    """With each missing reading guessed from the other tags, by a few rounds of expectation maximisation."""
-    filled, doubt = np.nan_to_num(scaled), np.isnan(scaled).mean(axis=0)
-    for _ in range(4 if doubt.any() else 0):
-        mean = filled.mean(axis=0)
-        level, variances = fill_missing(scaled - mean, np.linalg.inv(covariance_of(filled - mean) + np.diag(doubt)))
-        assert variances is not None
-        filled, doubt = level + mean, variances.mean(axis=0)
-    return filled
+def fit_detector(
+    values: Floats, follows: Mask, always: Mask, is_angle: Mask, sizes: list[int]
+) -> tuple[Detector, HeldOut, ShortTerm]:
+    """With no limits yet. The columns are in groups of these `sizes`. The `always` rows are in every fold's model."""
+    readings, places = with_gaps(values, follows, TAIL)
+    forms, real = TagForms.fit(readings, is_angle), places - TAIL
+    formed = forms.apply(readings)
+    centre = np.nan_to_num(column_means(formed))
+    scale = np.sqrt(column_means(np.square(formed - centre)))
+    scale = np.where(scale > 0, scale, 1)
+    level = (formed - centre) / scale
+    missing, grain = np.isnan(level), _grain(level)
+
+    spans = [slice(stop - size, stop) for size, stop in zip(sizes, np.cumsum(sizes).tolist())]
+    rows = np.hstack([complete(level[real + 2, span]) for span in spans])
+    whole = np.append([False, False], real[2:] - real[:-2] == 2)
+    lagged = [with_lags(np.vstack([rows[:2, span], rows[:, span]])) for span in spans]
+
+    def relations(chosen: Mask | slice, mean: Floats) -> list[Relations]:
+        return [
+            Relations.fit(span.start, own[chosen] - np.tile(mean[span], 3), whole[chosen], grain[span] ** 2)
+            for span, own in zip(spans, lagged)
+        ]
+
+    groups = relations(slice(None), 0 * centre)
+    short_term = _short_term(rows, real, spans, grain)
+    points = OperatingPoints.fit(rows, list(zip(spans, map(np.linalg.cholesky, short_term.precisions))))
+    fitted = residuals_of(groups, level, True)
+    held_out = Residuals(*(np.array(field) for field in fitted))
+    folds = _folds(points.nearest(rows))
+    for fold in range(FOLDS):
+        out = folds == fold
+        mean = rows[~out | always].mean(axis=0)
+        for group, own in zip(relations(~out | always, mean), lagged):
+            for field, errors in zip(held_out[1:4], group.errors(own[out] - np.tile(mean[group.columns], 3))):
+                field[real[out], ..., group.columns] = errors
+
+    scales = SignScales.fit(points, groups, fitted, held_out, missing, grain)
+    signs, known = scales.signs(held_out, missing).values[real], known_signs(missing)[real]
+    scales.usual = signs.sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+    scales.usual[[RELATION, LEVEL]] = 0
+    signs -= scales.usual * known
+
+    # Straight across the gaps between stretches, as restarts would lower the peaks of a buffer of short ones.
+    smoothed = smooth(RATES * signs, 1 - RATES)
+    detector = Detector(forms, centre, scale, groups, scales, np.zeros(len(PLANT_CHANNELS)), np.empty(0))
+    loads = detector.loads(signs, smoothed, run_lengths(readings[places] == readings[places - 1]))
+    detector.usual = loads[:, -len(PLANT_CHANNELS) :].mean(axis=0)
+    loads[:, -len(PLANT_CHANNELS) :] -= detector.usual
+    return detector, HeldOut(smoothed, loads, held_out.others[real]), short_term
 
 
-def covariance_of(centred: Floats) -> Floats:
-    return centred.T @ centred / len(centred) + FLOOR * np.eye(centred.shape[1])
+def _folds(points: Ints) -> Ints:
+    """Each operating point's rows are cut into consecutive parts, so that a fold holds out time but no whole point."""
+    members = points[:, None] == np.unique(points)
+    return (FOLDS * (members.cumsum(axis=0) - 1) // members.sum(axis=0))[members]
 
 
-def _fit_group(columns: Ints, lagged: Floats, whole: Mask) -> Group:
-    """`whole` marks the rows whose lags are real."""
-    size = len(columns)
-    mean = lagged[:, :size].mean(axis=0)
-    lagged = lagged - np.tile(mean, lagged.shape[1] // size)
-    covariance = covariance_of(lagged[:, :size])
-    parents, used, noise = _choose_parents(covariance, len(lagged))
-    # Unused places get unit variance and no covariance, so that all the tags are solved for at once.
-    both = used[:, :, None] & used[:, None, :]
-    among = np.where(both, covariance[parents[:, :, None], parents[:, None, :]], np.eye(used.shape[1]))
-    roots = np.linalg.inv(np.linalg.cholesky(among)).transpose(0, 2, 1) * both
-    towards = np.take_along_axis(covariance, parents, axis=1)
-    weights = np.einsum("tpq,trq,tr->tp", roots, roots, towards)
-    reach = roots / np.sqrt(np.maximum(used.sum(axis=1), 1))[:, None, None]
-    # With few rows for its tags, the full covariance holds relations that are mere chance.
-    chance = (size / len(lagged)) ** 2 * np.diag(noise**2)
-    precision = np.linalg.inv(covariance + chance)
-    changes = np.abs(lagged[whole, :size] - lagged[whole, -size:])
-    pace = changes.mean(axis=0) + FLOOR if len(changes) >= LEAST_READINGS else np.full(size, np.inf)
-    return Group(columns, mean, precision, parents, weights, noise, reach, pace, _fit_dynamics(lagged[whole], size))
+def _grain(level: Floats) -> Floats:
+    """The error of rounding to the smallest step that each tag takes. For an on/off state that is its whole range."""
+    steps = np.abs(np.diff(level, axis=0))
+    smallest = np.where(steps > 0, steps, np.inf).min(axis=0)
+    return np.where(np.isfinite(smallest), smallest, 0) / np.sqrt(12)
 
 
-def _choose_parents(covariance: Floats, rows: int) -> tuple[Ints, Mask, Floats]:
-    """Forward selection, for every tag at once. Gives the parents, which places are used, and the noise left."""
-    size, tags = len(covariance), np.arange(len(covariance))
-    places = max(1, min(MOST_PARENTS, size - 1, rows // 10))
-    least_gain = max(LEAST_GAIN, 4 * np.log(size) / rows)
-    parents, used = np.zeros((size, places), int), np.zeros((size, places), bool)
-    # Given each tag's parents so far: [tag, other] the other's variance, and its covariance with the tag.
-    variance, shared = np.tile(covariance.diagonal(), (size, 1)), covariance.copy()
-    factors, taken = np.zeros((size, places, size)), np.eye(size, dtype=bool)
-    for place in range(places):
-        gain = np.where(taken, 0, shared**2 / np.maximum(variance, FLOOR))
-        parents[:, place] = best = gain.argmax(axis=1)
-        used[:, place] = gain[tags, best] > least_gain * variance[tags, tags]
-        factor = covariance[best] - np.einsum("tp,tpo->to", factors[tags, :, best], factors)
-        factor *= (used[:, place] / np.sqrt(np.maximum(variance[tags, best], FLOOR)))[:, None]
-        factors[:, place] = factor
-        variance -= factor**2
-        shared -= factor * factor[tags, tags, None]
-        taken[tags, best] |= used[:, place]
-    places = max(1, used.sum(axis=1).max())
-    return parents[:, :places], used[:, :places], np.sqrt(np.maximum(variance[tags, tags], FLOOR))
+def _short_term(rows: Floats, places: Ints, spans: list[slice], grain: Floats) -> ShortTerm:
+    def changes(lag: int) -> Floats:
+        every, unbroken = (rows[lag:] - rows[:-lag]) / np.sqrt(2), places[lag:] - places[:-lag] == lag
+        return every[unbroken] if unbroken.sum() >= LEAST_READINGS else every
 
-
-def _fit_dynamics(lagged: Floats, size: int) -> Floats:
-    """A ridge autoregression, then ZCA whitening of its errors. With too few rows, nothing is ever an innovation."""
-    if (rows := len(lagged)) < LEAST_READINGS:
-        return np.zeros((lagged.shape[1], size))
-    moments = covariance_of(lagged)
-    past = moments[size:, size:]
-    slopes = np.linalg.solve(past + LAG_RIDGE * np.eye(len(past)), moments[size:, :size])
-    errors = np.vstack([np.eye(size), -slopes])
-    errors /= np.sqrt((errors * (moments @ errors)).sum(axis=0))
-    variances, axes = np.linalg.eigh(errors.T @ moments @ errors)
-    return errors @ (axes / np.sqrt(np.maximum(variances, 0) + WHITENING_FLOOR + (size / rows) ** 4)) @ axes.T
+    slow = changes(min(SHORT_TERM, len(rows) // 2))
+    variance = np.square(slow).mean(axis=0) + grain**2 + 1e-9
+    precisions = [precision_of(slow[:, span], grain[span] ** 2) for span in spans]
+    return ShortTerm(precisions, np.sqrt(variance), np.minimum(np.square(changes(1)).mean(axis=0) / variance, 1))

@@ -3,8 +3,8 @@
 import numpy as np
 
 from plantwatch.models.arrays import Floats, Mask
-from plantwatch.models.fault.detection.fitting import complete, covariance_of, group_columns, usable_columns
-from plantwatch.models.fault.series import runs, smooth
+from plantwatch.models.fault.detection.relations import complete, covariance_of, group_columns, usable_columns
+from plantwatch.models.fault.series import column_quantiles, runs, smooth
 
 WILD_SPANS = 5  # beyond the middle 96 % of a tag's readings, in widths of that middle
 LONGEST_GLITCH = 3  # rows
@@ -13,15 +13,15 @@ UPSET = 6  # standard deviations
 
 
 def without_glitches(values: Floats, excused: Mask) -> Floats:
-    """With wild readings made missing, unless they lasted and someone has said that they were normal."""
+    """With wild readings made missing. Those that last stay if they are excused, or if other tags are wild too."""
     values = values.astype(float)
-    for column in usable_columns(values):
-        readings = values[:, column]
-        low, high = np.nanquantile(readings, [0.02, 0.98])
-        wild = np.abs(readings - (low + high) / 2) > (WILD_SPANS + 0.5) * (high - low)
-        for run in runs(wild, np.ones(len(wild), bool)):
-            if run.stop - run.start <= LONGEST_GLITCH or not excused[run].any():
-                readings[run] = np.nan
+    low, high = column_quantiles(values, 0.02), column_quantiles(values, 0.98)
+    wild = (np.abs(values - (low + high) / 2) > (WILD_SPANS + 0.5) * (high - low)) & (high > low)
+    believed = excused | (wild.sum(axis=1) > 1)
+    for column in np.flatnonzero(wild.any(axis=0)):
+        for run in runs(wild[:, column], np.ones(len(wild), bool)):
+            if run.stop - run.start <= LONGEST_GLITCH or not believed[run].any():
+                values[run, column] = np.nan
     return values
 
 
@@ -53,7 +53,7 @@ def _concentrate(rows: Floats, kept: Mask) -> tuple[float, Floats]:
         pull = centred @ np.linalg.inv(covariance)
         misfit = np.abs(pull) / (pull[kept].std(axis=0) + 1e-9)
         # Smoothed both ways, so that an upset is taken whole and without lag.
-        gains, follows = 0.3 * np.minimum(misfit, 3 * UPSET), np.ones(len(rows), bool)
-        strangeness = np.maximum(smooth(gains, 0.7, follows), smooth(gains[::-1], 0.7, follows)[::-1]).max(axis=1)
+        gains = 0.3 * np.minimum(misfit, 3 * UPSET)
+        strangeness = np.maximum(smooth(gains.copy(), 0.7), smooth(gains[::-1], 0.7)[::-1]).max(axis=1)
         kept = strangeness <= np.quantile(strangeness, TRUSTED_SHARE)
     return float(np.linalg.slogdet(covariance)[1]), strangeness

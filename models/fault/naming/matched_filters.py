@@ -1,7 +1,7 @@
 """Matched filters for known faults that are too faint for the detector.
 
-A lookout adds up the detector's own signs along one fault's pattern. Noise mostly cancels in the sum and the fault
-does not, so with the detector's margin over held-out normal rows it sees more, for no more false alarms.
+A filter adds up the detector's own signs along one fault's pattern. Noise mostly cancels in the sum and the fault
+does not, so with a wide margin over held-out normal rows it sees more, for no more false alarms.
 """
 
 import numpy as np
@@ -11,18 +11,28 @@ from plantwatch.models.fault.series import smooth
 
 RATE = 0.08
 CAP = 3  # on each sign, in limits
+MARGIN, ROUGH_MARGIN = (
+    1.7,
+    5,
+)  # between the highest held-out normal row and the limit, on a Gaussian plant and a rough one
 LEAST_MISSED = 10  # rows
 LEAST_CAUGHT = 0.3  # of the held-out rows that the detector missed
 
 
-def capped(pressures: Floats) -> Floats:
-    return np.clip(pressures, -CAP, CAP)
+def capped(loads: Floats) -> Floats:
+    return np.clip(loads, -CAP, CAP)
 
 
-def fit_lookout(faulty: Floats, missed: Mask, normal: Floats, margin: float) -> Floats | None:
-    """Weights on capped pressures, scaled so that the limit is 1. None unless it catches rows it was not fitted to."""
+def gains(projected: Floats) -> Floats:
+    """Bounded so that it takes four rows to cross the limit."""
+    return RATE * np.minimum(projected, 4)
+
+
+def fit_filter(faulty: Floats, missed: Mask, normal: Floats, roughness: float) -> Floats | None:
+    """Weights on capped loads, scaled so that the limit is 1. None unless it catches rows it was not fitted to."""
     if len(faint := faulty[missed]) < LEAST_MISSED:
         return None
+    margin = MARGIN + (ROUGH_MARGIN - MARGIN) * roughness
     halves = np.array_split(faint, 2)
     caught = [_level(tried @ _weights(fitted, normal, margin)) > 1 for fitted, tried in (halves, halves[::-1])]
     return _weights(faint, normal, margin) if np.concatenate(caught).mean() >= LEAST_CAUGHT else None
@@ -37,4 +47,4 @@ def _weights(faint: Floats, normal: Floats, margin: float) -> Floats:
 
 
 def _level(projected: Floats) -> Floats:
-    return smooth(RATE * projected[:, None], 1 - RATE, np.ones(len(projected), bool))[:, 0]
+    return smooth(RATE * projected[:, None], 1 - RATE)[:, 0]

@@ -1,7 +1,6 @@
 """The eigenproblem that the discriminant extractions share."""
 
 import numpy as np
-from scipy.linalg import eigh
 
 from plantwatch.models.arrays import Floats
 
@@ -12,4 +11,6 @@ def best_ratio_axes(apart: Floats, together: Floats, count: int) -> Floats:
     """The directions in which the differences `apart` are largest for the differences `together`, best first."""
     within = together.T @ together / len(together)
     within += (SHRINKAGE * within.diagonal().mean() + 1e-9) * np.eye(len(within))
-    return eigh(apart.T @ apart, within)[1][:, ::-1][:, : max(count, 1)]
+    whitening = np.linalg.inv(np.linalg.cholesky(within)).T
+    whitened = apart @ whitening
+    return whitening @ np.linalg.eigh(whitened.T @ whitened)[1][:, ::-1][:, : max(count, 1)]

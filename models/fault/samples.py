@@ -12,6 +12,7 @@ STRETCH = 32  # rows are kept and dropped in stretches of this many, since a row
 # In `Samples.labels`, for rows that no label covers.
 ASSUMED = 0  # normal
 UNSCREENED = -1  # assumed normal too, but not yet searched for upsets
+ACCEPTED = -2  # an alarm that nobody confirmed
 
 
 @stored("fault_samples")
@@ -62,9 +63,3 @@ class Samples:
 
 
 _COLUMNS = tuple(Samples.__dataclass_fields__)
-
-
-def column_means(values: Floats) -> Floats:
-    """NaN for a tag with no reading."""
-    readings = (~np.isnan(values)).sum(axis=0)
-    return np.where(readings, np.nansum(values, axis=0, dtype=float) / np.maximum(readings, 1), np.nan)

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from plantwatch.daemon.monitors.fault.samples import ASSUMED, Samples, column_means
 from plantwatch.models.arrays import Floats, Ints, Mask
+from plantwatch.models.fault.samples import ASSUMED, Samples
+from plantwatch.models.fault.series import column_means
 from plantwatch.models.stored import stored
 
 NORMAL = "normal"
@@ -15,7 +16,7 @@ MOST_NORMAL = 2048  # rows
 MOST_FAULTY, MOST_OF_A_FAULT = 4096, 720
 EPISODE_ROWS, ONSET_ROWS, PIECE = 240, 48, 24  # one episode is kept as its onset and evenly spaced pieces
 RECENT_SHARE = 0.25  # of the stretches, which stay however ordinary they are
-EXCUSED_WORTH = 4  # forgetting a false alarm brings it back
+KNOWN_WORTH = 4  # of a stretch that was labelled or in alarm; forgetting a false alarm brings it back
 
 
 @stored("fault_label")
@@ -82,6 +83,10 @@ class Buffer:
         self._forget_empty_labels()
         return int(free.sum())
 
+    def forget_assumed(self, since: int) -> None:
+        """Drop the normal rows from a time on that no label vouches for."""
+        self.normal = self.normal[(self.normal.times < since) | (self.normal.labels > ASSUMED)]
+
     def forget_normal_like(self, fresh: Samples, before: int) -> None:
         """Drop earlier stretches at the operating point of the fresh rows. Other points stay until they are seen."""
         if not len(self.normal):
@@ -140,7 +145,7 @@ def _chosen(rows: Samples, most: int) -> Samples:
     )
     lengths = (places**2).sum(axis=1)
     apart = lengths[:, None] + lengths - 2 * places @ places.T
-    apart *= np.where(np.logical_or.reduceat(rows.over, firsts), EXCUSED_WORTH, 1)[:, None]
+    apart *= np.where(np.logical_or.reduceat(rows.over | (rows.labels > ASSUMED), firsts), KNOWN_WORTH, 1)[:, None]
     apart[np.tril_indices(len(apart))] = np.inf  # [older, newer]
     recent = np.cumsum(sizes[::-1])[::-1] <= RECENT_SHARE * most
     apart[recent] = np.inf

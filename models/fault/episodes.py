@@ -3,12 +3,15 @@
 from collections import deque
 from dataclasses import dataclass, field
 
-from plantwatch.daemon.monitors.fault.buffer import UNKNOWN
 from plantwatch.models.arrays import Floats
+from plantwatch.models.fault.blame import Blame
+from plantwatch.models.fault.buffer import NORMAL, UNKNOWN
+from plantwatch.models.fault.course import Course
 from plantwatch.models.fault.naming.namer import Namer
+from plantwatch.models.fault.traces import Trace
 from plantwatch.models.stored import stored
 
-KEPT_EPISODES = 100
+KEPT_EPISODES, KEPT_TRACES = 100, 20
 RECENT_RATE = 0.05
 PLAINLY = 0.12  # more familiarity than the onset needs
 # With no `off_delay`, an episode ends after this many quiet rows. It waits longer while the score keeps coming back,
@@ -20,18 +23,24 @@ STEADY_ROWS = 40  # over the limit without a break, after which it is no longer 
 @stored("fault_episode")
 @dataclass
 class Episode:
-    id: str  # its alert's
+    """One alarm, from its first row over the limit to its last."""
+
+    id: str  # its alert's, which the monitor sets
     start: int
     end: int  # the last row over the limit
-    fault: str = UNKNOWN  # what the monitor made of it
+    fault: str = UNKNOWN  # what the model made of it
     label: str | None = None  # what it was told
-    label_number: int | None = None
+    label_number: int | None = None  # set by any label, UNKNOWN too
     repaired: bool = False  # the label is a work order
-    tags: tuple[str, ...] = ()  # on the row with the highest score
-    directions: tuple[str, ...] = ()
+    blame: Blame = field(default_factory=Blame)  # on the row with the highest score
     peak: float = 0
     rows: int = 0  # over the limit
-    sensor_rows: int = 0  # of those, the ones that one sensor explains
+    sensor: bool = False  # one instrument explains it
+    involved: set[str] = field(default_factory=set)  # every tag that has been blamed
+    joined_by: str | None = None  # the tag that made it a second fault, on top of the episode before it
+    on_known_fault: bool = False  # that one was confirmed or recognised
+    accepted: bool = False  # nobody confirmed it in time, and it became the new normal
+    trace: Trace | None = None
 
     @property
     def name(self) -> str:
@@ -39,16 +48,13 @@ class Episode:
 
     @property
     def cause(self) -> str:
-        return "sensor" if 2 * self.sensor_rows > self.rows else "process"
+        return "sensor" if self.sensor else "process"
 
     @property
-    def summary(self) -> str:
-        blamed = ", ".join(f"{tag} {direction}" for tag, direction in zip(self.tags, self.directions))
-        if self.name != UNKNOWN:
-            return f"{'Fault' if self.label else 'Looks like'} {self.name}: {blamed}."
-        if self.cause == "sensor":
-            return f"Check the instrument: {self.tags[0]} is {self.directions[0]}, and the other tags are in order."
-        return f"Unknown fault: {blamed}."
+    def is_confirmed(self) -> bool:
+        """Whether someone has called it a fault, or the model knows it for one."""
+        told = self.label_number is not None
+        return self.label != NORMAL and (told or self.fault != UNKNOWN or self.on_known_fault)
 
 
 @stored("fault_evidence")
@@ -72,10 +78,13 @@ class Evidence:
 @stored("fault_episodes")
 @dataclass
 class Episodes:
+    """The latest episodes, and what decides when the next begins or the open one ends."""
+
     recent: deque[Episode] = field(default_factory=lambda: deque(maxlen=KEPT_EPISODES))
     is_open: bool = False  # the last of them
     count: int = 0
     evidence: Evidence = field(default_factory=Evidence)
+    course: Course = field(default_factory=Course)
     over_since: int | None = None  # the start of the present run of rows over the limit
     streak: int = 0  # rows since the score last crossed the limit, either way
     lull: int = 0  # the longest run of quiet rows after which the score has lately come back
@@ -95,21 +104,27 @@ class Episodes:
         self.over_since, self.streak = time if over else None, 1
 
     def has_ended(self, time: int, off_delay: int | None) -> bool:
-        """Asked on a quiet row of the open episode."""
+        """Whether the open episode is over, at a quiet row."""
         if off_delay is not None:
             return time - self.recent[-1].end > off_delay
         return self.streak >= min(PATIENCE + 2 * self.lull, MOST_PATIENCE)
 
     def holds_alarm(self, off_delay: int | None) -> bool:
-        """Asked likewise."""
+        """Whether a quiet row of the open episode stays in alarm."""
         return off_delay is not None or self.streak <= min(2 * self.lull, MOST_HELD)
 
     def begin(self, episode: Episode) -> None:
         self.recent.append(episode)
         self.is_open, self.count = True, self.count + 1
+        if len(self.recent) > KEPT_TRACES:
+            self.recent[-KEPT_TRACES - 1].trace = None
 
     def close(self) -> None:
-        self.is_open, self.over_since, self.evidence = False, None, Evidence()
+        self.is_open, self.over_since = False, None
+        self.forget_evidence()
+
+    def forget_evidence(self) -> None:
+        self.evidence, self.course = Evidence(), Course()
 
     def overlapping(self, start: int, end: int) -> list[Episode]:
         return [episode for episode in self.recent if episode.start <= end and episode.end >= start]
