@@ -108,6 +108,8 @@ class ForecastModel(OnlineModel[ForecastOptions, ForecastState, WeatherForecast]
         if state.grid and state.period != self._followed_period:
             self._follow_options(int(rows.times[0]))
         readings = self._readings(rows)
+        if state.forecaster and state.forecaster.last and self._standing is None:
+            self._standing = self._standing_answers(state.forecaster.last)
         if state.grid:
             return self._answer(rows, self._fill_grid(rows.times, readings))
         time, reading = int(rows.times[0]), float(readings[0])
@@ -231,13 +233,11 @@ class ForecastModel(OnlineModel[ForecastOptions, ForecastState, WeatherForecast]
         state, options, forecaster = self.state, self.options, self.state.forecaster
         times, measured = rows.times[: len(gridded.loads)], np.array(gridded.loads) * self.output_factor
         places, last = np.array(gridded.closed), forecaster.last if forecaster else None
-        if last is None:
+        if (known := self._standing) is None:
             early = gridded.closed.count(0)
             known = SlotAnswers.naive(measured[:early], len(self._horizons))
             known.columns.update(dict.fromkeys(self._chance_fields, np.full(known.answered.shape, np.nan)))
             places = np.where(places > 0, places + early - 1, np.arange(len(places)))
-        else:
-            known = self._standing = self._standing or self._standing_answers(last)
         issued = None
         if gridded.slots:
             issued, fresh = self._take(rows, gridded)

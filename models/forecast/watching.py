@@ -104,6 +104,7 @@ class SlotWatcher:
         if watch.chance is None or (watch.chance.per_day, watch.chance.window) != (plan.per_day, window):
             watch.chance = CrossingChance(plan.per_day, window)
         vague = issued.naive[:, plan.leads <= window].any(axis=1) | (issued.readings < plan.per_day)
+        vague |= issued.age > window  # with the meter gone, a warning would rest on the band's width alone
         coming = np.where(vague[:, None, None], np.nan, exposure.coming)
         signs = watch.chance.take(exposure.levels, coming, exposure.next_thresholds)
         chances = watch.chance.of(signs, exposure.next_thresholds[:, None])[:, 0]

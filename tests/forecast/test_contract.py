@@ -31,6 +31,11 @@ def test_a_meter_faster_than_the_grid_keeps_the_contract():
     check_monitor_contract(tables(model="linear", horizons=["40s", "10m"]), "grid", grid=rows)
 
 
+def test_rows_that_fall_two_to_a_slot_now_and_then_keep_the_contract():
+    rows = records(site_load(50, 7 * HOUR), 7 * HOUR)
+    check_monitor_contract(tables(model="linear", horizons=["10m", "14d"]), "grid", grid=rows)
+
+
 def test_an_odd_rate_with_jitter_keeps_the_contract():
     rows = records(site_load(4.5, 35 * MINUTE), 35 * MINUTE)
     for row, jitter in zip(rows, np.random.default_rng(0).integers(-9, 9, len(rows)).tolist()):

@@ -128,6 +128,12 @@ def test_a_load_that_never_changes_threatens_no_new_peak(level):
     assert not firing(forecast(np.full(96, level), unit="kW", demand={"interval": "1h"}), "demand_peak")
 
 
+def test_a_meter_that_has_gone_silent_is_not_warned_of():
+    driven = forecast(np.concatenate([LOAD[:48], np.full(72, np.nan)]), unit="kW", limit="205 kW")
+    assert not [alert for alert in driven.alerts if alert["time"] > at(54)]
+    assert set(column(driven, "limit_chance")[53:]) == {None}
+
+
 def test_removing_the_limit_clears_its_alert():
     rows = records(LOAD[:14])
     driven = (
