@@ -47,7 +47,7 @@ class TrainedAsset:
 
     def __post_init__(self) -> None:
         spacing = 15 * MINUTE if self.kind == "forecast" else self.period  # a forecast needs weeks
-        self.source = plant(self.tags, spacing, start=now() // spacing * spacing - self.rows * spacing)
+        self.source = plant(self.tags, spacing, start=(now() // spacing - self.rows - 30) * spacing)
         past = list(islice(self.source, self.rows))
         results = past[self.lab_spacing // 2 :: self.lab_spacing] if self.kind == "soft" else []
         feeds = {"dcs": (row for row, _ in past), "lab": (result for _, result in results)}

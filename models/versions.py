@@ -1,9 +1,12 @@
 """What a fit returns, a model's versions with their evidence, and which one serves."""
 
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 from typing import Any
 
-from plantwatch.models.stored import stored
+import msgspec
+
+from plantwatch.models.stored import migrates, stored
 
 KEPT_RECORDS = 50
 KEPT_MODELS = 4  # besides the serving one and the candidate; only these can be rolled back to
@@ -24,7 +27,7 @@ class FitResult:
 
 
 @stored("version")
-@dataclass
+@dataclass(slots=True)
 class Version:
     """One fit, and what became of it."""
 
@@ -35,10 +38,26 @@ class Version:
     why: str  # one sentence on why it was promoted or refused
     real_samples: int = 0
     virtual_samples: int = 0
-    evidence: dict[str, Any] = field(default_factory=dict)
+    packed_evidence: bytes = b"\x80"  # as fifty versions' tables would outweigh the models
     model: Any = None
     approved_by: str | None = None
     approved_at: int | None = None  # on the wall clock
+
+    @property
+    def evidence(self) -> dict[str, Any]:
+        """A copy of its `FitResult.evidence`."""
+        return msgspec.msgpack.decode(self.packed_evidence)
+
+    @evidence.setter
+    def evidence(self, evidence: dict[str, Any]) -> None:
+        self.packed_evidence = msgspec.msgpack.encode(evidence, enc_hook=lambda numpy_value: numpy_value.tolist())
+
+
+@migrates("version", from_format=1)
+def _version(old: SimpleNamespace) -> Version:
+    version = Version(old.number, old.time, old.recipe, old.promoted, old.why, old.real_samples, old.virtual_samples)
+    version.evidence, version.model = old.evidence, old.model
+    return version
 
 
 @stored("versions")
@@ -76,7 +95,8 @@ class Versions:
         number = self.history[-1].number + 1 if self.history else 1
         promoted = usable and not self.pinned and not needs_approval
         samples = result.real_samples, result.virtual_samples
-        version = Version(number, time, result.recipe, promoted, why, *samples, result.evidence, result.model)
+        version = Version(number, time, result.recipe, promoted, why, *samples, model=result.model)
+        version.evidence = result.evidence
         self.history.append(version)
         if promoted:
             self.serving_number, self.candidate_number = number, None

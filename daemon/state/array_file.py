@@ -24,9 +24,8 @@ from plantwatch.daemon.state import codec
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-HEAP_BYTES = 400 << 20  # of the process's own memory, up to which nothing goes to disk
-RESIDENT_BYTES = 600 << 20  # of the file, past which its pages are let go
-SMALLEST = 8 << 10  # array that is worth its pages
+HEAP_BYTES = 300 << 20  # of the process's own memory, up to which nothing goes to disk
+RESIDENT_BYTES = 400 << 20  # of the file, past which its pages are let go
 WORTH_MOVING = 64 << 10  # of one monitor's arrays
 _SEGMENT = 32 << 20  # by which the file grows
 _LOOK_EVERY = 4 << 20  # bytes placed between looks at the process's memory
@@ -47,9 +46,9 @@ class ArrayFile:
         self._since_look += array.nbytes
         if self._since_look > _LOOK_EVERY:
             self.review()
-        if not (self._in_use and SMALLEST <= array.nbytes <= _SEGMENT):
+        if not (self._in_use and codec.LARGE_ARRAY <= array.nbytes <= _SEGMENT):
             return array.copy()
-        step = max(mmap.PAGESIZE, 1 << array.nbytes.bit_length() - 4)  # few sizes, so that places are used again
+        step = 1 << array.nbytes.bit_length() - 4  # few sizes, so that places are used again
         size = -(-array.nbytes // step) * step
         if (place := self._allocate(size)) is None:
             return array.copy()
@@ -70,7 +69,7 @@ class ArrayFile:
             return len(arrays) - 1
 
         body = codec.encode(state, note)
-        if sum(array.nbytes for array in arrays if array.nbytes >= SMALLEST and not _is_placed(array)) < WORTH_MOVING:
+        if sum(array.nbytes for array in arrays if not _is_placed(array)) < WORTH_MOVING:
             return state
         return codec.decode(
             body, codec.FORMAT, lambda n, *_: arrays[n] if _is_placed(arrays[n]) else self.place(arrays[n])

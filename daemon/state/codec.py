@@ -9,9 +9,9 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import MISSING, Field, fields
-from functools import cache
+from functools import cache, lru_cache
 from types import SimpleNamespace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import msgspec
 import numpy as np
@@ -21,6 +21,7 @@ from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.records import Record
 from plantwatch.models.stored import CLASSES, MIGRATIONS, NAMES, stored
 
+T = TypeVar("T", str, tuple[str, ...])
 FORMAT = 2
 LARGE_ARRAY = 4096  # bytes
 _MAGIC = b"PWS"
@@ -94,6 +95,12 @@ def _fields(kind: type) -> dict[str, Field[Any]]:
     return {field.name: field for field in fields(kind)}
 
 
+@lru_cache(maxsize=4096)
+def _shared(names: T) -> T:
+    """One object for equal texts, as a fleet's monitors all hold the same tags' names many times over."""
+    return names
+
+
 def _pack(value: Any, aside: Aside | None) -> Any:
     kind: type = type(value)
     if kind in NAMES:
@@ -131,9 +138,9 @@ def _pack_all(values: Any, aside: Aside | None) -> list[Any]:
 
 def _unpack(value: Any, version: int, back: Back | None) -> Any:
     if type(value) is list:
-        return [_unpack(item, version, back) if type(item) in (list, dict) else item for item in value]
+        return [_unpack(item, version, back) if type(item) in (list, dict, str) else item for item in value]
     if type(value) is not dict:
-        return value
+        return _shared(value) if type(value) is str else value
     ((kind, content),) = value.items()
     match kind:
         case "object":
@@ -147,6 +154,8 @@ def _unpack(value: Any, version: int, back: Back | None) -> Any:
             return np.frombuffer(content[2], dtype).reshape(content[1]).copy()
         case "dict":
             return dict(zip(*_unpack(content, version, back), strict=True))
+        case "tuple" if all(type(item) is str for item in content):
+            return _shared(tuple(content))
         case "deque":
             return deque(_unpack(content[0], version, back), content[1])
     return {"int": int, "tuple": tuple, "set": set, "frozenset": frozenset}[kind](_unpack(content, version, back))

@@ -189,7 +189,8 @@ class SoftSensorModel(OnlineModel[SoftOptions, SoftState, LabReport]):
         state, history = self.state, self.versions.history
         state.provenance = {v.number: state.provenance[v.number] for v in history if v.number in state.provenance}
         for old in (version for version in history if version.model is None):
-            del old.evidence.get("inputs", [])[_RANKED_FOR_GOOD:]  # fifty full rankings would outweigh the models
+            if len((evidence := old.evidence).get("inputs", ())) > _RANKED_FOR_GOOD:
+                old.evidence = evidence | {"inputs": evidence["inputs"][:_RANKED_FOR_GOOD]}
             if provenance := state.provenance.get(old.number):
                 provenance.sample_times = provenance.sample_values = None
         needed = {tag for version in history if version.model for tag in version.model.tags}
