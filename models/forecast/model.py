@@ -3,25 +3,25 @@
 import math
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from plantwatch.models.arrays import Floats, Ints
-from plantwatch.models.durations import DAY, HOUR
+from plantwatch.models.durations import DAY
 from plantwatch.models.forecast.answers import BLIND_DAYS, REASONS, SlotAnswers, at_horizons, curve_entries
 from plantwatch.models.forecast.demand import Tariff
 from plantwatch.models.forecast.features import REACH_DAYS
+from plantwatch.models.forecast.feed import GriddedRows, MeterFeed
 from plantwatch.models.forecast.fitting import FitNotes, PanelRequest, run_job
 from plantwatch.models.forecast.forecaster import Forecaster, ForecastRequest, Issued, SlotReadings
 from plantwatch.models.forecast.late_rows import with_late_loads, with_late_values
-from plantwatch.models.forecast.meter import Counter, SlotGrid, step_for, usable
+from plantwatch.models.forecast.meter import SlotGrid, step_for
 from plantwatch.models.forecast.options import ForecastOptions
 from plantwatch.models.forecast.other_tags import TagTrial
 from plantwatch.models.forecast.plan import Plan
 from plantwatch.models.forecast.schedule import ForecastSchedule
-from plantwatch.models.forecast.screening import ERROR_CODES, MeterKind, ReadingQuality
-from plantwatch.models.forecast.series import Days, Series
+from plantwatch.models.forecast.screening import ERROR_CODES, ReadingQuality
+from plantwatch.models.forecast.series import Series
 from plantwatch.models.forecast.state import ForecastState
 from plantwatch.models.forecast.watching import CHANCE_FIELDS, Finding, SlotWatcher, watched_kinds
 from plantwatch.models.forecast.weather import Weather, WeatherForecast
@@ -36,19 +36,10 @@ _DRIFT = 2.0  # times the usual error
 _ON_SCHEDULE, _ON_DRIFT, _FOR_PRETRAINED = "on schedule", "as errors had grown", "for the pretrained model"
 
 
-class _Gridded(NamedTuple):
-    """Rows as they were put on the grid."""
-
-    loads: list[float]  # of each row
-    closed: list[int]  # how many slots had closed with each row
-    slots: list[float]  # their loads
-    closers: list[int]  # the row that closed each
-    scatter: list[float]  # the variance of a fast meter's readings within each
-
-
 class ForecastModel(OnlineModel[ForecastOptions, ForecastState, WeatherForecast]):
     """One meter's forecasts, and the warnings that follow from them.
 
+    >>> from plantwatch.models.durations import HOUR
     >>> hours = np.arange(72)
     >>> rows = Rows(hours * HOUR, ("load",), 100 + 50 * np.sin(hours[:, None] * np.pi / 12), period=HOUR)
     >>> *_, answers = ForecastModel(ForecastOptions("load", horizons=(7 * HOUR,), model="smoothing")).run(rows)
@@ -62,6 +53,7 @@ class ForecastModel(OnlineModel[ForecastOptions, ForecastState, WeatherForecast]
         super().__init__(options, memory)
         self.findings: list[Finding] = []  # in the rows last answered
         self.lost_pin: int | None = None  # the pinned version, if those rows made it useless
+        self.feed = MeterFeed(options, self.state)
         self._horizons = np.array(options.horizons)
         self._retraining = RetrainSchedule(_WAIT, 1, options.retrain_every // DAY)
         self._chance_fields = [CHANCE_FIELDS[kind] for kind in watched_kinds(options)]
@@ -80,46 +72,29 @@ class ForecastModel(OnlineModel[ForecastOptions, ForecastState, WeatherForecast]
         return self._plan
 
     @property
-    def output_factor(self) -> float:
-        """Turns a load, which is always a rate, into the output's unit."""
-        return (self.options.interval or self.state.period or HOUR) / HOUR if self.options.meter == "energy" else 1.0
-
-    @property
     def is_answering(self) -> bool:
         """False before the first slot, and after weeks with no reading."""
         forecaster = self.state.forecaster
         return bool(forecaster and forecaster.last and forecaster.age <= BLIND_DAYS * forecaster.per_day)
-
-    def middles(self, times: Ints) -> Ints:
-        assert self.state.grid and self.state.period
-        return self.state.grid.middles(times, self.state.period, self.options.interval_stamp)
-
-    def days(self, first: int, last: int) -> Days:
-        """The calendar of these slots, counted from the last that has closed."""
-        grid = self.state.grid
-        assert grid
-        return self.options.calendar.stretch(
-            int(self.middles(grid.times(first, first))[0]), last - first + 1, grid.step
-        )
 
     def predict(self, rows: Rows) -> Answers:
         state, self.findings, self.lost_pin = self.state, [], None
         state.period = rows.period or state.period
         if state.grid and state.period != self._followed_period:
             self._follow_options(int(rows.times[0]))
-        readings = self._readings(rows)
+        readings = self.feed.readings(rows)
         if state.forecaster and state.forecaster.last and self._standing is None:
             self._standing = self._standing_answers(state.forecaster.last)
         if state.grid:
-            return self._answer(rows, self._fill_grid(rows.times, readings))
+            return self._answer(rows, self.feed.fill_grid(rows.times, readings))
         time, reading = int(rows.times[0]), float(readings[0])
-        load = self._load(state.counter, time, math.nan if reading in ERROR_CODES else reading)
+        load = self.feed.load(state.counter, time, math.nan if reading in ERROR_CODES else reading)
         if not rows.period or math.isnan(load):
-            return self._answer(rows, _Gridded([load], [0], [], [], []))
+            return self._answer(rows, GriddedRows([load], [0], [], [], []))
         state.grid = SlotGrid.start(step_for(rows.period), rows.period, time)
         state.forecaster = Forecaster.start(self.plan.per_day, self.plan.leads, self.options.all_experts)
         slots = state.grid.add(time, load, rows.period)
-        return self._answer(rows, _Gridded([load], [len(slots)], slots, [0] * len(slots), [0.0] * len(slots)))
+        return self._answer(rows, GriddedRows([load], [len(slots)], slots, [0] * len(slots), [0.0] * len(slots)))
 
     def learn(self, label: WeatherForecast) -> None:
         self.state.weather.learn(label, self.memory.clock)
@@ -129,12 +104,9 @@ class ForecastModel(OnlineModel[ForecastOptions, ForecastState, WeatherForecast]
         state, grid, forecaster = self.state, self.state.grid, self.state.forecaster
         if not (grid and forecaster and state.period and len(forecaster.history) and len(rows)):
             return
-        if (state.late_counter.time or 0) >= rows.times[0] or state.late_counter.time is None:
-            state.late_counter = Counter(fastest=state.counter.fastest)
-        pairs = zip(rows.times.tolist(), self._readings(rows).tolist())
-        loads = np.array([self._load(state.late_counter, time, reading) for time, reading in pairs])
+        loads = self.feed.late_loads(rows)
         back, values = grid.slots_of(rows.times, state.period), self._other_values(rows, slice(None))
-        history, filled = with_late_loads(forecaster.history, back, loads, forecaster.screen, self._meter())
+        history, filled = with_late_loads(forecaster.history, back, loads, forecaster.screen, self.feed.kind())
         forecaster.history = replace(
             history, others=with_late_values(history.others, back, state.trial.kept(values, history))
         )
@@ -142,7 +114,7 @@ class ForecastModel(OnlineModel[ForecastOptions, ForecastState, WeatherForecast]
             state.trial.values = with_late_values(state.trial.values, back, values)
         if self.options.demand and filled.any():
             tariff = Tariff.of(
-                self.options.demand, self.options.calendar, self.middles(grid.times(1 - len(history), 1))
+                self.options.demand, self.options.calendar, self.feed.middles(grid.times(1 - len(history), 1))
             )
             state.demand.restate(tariff, history.measured.astype(np.float64), filled)
 
@@ -159,11 +131,11 @@ class ForecastModel(OnlineModel[ForecastOptions, ForecastState, WeatherForecast]
         forecaster.set_experts(options.all_experts)
         panel = asked = None
         if options.pretrained and schedule.wants_pretrained(forecaster):
-            asked = schedule.pretrained_request(forecaster, options.pretrained, self.fitted, self.days)
+            asked = schedule.pretrained_request(forecaster, options.pretrained, self.fitted, self.feed.days)
         if options.fitted_experts and cause != _FOR_PRETRAINED:
             if not self.versions.pinned:
                 forecaster.history = state.trial.choose(forecaster.history, forecaster.leads)
-            days = self.days(1 - len(forecaster.history), int(forecaster.leads[-1]))
+            days = self.feed.days(1 - len(forecaster.history), int(forecaster.leads[-1]))
             series = Series(forecaster.history, days, forecaster.per_day, self.plan.fitted_leads)
             experts = schedule.selection(forecaster, options, self.fitted, routine=cause in (_ON_SCHEDULE, _ON_DRIFT))
             panel = PanelRequest(cause or "on request", forecaster.slots, series, experts, self.fitted)
@@ -191,47 +163,10 @@ class ForecastModel(OnlineModel[ForecastOptions, ForecastState, WeatherForecast]
         if self.state.grid:
             self._rebuild(self.state.grid)
 
-    def _readings(self, rows: Rows) -> Floats:
-        target = self.options.target
-        return rows.values[:, rows.tags.index(target)] if target in rows.tags else np.full(len(rows), np.nan)
-
-    def _load(self, counter: Counter, time: int, reading: float) -> float:
-        if self.options.meter == "counter":
-            return counter.rate(time, usable(reading), self.state.period or 0, self.options.rollover)
-        return usable(reading) / self.output_factor
-
-    def _meter(self) -> MeterKind:
-        options = self.options
-        level = max(abs(options.limit or 0), abs((options.demand and options.demand.floor) or 0))
-        return MeterKind(options.meter == "counter", self.output_factor, level)
-
-    def _fill_grid(self, times: Ints, readings: Floats) -> _Gridded:
-        """Rows up to the next look at the schedule."""
-        state, grid, period = self.state, self.state.grid, self.state.period
-        assert grid and state.forecaster and period
-        room = state.schedule.next_check(grid.per_day, self.options) - state.forecaster.slots
-        made, averaged = _Gridded([], [], [], [], []), grid.is_fed_faster(period)
-        for row, (time, reading) in enumerate(zip(times.tolist(), readings.tolist())):
-            # In a slot's mean, an error code could no longer be told from a load.
-            if averaged and reading in ERROR_CODES and not abs(reading - state.last_reading) < abs(reading) / 2:
-                reading = math.nan
-            elif reading == reading:
-                state.last_reading = reading
-            made.loads.append(load := self._load(state.counter, time, reading))
-            if closed := grid.add(time, load, period):
-                made.slots.extend(closed)
-                made.closers.extend([row] * len(closed))
-                made.scatter.extend([grid.scatter] * len(closed))
-            made.closed.append(len(made.slots))
-            # A long gap may drop weeks from the grid, which must not move the slots before it.
-            if len(made.slots) >= room or (row + 1 < len(times) and times[row + 1] - time > 7 * DAY):
-                break
-        return made
-
-    def _answer(self, rows: Rows, gridded: _Gridded) -> Answers:
+    def _answer(self, rows: Rows, gridded: GriddedRows) -> Answers:
         """Each row is answered from the last slot that had closed with it."""
         state, options, forecaster = self.state, self.options, self.state.forecaster
-        times, measured = rows.times[: len(gridded.loads)], np.array(gridded.loads) * self.output_factor
+        times, measured = rows.times[: len(gridded.loads)], np.array(gridded.loads) * self.feed.output_factor
         places, last = np.array(gridded.closed), forecaster.last if forecaster else None
         if (known := self._standing) is None:
             early = gridded.closed.count(0)
@@ -260,10 +195,10 @@ class ForecastModel(OnlineModel[ForecastOptions, ForecastState, WeatherForecast]
         return self._slot_answers(last, np.array([self.state.grid.scatter]), chances)
 
     def _slot_answers(self, issued: Issued, scatter: Floats, chances: dict[str, Floats]) -> SlotAnswers:
-        forecasts = at_horizons(issued, self.plan, scatter) * self.output_factor
+        forecasts = at_horizons(issued, self.plan, scatter) * self.feed.output_factor
         return SlotAnswers.of(issued, self.plan, forecasts, self.state.record.behind(self._horizons), chances)
 
-    def _take(self, rows: Rows, gridded: _Gridded) -> tuple[Issued, SlotAnswers]:
+    def _take(self, rows: Rows, gridded: GriddedRows) -> tuple[Issued, SlotAnswers]:
         """Forecast from the slots that have closed, score the forecasts that were for them, and look for trouble."""
         state, options, plan = self.state, self.options, self.plan
         grid, forecaster = state.grid, state.forecaster
@@ -273,10 +208,10 @@ class ForecastModel(OnlineModel[ForecastOptions, ForecastState, WeatherForecast]
         values[:-1][closers[1:] == closers[:-1]] = np.nan  # a gap's slots are closed by the row after it
         if state.trial.needed:
             state.trial.add(values)
-        outlook = state.weather.at(self.middles(times)[:, None] + grid.step * np.array([0, *plan.leads]))
+        outlook = state.weather.at(self.feed.middles(times)[:, None] + grid.step * np.array([0, *plan.leads]))
         readings = SlotReadings(np.array(gridded.slots), state.trial.kept(values, forecaster.history), outlook)
-        days = self.days(1 - count - len(forecaster.history), plan.reach)
-        request = ForecastRequest(plan.points, self.fitted, options.served_alone, self._meter())
+        days = self.feed.days(1 - count - len(forecaster.history), plan.reach)
+        request = ForecastRequest(plan.points, self.fitted, options.served_alone, self.feed.kind())
         issued = forecaster.take(readings, days, request)
         if options.weather and not state.weather.tags:
             assert forecaster.last
@@ -285,7 +220,7 @@ class ForecastModel(OnlineModel[ForecastOptions, ForecastState, WeatherForecast]
         self.retrain.new_samples += int(np.count_nonzero(issued.quality == ReadingQuality.GOOD))
         state.spikes += int(np.isin(issued.quality, (ReadingQuality.SPIKE, ReadingQuality.IMPLAUSIBLE)).sum())
         state.record.add(first, times, grid.step, plan.horizons, at_horizons(issued, plan), forecaster.history.measured)
-        watcher = SlotWatcher(options, state, plan, self.middles, issued, times, rows.times[closers])
+        watcher = SlotWatcher(options, state, plan, self.feed.middles, issued, times, rows.times[closers])
         self.findings, chances = watcher.look()
         published = {CHANCE_FIELDS[kind]: chance for kind, chance in chances.items()}
         return issued, self._slot_answers(issued, np.array(gridded.scatter), published)
@@ -314,8 +249,8 @@ class ForecastModel(OnlineModel[ForecastOptions, ForecastState, WeatherForecast]
                 targets = slot_time + plan.step * plan.points[plan.curve]
                 # It ends with the first point that is tomorrow's last slot, or beyond it.
                 today = calendar.local(np.array([time]))[0] // DAY
-                end = 1 + np.count_nonzero(calendar.local(self.middles(targets + plan.step)) // DAY <= today + 1)
-                curve = issued.curves[count - 1][:, plan.curve[:end]] * self.output_factor
+                end = 1 + np.count_nonzero(calendar.local(self.feed.middles(targets + plan.step)) // DAY <= today + 1)
+                curve = issued.curves[count - 1][:, plan.curve[:end]] * self.feed.output_factor
                 curves[place], state.last_curve = curve_entries(targets[:end], curve), time
 
     def _check_schedule(self) -> None:
@@ -370,7 +305,7 @@ class ForecastModel(OnlineModel[ForecastOptions, ForecastState, WeatherForecast]
             if forecaster.set_experts(self.options.all_experts) and self.fitted:
                 self._request_fit("after a change of experts")
             if forecaster.last and forecaster.last.curves.shape[2] != len(self.plan.points):
-                curve = forecaster.curve(self.days(0, self.plan.reach), self.plan.points)
+                curve = forecaster.curve(self.feed.days(0, self.plan.reach), self.plan.points)
                 forecaster.last = replace(forecaster.last, curves=curve[None])
 
     def _rebuild(self, grid: SlotGrid) -> None:
@@ -391,10 +326,12 @@ class ForecastModel(OnlineModel[ForecastOptions, ForecastState, WeatherForecast]
         loads = loads[np.isnan(loads).argmin() :]
         state.forecaster = forecaster = Forecaster.start(plan.per_day, plan.leads, self.options.all_experts)
         readings = SlotReadings(loads, np.empty((len(loads), 0)), np.empty((len(loads), 1 + len(plan.leads), 0)))
-        days, request = self.days(1 - len(loads), plan.reach), ForecastRequest(meter=self._meter())
+        days, request = self.feed.days(1 - len(loads), plan.reach), ForecastRequest(meter=self.feed.kind())
         forecaster.take(readings, days, request)
         assert forecaster.last
-        forecaster.last = replace(forecaster.last, curves=forecaster.curve(self.days(0, plan.reach), plan.points)[None])
+        forecaster.last = replace(
+            forecaster.last, curves=forecaster.curve(self.feed.days(0, plan.reach), plan.points)[None]
+        )
         state.schedule.checked = forecaster.slots
         if self.options.fitted_experts and forecaster.screen.readings >= _FIRST_FIT_DAYS * grid.per_day:
             self._request_fit("after a change of settings or of the meter's rate")

@@ -25,7 +25,9 @@ SPLIT = 16 * 24
 def series():
     monitor = forecast(site_load(19)).monitor
     forecaster = monitor.state.forecaster
-    return Series(forecaster.history, monitor.algorithm.days(1 - len(forecaster.history), 24), 24, forecaster.leads)
+    return Series(
+        forecaster.history, monitor.algorithm.feed.days(1 - len(forecaster.history), 24), 24, forecaster.leads
+    )
 
 
 @pytest.fixture(scope="module")

@@ -34,7 +34,9 @@ def test_every_fitted_expert_says_what_it_said():
     """Not to the last digit, as the longest trailing means are now sampled."""
     model = upgraded().monitor.algorithm
     forecaster, count = model.state.forecaster, len(model.state.forecaster.history)
-    said = model.fitted.opinions(Series(forecaster.history, model.days(1 - count, 4), 24, forecaster.leads), count - 1)
+    said = model.fitted.opinions(
+        Series(forecaster.history, model.feed.days(1 - count, 4), 24, forecaster.leads), count - 1
+    )
     assert {name: opinion[0].tolist() for name, opinion in said.items()} == {
         name: pytest.approx(opinion, abs=0.05) for name, opinion in THEN["opinions"].items()
     }

@@ -88,7 +88,7 @@ def test_of_many_tags_the_telling_ones_are_kept():
 def test_a_version_does_not_read_a_column_that_another_tag_has_taken():
     load, others = crowded()
     model = drive(tables(model="linear", horizons="1h"), grid=records(load, z=others["z"])).monitor.algorithm
-    history, days = model.state.forecaster.history, model.days(1 - len(model.state.forecaster.history), 1)
+    history, days = model.state.forecaster.history, model.feed.days(1 - len(model.state.forecaster.history), 1)
     own, taken, blank = (
         model.fitted.opinions(Series(replace(history, **changed), days, 24, np.array([1])), 200)["linear"].tolist()
         for changed in ({}, {"tags": ("a",)}, {"others": history.others * np.nan})

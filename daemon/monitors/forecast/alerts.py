@@ -83,7 +83,7 @@ def _closing_fields(settings: ForecastSettings, alert: Alert, came_to_nothing: b
     """What lay ahead no longer does."""
     summary, extra = alert.summary, alert.extra | dict.fromkeys(("chance", "shed", "shed_from", "shed_until"))
     if came_to_nothing:
-        what = f"{NAMES[alert.kind]} of {amount(extra['threshold'], settings.load_unit, 6)}"
+        what = f"{NAMES[alert.kind]} of {amount(alert.extra['threshold'], settings.load_unit, 6)}"
         summary = f"{settings.target} stayed under {what} after the warning."
     return {"summary": summary, "advice": None, "extra": extra}
 

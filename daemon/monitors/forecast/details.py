@@ -143,12 +143,12 @@ def _curve(model: ForecastModel, forecaster: Forecaster) -> ForecastCurve:
     assert grid
     if not model.is_answering:
         return ForecastCurve()
-    curve = forecaster.curve(model.days(0, points[-1]), points) * model.output_factor
+    curve = forecaster.curve(model.feed.days(0, points[-1]), points) * model.feed.output_factor
     return ForecastCurve((grid.time + grid.step * points).tolist(), *map(_plain, curve))
 
 
 def _horizons(model: ForecastModel, forecaster: Forecaster) -> list[HorizonView]:
-    panel, factor, views = model.fitted, model.output_factor, []
+    panel, factor, views = model.fitted, model.feed.output_factor, []
     shares, errors = forecaster.shares(panel), forecaster.blend.errors() * factor
     if alone := model.options.served_alone:
         serving = alone if panel and alone in panel.experts else forecaster.names[0]
@@ -171,7 +171,7 @@ def _limits(model: ForecastModel) -> list[LimitView]:
     for kind, watch in sorted(model.state.watches.items()):
         floor = options.demand.floor if options.demand else None
         level = options.limit if kind == LIMIT else np.fmax.reduce(np.array([model.state.demand.peak, floor], float))
-        numbers = _plain(np.array([level, level, watch.latest_chance], float) * (1, model.output_factor, 1))
+        numbers = _plain(np.array([level, level, watch.latest_chance], float) * (1, model.feed.output_factor, 1))
         warning = watch.warning // watch.caught if watch.caught else None
         counts = watch.alerts, watch.true_warnings, watch.false_alerts
         views.append(
@@ -187,7 +187,7 @@ def _samples(model: ForecastModel, forecaster: Forecaster, count: int, unit: str
     history, lead = forecaster.history, int(model.plan.fitted_leads[-1])
     slots = np.random.default_rng(0).permutation(np.flatnonzero(history.seen[lead:] & history.seen[:-lead]))[:count]
     real = np.column_stack([history.load[slots], history.load[slots + lead] - history.load[slots]]).astype(float)
-    real *= model.output_factor
+    real *= model.feed.output_factor
     enlarged = model.fitted is not None and ENLARGED in model.fitted.experts and len(real) > 2
     virtual = draw_along_components(real, len(real), np.random.default_rng(0)).tolist() if enlarged else []
     names = "load", f"change over {spoken_duration(lead * model.plan.step)}"

@@ -27,7 +27,9 @@ def readout(model: ForecastModel) -> Readout:
     counts = forecaster.screen.readings, int(forecaster.history.seen.sum())
     if record is None or (best := record.lately) is None:
         return Readout(*counts)
-    return Readout(*counts, best.error * model.output_factor, best.rival_error * model.output_factor, "MAE", best.rival)
+    return Readout(
+        *counts, best.error * model.feed.output_factor, best.rival_error * model.feed.output_factor, "MAE", best.rival
+    )
 
 
 def verdict(model: ForecastModel, settings: ForecastSettings) -> Verdict:
@@ -39,7 +41,9 @@ def verdict(model: ForecastModel, settings: ForecastSettings) -> Verdict:
     for horizon in settings.horizons:
         if (record := state.record.horizons.get(horizon)) and (best := record.card.against_best()):
             compared[horizon], name = best, format_duration(horizon)
-            own, rival = (amount(e * model.output_factor, settings.output_unit) for e in (best.error, best.rival_error))
+            own, rival = (
+                amount(e * model.feed.output_factor, settings.output_unit) for e in (best.error, best.rival_error)
+            )
             since = local_time(settings, record.scored_since or 0)
             figures.append((f"MAE at {name}", f"{own} against {rival} for {best.rival}"))
             figures.append((f"Inside the 90 % band at {name}", percent(record.card.coverage or 0)))

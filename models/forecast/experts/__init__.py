@@ -77,7 +77,7 @@ class ForecastTrainingSet:
 
 class Expert(Protocol):
     def predict(self, cases: Cases) -> Floats:
-        """[case, lead]: the change from the load at issue; NaN for a lead that it had too few lessons for."""
+        """[case, lead]: the change from the load at issue; NaN for a lead that it had too few cases for."""
 
 
 Fit: TypeAlias = Callable[[ForecastTrainingSet, Any], Expert]
@@ -115,5 +115,5 @@ class EachLead:
 
 
 def lean(lead: int, per_day: int) -> float:
-    """How much of the backbone's forecast a learner starts from. Near leads have lessons enough to do without."""
+    """How much of the backbone's forecast a learner starts from. Near leads have cases enough to do without."""
     return min(lead / per_day, 1.0) ** 0.5 if 30 * lead > per_day else 0.0

@@ -30,6 +30,6 @@ def fit(training: ForecastTrainingSet, previous: SimilarDays | None, carried: bo
     for index, lead in enumerate(series.leads.tolist()):
         prior = Analogy.prior(lead / series.per_day, carried)
         start = previous.analogies[index] if previous else prior
-        penalty = 2 * lead**0.8  # lessons at a long lead overlap, so each counts for less
+        penalty = 2 * lead**0.8  # cases at a long lead overlap, so each counts for less
         analogies.append(start.fitted(likeness.choice(lead), changes[:, index], weights[:, index], penalty, prior))
     return SimilarDays(analogies)

@@ -23,7 +23,7 @@ _BATCH = 256
 _RATE = 0.005
 _DROPOUT = 0.1
 _WEIGHT_DECAY = 0.1
-# Ridge penalties on the output's weights, for one independent lesson. They hold a short history to a flat output.
+# Ridge penalties on the output's weights, for one independent case. They hold a short history to a flat output.
 _PENALTIES = {"slopes": 30, "bends": 400, "head": 400, "cluster_heads": 1000, "cluster_slopes": 100}
 _GENTLE = ("bends", "cluster_heads", "cluster_slopes")  # a step in these moves the output through many products
 _OF_CLUSTERS = ("start", "cluster_heads", "cluster_slopes")
@@ -37,7 +37,7 @@ class Task:
     targets: Floats  # [row, lead], scaled to about one
     weights: Floats  # [row, lead]
     held_out: Mask
-    overlaps: Ints  # [lead]: how many neighbouring rows make one independent lesson
+    overlaps: Ints  # [lead]: how many neighbouring rows make one independent case
 
 
 def train(
@@ -73,7 +73,7 @@ def _descend(start: Weights, task: Task, shares: Floats, updates: int, rng: np.r
     relative = task.weights.T / (chances + 1e-30) / (_BATCH * len(task.overlaps))
     inputs = Inputs(*(np.ascontiguousarray(part, np.float32) for part in vars(task.inputs).values()))
     shares, targets, relative = (part.astype(np.float32) for part in (shares, task.targets.T, relative))
-    lessons = (task.weights.sum(axis=0) / task.overlaps + 1)[:, None, None]
+    cases = (task.weights.sum(axis=0) / task.overlaps + 1)[:, None, None]
 
     def flat(value_of: Callable[[str], ArrayLike]) -> Floats:
         return np.concatenate(
@@ -83,7 +83,7 @@ def _descend(start: Weights, task: Task, shares: Floats, updates: int, rng: np.r
     # The optimiser works on one vector, and `weights` are views of it.
     position, ends = flat(start.__getitem__), np.cumsum([array.size for array in start.values()])
     weights = {name: part.reshape(start[name].shape) for name, part in zip(start, np.split(position, ends))}
-    pull = flat(lambda name: 2 * _PENALTIES[name] / len(lessons) / lessons if name in _PENALTIES else 0)
+    pull = flat(lambda name: 2 * _PENALTIES[name] / len(cases) / cases if name in _PENALTIES else 0)
     pace, mean, square = flat(lambda name: 0.1 if name in _GENTLE else 1), 0 * position, 0 * position
     for update, rows in enumerate(batches, 1):
         dropout = (rng.random((_BATCH, HIDDEN), np.float32) > _DROPOUT) / np.float32(1 - _DROPOUT)
