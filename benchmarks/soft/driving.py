@@ -32,11 +32,11 @@ class Driver:
                 self.monitor.learn("lab", Record(int(self.rows.times[drawn]), {"y": float(value)}))
             except LabelError:
                 continue
-            if refit and self.monitor.memory.fit_due:
+            if refit and self.monitor.memory.retrain.due:
                 self.refit()
 
     def refit(self) -> None:
-        self.monitor.memory.fit_due = False
+        self.monitor.memory.retrain.cause = ""
         if job := self.monitor.begin_fit():
             self.monitor.finish_fit(job())
 

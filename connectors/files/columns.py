@@ -61,6 +61,8 @@ def _number(cell: Any, decimal: str | None) -> float:
 
 
 class ListColumn(Column):
+    """A column whose cells are Python values."""
+
     def __init__(self, cells: Sequence[Any]) -> None:
         self._cells = cells
 

@@ -17,6 +17,8 @@ _WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticEr
 
 
 class Decoder:
+    """One partition's reader of messages, with the source's settings applied."""
+
     def __init__(self, wire_format: Format, layout: Layout, memory: dict[str, Any], merged: bool = False) -> None:
         """A `merged` decoder sees all of a source's partitions, in time order."""
         self._seals = wire_format.needs_start and not merged

@@ -25,6 +25,8 @@ _MOST_DECIMAL_COLUMNS = 1000
 
 
 class Connect(Format):
+    """The JSON of Kafka Connect and Debezium."""
+
     reads_tombstones = True
 
     @classmethod

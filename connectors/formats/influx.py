@@ -27,6 +27,8 @@ _BOOLEANS = {"t": 1.0, "true": 1.0, "f": 0.0, "false": 0.0}
 
 
 class Influx(Format):
+    """InfluxDB's line protocol."""
+
     omits_bad_readings = True
 
     def __init__(self, layout: Layout, memory: dict[str, Any]) -> None:

@@ -13,6 +13,8 @@ _GOOD_FLAGS = ("true", "good", "192", "1")  # an edited template may quote the f
 
 
 class Kepware(Format):
+    """The JSON of Kepware's IoT Gateway."""
+
     @classmethod
     def recognises(cls, message: Message, document: Any) -> bool:
         match document:

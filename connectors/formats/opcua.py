@@ -16,6 +16,8 @@ _STATUS_CODE_TYPE = 19  # a bare field holds its status in place of its value wh
 
 
 class OpcUa(Format):
+    """OPC UA PubSub in JSON."""
+
     @classmethod
     def recognises(cls, message: Message, document: Any) -> bool:
         first = document[0] if isinstance(document, list) and document else document

@@ -12,6 +12,8 @@ from plantwatch.connectors.records import Message, Rejected
 
 
 class Telegraf(Format):
+    """Telegraf's JSON."""
+
     omits_bad_readings = True
 
     def __init__(self, layout: Layout, memory: dict[str, Any]) -> None:

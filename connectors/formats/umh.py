@@ -15,6 +15,8 @@ _ADDRESS = re.compile(r"(?P<prefix>(?:umh\.v1\.)?(?:(?P<location>.*?)\.)??(?P<co
 
 
 class Umh(Format):
+    """The United Manufacturing Hub's JSON."""
+
     @classmethod
     def recognises(cls, message: Message, document: Any) -> bool:
         if not isinstance(document, dict) or "timestamp_ms" not in document:

@@ -15,7 +15,7 @@ STUCK = 90.0  # seconds of rebalancing; kafka-python can stay in it for good aft
 
 
 class Lease(KafkaClient, ConsumerRebalanceListener):
-    """A lease only says who should work. That two never both commit is the transactional id's doing.
+    """This instance's share of the shards. That two never both commit is not its doing, but the transactional id's.
 
     It polls back to back on its own thread, as kafka-python throws away a join that ends between two polls.
     """

@@ -19,6 +19,8 @@ from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
 
 
 class KafkaNetwork(KafkaNetClient):
+    """The library's network client, with our connection manager."""
+
     def __init__(self, **configs: Any) -> None:
         selector = NetworkSelector(**configs)
         super().__init__(selector, _Connections(selector, **configs))

@@ -11,6 +11,8 @@ config_argument = click.argument("config_path", metavar="CONFIG", type=click.Pat
 
 
 class DurationType(click.ParamType):
+    """An option that takes a duration, such as 30s."""
+
     name = "duration"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:

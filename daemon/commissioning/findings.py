@@ -16,6 +16,8 @@ def printable(text: str) -> str:
 
 @dataclass
 class Findings:
+    """What `check` has to say, by section."""
+
     problems: list[str] = field(default_factory=list)
     warnings: int = 0
 

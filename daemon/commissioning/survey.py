@@ -20,7 +20,7 @@ _GAP_STEPS = 3  # with no row, that end a stretch
 
 @dataclass
 class Survey:
-    """Of one source's files, or of a sample of its topic."""
+    """The contents of one source's files, or of a sample of its topic."""
 
     records: int = 0
     tags: dict[str, dict[str | None, TagSurvey]] = field(default_factory=dict)  # by name and asset

@@ -45,7 +45,9 @@ _PART_ORDER = ("%Y", "%m", "%d", "%j", "%H", "%X", "%M", "%S")
 
 
 class TimeGuesser:
-    """For a table's `view`, or with none for the fields of messages. `cells` holds a sample, by column."""
+    """A guess at the times, for a table's `view`, or with none for the fields of messages. `cells` holds a
+    sample, by column.
+    """
 
     def __init__(self, made: Guess, cells: dict[str, list[Any]], view: TableView | None = None) -> None:
         self._made, self._cells, self._view = made, cells, view

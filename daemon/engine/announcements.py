@@ -12,7 +12,7 @@ MOST_UNDELIVERED = 1000  # episodes; past this, the oldest reach Kafka only
 @stored("announcements")
 @dataclass
 class Announcements:
-    """Each alert goes out once as firing and once as resolved, however often its monitor is restarted or relearned."""
+    """The alerts that are known outside. Each goes out once as firing and once as resolved, over any restart."""
 
     firing: dict[str, Alert] = field(default_factory=dict)  # by id
     undelivered: dict[str, Alert] = field(default_factory=dict)  # they have ended, and Alertmanager may not know them

@@ -23,8 +23,10 @@ YOUNGEST = 1 / 256  # of the span; what is younger is thinned no less than at th
 @stored("trail")
 @dataclass
 class PredictionHistory:
-    """Points are real rows, never averages. When the room is full, each stretch of time keeps its lowest and its
-    highest row, so that no spike is lost. A stretch is as long as a fixed share of its age.
+    """The points of a chart: real rows, never averages.
+
+    When the room is full, each stretch of time keeps its lowest and its highest row, so that no spike is lost.
+    A stretch is as long as a fixed share of its age.
     """
 
     last: Answers | None = None  # of the latest row alone

@@ -31,7 +31,7 @@ class Flood:
 @stored("reject_floods")
 @dataclass
 class RejectFloods:
-    """A label's reject is never summed up, as each is somebody's work."""
+    """The floods so far. A label's reject is never summed up, as each is somebody's work."""
 
     floods: dict[tuple[str, str], Flood] = field(default_factory=dict)  # by source and reason
     now: int = 0  # the latest time of receipt

@@ -21,6 +21,8 @@ _IDENTIFIER = re.compile(r"(.*[\s_-])?(id|no\.?|nr\.?|#)|number|index|row|projec
 
 @dataclass
 class Attributes:
+    """The columns to estimate from, as numbers."""
+
     names: list[str] = field(default_factory=list)  # a text column has one for each of its categories
     columns: list[Floats] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)  # on what was left out or filled in

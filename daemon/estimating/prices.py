@@ -12,6 +12,8 @@ from plantwatch.models.arrays import Floats
 
 @dataclass
 class PriceIndex:
+    """A table that converts one year's money to another's."""
+
     levels: dict[float, float]  # by year
     year: float  # that money is converted to
 

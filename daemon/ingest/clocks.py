@@ -80,7 +80,7 @@ class AssetClock:
     time: int | None = None  # of its newest record that was trusted
     received: int | None = None  # when that was read
     stamp: int | None = None  # and Kafka's time for it
-    step: int = 0  # between a tag's readings, when that was last seen
+    step: int = 0  # the usual one between a tag's readings
     on_time: bool = False  # whether its records are dated no later than they are received
     suspects: list[Suspect] = field(default_factory=list)
     errors: dict[Channel, ClockError] = field(default_factory=dict)
@@ -143,6 +143,9 @@ class AssetClock:
     def _pass(self, record: Record, verdicts: Verdicts) -> None:
         verdicts.passed.append(record)
         if self.time is None or record.time > self.time:
+            if record.whole and self.time is not None:  # it follows a change of rate, but hardly one gap
+                step = record.time - self.time
+                self.step += (min(step, 2 * self.step) - self.step) // 8 if self.step else step
             self.time, self.received, self.stamp = record.time, record.received, record.stamp
             self.on_time = record.received is not None and record.time <= record.received + TOLERANCE
             if self.errors:

@@ -12,7 +12,7 @@ _MOST_WAITING = 4_000  # readings, besides 64 for each tag; so many pile up only
 
 
 class JoinedInput:
-    """Each leading row gets the mean of the readings in its own step, or else the value held from before.
+    """A further input. Each leading row gets the mean of its readings in that step, or else the held value.
 
     A source without assets, such as the weather, goes to every asset. A source with assets that follows one without
     gives tags named "asset.tag".

@@ -44,7 +44,7 @@ class Ingested:
 
 
 class RowBuilder:
-    """The rows depend on the order of the records alone, never on how they are cut into pushes."""
+    """All sources' way to rows. These depend on the order of the records, never on how they are cut into pushes."""
 
     def __init__(
         self,

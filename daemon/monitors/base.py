@@ -32,14 +32,6 @@ class MonitorMemory(ModelMemory[StateT]):
     open_alerts: dict[str, Alert] = field(default_factory=dict)  # by kind
     migrated: bool = False  # it was read from an earlier format, and `Monitor.finish_migration` is still to come
 
-    @property
-    def fit_due(self) -> bool:
-        return self.retrain.due
-
-    @fit_due.setter
-    def fit_due(self, due: bool) -> None:
-        self.retrain.cause = (self.retrain.cause or "on schedule") if due else ""
-
 
 @migrates("monitor", from_format=1)
 def _monitor_memory(old: SimpleNamespace) -> MonitorMemory:
@@ -97,8 +89,7 @@ class Monitor(ABC, Generic[SettingsT, StateT]):
 
     def amend(self, rows: Rows) -> None:
         """See `OnlineModel.amend`."""
-        if hasattr(self, "algorithm"):
-            self.algorithm.amend(rows)
+        self.algorithm.amend(rows)
 
     def begin_fit(self) -> Job | None:
         return self.algorithm.begin_fit()
@@ -142,19 +133,6 @@ class Monitor(ABC, Generic[SettingsT, StateT]):
             self.outbox.notices.append(f"The pin on version {versions.serving_number} is gone, as {why}.")
         versions.drop_models()
         self.memory.retrain.request(f"as {why}")
-
-    @property
-    def model(self) -> Any:
-        """The serving version's fitted model, or None."""
-        version = self.memory.versions.serving
-        return version.model if version else None
-
-    def answer(self, answers: Answers) -> None:
-        answers.model = self.memory.versions.serving_number
-        self.outbox.answers.append(answers)
-
-    def propose(self, model: Any, recipe: str, why: str, real: int, virtual: int, evidence: dict[str, Any]) -> None:
-        self.memory.versions.propose(FitResult(model, why, recipe, real, virtual, evidence), self.memory.clock or 0)
 
     def reject(self, source: str, record: Record, rejected: Rejected) -> None:
         """Send a label to the rejects from outside `learn`, or while still keeping it."""

@@ -10,7 +10,7 @@ from plantwatch.daemon.engine.statuses import STATUSES
 
 
 class Counters:
-    """Each exists before its first event."""
+    """The counters, each of which exists before its first event."""
 
     def __init__(self, sources: Collection[str], monitors: Collection[str]) -> None:
         self.registry = CollectorRegistry(auto_describe=False)

@@ -16,7 +16,7 @@ AT_A_TIME = 100  # monitors read in one hold of their engine
 
 
 class Engines:
-    """One for each shard, and none on a standby. They share the trainers."""
+    """The engines, one for each shard, and none on a standby. They share the trainers."""
 
     def __init__(self, fits: FitQueue) -> None:
         self.fits = fits

@@ -18,7 +18,7 @@ Work: TypeAlias = Callable[[Trainer], None]
 
 
 class FitQueue:
-    """The monitor that has had the least trainer time goes next, and its assets take turns.
+    """The fits that wait. The monitor that has had the least trainer time goes next, and its assets take turns.
 
     A monitor earns no credit while it has nothing to fit, so a quiet one cannot later lock the others out.
     """

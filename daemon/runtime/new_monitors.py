@@ -14,9 +14,9 @@ from plantwatch.daemon.settings.config import Config
 
 
 class NewMonitors:
-    """They learn on a thread and in an engine of their own, up to `ends`. The shard's engine keeps their later rows.
+    """The monitors that are still learning, on a thread and in an engine of their own, up to `ends`.
 
-    With `assets`, they learn no others.
+    The shard's engine keeps their later rows. With `assets`, they learn no others.
     """
 
     def __init__(

@@ -30,7 +30,7 @@ def now() -> int:
 
 
 class ReadProgress:
-    """A busy partition is never read to its very end, but it is soon read to where it ended a moment ago."""
+    """Each partition's progress. A busy one is never read to its very end, but soon to where it ended just now."""
 
     def __init__(self, partitions: Mapping[PartitionKey, Partition]) -> None:
         self._partitions = partitions

@@ -38,7 +38,7 @@ LONGEST_BACKOFF = 30.0
 
 
 class ShardThread(threading.Thread):
-    """Runs a shard, and again whenever it fails."""
+    """The thread of one shard, which it opens again whenever it fails."""
 
     def __init__(self, number: int, new_shard: Callable[[threading.Event], Shard], health: Health) -> None:
         super().__init__(name=f"shard-{number}", daemon=True)

@@ -12,6 +12,8 @@ from plantwatch.daemon.settings.types import Names, Settings
 
 
 class MonitorSettings(Settings):
+    """The settings of any monitor, and what the engine asks of them."""
+
     inputs: Annotated[Names, Field(min_length=1)]  # sources of rows; the others are aligned to the first
     tags: Names = ()  # names or * patterns among their tags; none means all
     exclude: Names = ()

@@ -9,6 +9,8 @@ _QUANTITY = re.compile(r"\s*([-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)\s*([^\d\s.,].*
 
 
 class Quantity(NamedTuple):
+    """A number with its unit."""
+
     number: float
     unit: str
 

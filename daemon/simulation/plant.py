@@ -57,6 +57,8 @@ horizons = ["10m", "1h", "24h"]
 
 @dataclass(frozen=True)
 class Sent:
+    """One message of the simulated plant."""
+
     known: int  # when the plant sends it
     source: str
     fields: dict[str, Any]

@@ -32,7 +32,7 @@ _LOOK_EVERY = 4 << 20  # bytes placed between looks at the process's memory
 
 
 class ArrayFile:
-    """One for each process. If the disk fails, arrays simply stay in memory."""
+    """The file, of which a process has one. If the disk fails, arrays simply stay in memory."""
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._lock, self._process = folder, threading.Lock(), psutil.Process()

@@ -13,6 +13,8 @@ _ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
 
 
 class ApiClient:
+    """The commands' way to a running daemon."""
+
     def __init__(self, config: Config, url: str | None = None) -> None:
         host, _, port = config.http.listen.rpartition(":")
         url = url or f"{_ANY_ADDRESS.get(host, host)}:{port}"

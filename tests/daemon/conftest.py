@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-import orjson
+import msgspec
 import pytest
 
 from plantwatch.connectors.files import read_messages
@@ -69,7 +69,7 @@ class Site:
     def send(self, source, values, partition=None):
         topic = f"{self.name}.{source}"
         with trial_writer(self.config.kafka, [topic]) as writer:
-            values = [orjson.dumps(value) if isinstance(value, dict) else value for value in values]
+            values = [msgspec.json.encode(value) if isinstance(value, dict) else value for value in values]
             writer.commit([MessageBatch(topic, b"", values, partition)])
 
     def cluster(self):

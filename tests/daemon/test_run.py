@@ -2,7 +2,7 @@
 
 import subprocess
 
-import orjson
+import msgspec
 import pytest
 
 from tests.support.driving import assert_same_outputs
@@ -18,7 +18,7 @@ def in_order(outputs):
 
 
 def lines(path):
-    return in_order(map(orjson.loads, path.read_bytes().splitlines()))
+    return in_order(map(msgspec.json.decode, path.read_bytes().splitlines()))
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +80,7 @@ def test_a_replay_repeats_to_the_byte(plantwatch, simulated, replayed, tmp_path)
 
 def test_bad_messages_are_rejected_once_and_the_rest_carry_on(site):
     rows = site.keep_only("fault_monitors").messages("dcs")[:20]
-    redated = [orjson.loads(rows[9]) | {"time": f"{year}-01-01T00:00:00Z"} for year in (1970, 2004, 2150)]
+    redated = [msgspec.json.decode(rows[9]) | {"time": f"{year}-01-01T00:00:00Z"} for year in (1970, 2004, 2150)]
     bad = [b"{not json", b"\xff\xfe", b"[" * 5000, b'{"feed_flow": 1}', *redated]
     site.send("events", [b"junk"])
     site.send("dcs", rows[:10] + bad + rows[10:])

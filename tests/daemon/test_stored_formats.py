@@ -4,7 +4,7 @@ import shutil
 from contextlib import closing
 from itertools import takewhile
 
-import orjson
+import msgspec
 import pytest
 
 from plantwatch.connectors.records import MINUTE, Message
@@ -47,7 +47,7 @@ def test_the_plant_carries_on_from_a_sample(number, tmp_path):
     sent = takewhile(lambda one: one.known < START + (MINUTES + 120) * MINUTE, simulate(START, meter_lead=METER_LEAD))
     later = [one for one in sent if one.known >= START + MINUTES * MINUTE]
     feeds = {
-        (name, 0): [Message(orjson.dumps(one.fields)) for one in later if one.source == name]
+        (name, 0): [Message(msgspec.json.encode(one.fields)) for one in later if one.source == name]
         for name in engine.config.sources
     }
     driven = Driven(engine)

@@ -35,11 +35,11 @@ def values(connection, topic):
 def test_messages_and_offsets_commit_together(connection, cluster, unique):
     cluster.ensure_topic(unique, 2)
     with open_writer(connection, unique) as writer:
-        parcels = [
+        batches = [
             MessageBatch(unique, b"k", [b"a", None], 0, [("h", b"v")]),
             MessageBatch(unique, b"k", [b"b", b"c", b"d"], 1),
         ]
-        assert writer.commit(parcels, GroupOffsets(unique, {(unique, 0): 7}, "note")) == 2
+        assert writer.commit(batches, GroupOffsets(unique, {(unique, 0): 7}, "note")) == 2
     assert wait_for(lambda: cluster.committed(unique)) == {(unique, 0): (7, "note")}
     wait_for(lambda: cluster.ends([(unique, 0), (unique, 1)]) == {(unique, 0): 3, (unique, 1): 4})
     assert values(connection, unique) == [[b"a", None], [b"b", b"c", b"d"]]

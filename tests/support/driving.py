@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 from functools import partial
 
-import orjson
+import msgspec
 import pytest
 from threadpoolctl import threadpool_limits
 
 from plantwatch.connectors.records import MINUTE, Record
 from plantwatch.daemon.engine.commands import Act, BeginFit, Finish, FinishFit, Flush, Reconcile, Tick
-from plantwatch.daemon.engine.encoding import encode_alert, encode_predictions, encode_rejects
+from plantwatch.daemon.engine.encoding import encode_alert, encode_predictions, encode_rejects, to_json
 from plantwatch.daemon.engine.engine import Engine
 from plantwatch.daemon.engine.fit_outcome import FitOutcome
 from plantwatch.daemon.engine.playback import apply_with_fits, fill_in, play
@@ -109,9 +109,11 @@ class Driven:
         return self
 
     def keep(self, output):
-        self.predictions += [orjson.loads(line) for block in output.predictions for line in encode_predictions(block)]
-        self.alerts += [orjson.loads(encode_alert(alert)) for alert in output.alerts]
-        self.rejects += map(orjson.loads, encode_rejects(output.rejects, self.engine.config.sources))
+        self.predictions += [
+            msgspec.json.decode(line) for block in output.predictions for line in encode_predictions(block)
+        ]
+        self.alerts += [msgspec.json.decode(encode_alert(alert)) for alert in output.alerts]
+        self.rejects += map(msgspec.json.decode, encode_rejects(output.rejects, self.engine.config.sources))
         self.notices += [text for _, _, text in output.notices]
         return self
 
@@ -139,9 +141,7 @@ def check_monitor_contract(tables, rows_source, **records):
     assert len({prediction["time"] for prediction in whole.predictions}) == len(rows)
     assert any(prediction["model"] for prediction in whole.predictions), "the records must lead to a fit"
     assert all(prediction["reasons"] for prediction in whole.predictions if prediction["status"] != "good")
-    orjson.dumps(
-        [as_json(whole.monitor.details()), [version.evidence for version in whole.monitor.memory.versions.history]]
-    )
+    to_json([as_json(whole.monitor.details()), [version.evidence for version in whole.monitor.memory.versions.history]])
     assert whole.monitor.verdict().summary
     assert whole.monitor.readout().real_samples > 0
 
