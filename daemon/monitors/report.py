@@ -27,6 +27,7 @@ class Readout:
     naive_error: float | None = None  # the same for the best of the simple rivals
     error_name: str = "MAE"
     naive_name: str = ""  # that rival, such as "the last lab result"
+    error_is_share: bool = False  # of 1, rather than in the monitor's unit
 
 
 @dataclass(frozen=True)

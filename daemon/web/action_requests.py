@@ -23,10 +23,11 @@ from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import DAY, Record, fold
 from plantwatch.daemon.engine.actions import Action, earlier_version
 from plantwatch.daemon.engine.runner import MonitorRunner, Shelf
+from plantwatch.daemon.monitors.fault.details import FaultDetails
+from plantwatch.daemon.monitors.soft.details import SoftDetails
 from plantwatch.daemon.monitors.wording import spoken_duration
 from plantwatch.daemon.runtime.progress import now
 from plantwatch.daemon.settings.types import PositiveDuration, Settings
-from plantwatch.daemon.web.views.untyped import details_json
 from plantwatch.models.versions import Versions
 
 LONGEST_SHELF = 30 * DAY
@@ -91,15 +92,13 @@ class LabelRequest(ActionRequest):
         return self
 
     def plan(self, runner: MonitorRunner, zone: ZoneInfo) -> Plan:
-        episodes = _listed(runner, "episodes", "only a fault monitor has episodes to name")
+        if not isinstance(details := runner.monitor.details(), FaultDetails):
+            raise UserError("only a fault monitor has episodes to name")
         latest = runner.monitor.memory.clock or 0
         if self.start:
             start, end = _micros(self.start, zone), _micros(self.end, zone) if self.end else latest
-        elif episode := next((one for one in episodes if one["id"] == self.episode), None):
-            start, end = (
-                _micros(_read_time(episode["start"]), zone),
-                _micros(_read_time(episode["end"]), zone) if episode["end"] else latest,
-            )
+        elif episode := next((one for one in details.episodes if one.id == self.episode), None):
+            start, end = episode.start, episode.end or latest
         else:
             raise UserError(f"{self.monitor!r} remembers no episode {self.episode!r}")
         if start > latest:
@@ -120,8 +119,9 @@ class ExcludeRequest(ActionRequest):
 
     def plan(self, runner: MonitorRunner, zone: ZoneInfo) -> Plan:
         sampled = _micros(self.time, zone)
-        results = _listed(runner, "labs", "only a soft sensor has lab results to exclude")
-        key = next((result.get("key") for result in results if result["time"] == format_time(sampled)), None)
+        if not isinstance(details := runner.monitor.details(), SoftDetails):
+            raise UserError("only a soft sensor has lab results to exclude")
+        key = next((result.key for result in details.labs if result.time == sampled), None)
         record = Record(sampled, {runner.monitor.settings.target: None}, self.asset, key=key, withdrawn=True)
         summary = f"Excluded the lab result sampled at {format_time(sampled)}."
         return "label", summary + _held_back(runner), {"record": record}
@@ -288,12 +288,6 @@ def _held_back(runner: MonitorRunner) -> str:
 def _micros(moment: datetime, zone: ZoneInfo) -> int:
     """Microseconds since 1970. A time with no offset is in `zone`."""
     return (moment.replace(tzinfo=moment.tzinfo or zone) - _EPOCH) // timedelta(microseconds=1)
-
-
-def _listed(runner: MonitorRunner, name: str, otherwise: str) -> list[dict[str, Any]]:
-    if (entries := details_json(runner.monitor.details()).get(name)) is None:
-        raise UserError(otherwise)
-    return list(entries)
 
 
 def _only_kind(wanted: str | None, kinds: list[str], how: str) -> str:

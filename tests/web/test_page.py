@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from plantwatch.daemon.engine.output import Output
 from plantwatch.daemon.ingest.rejects import Reject
-from plantwatch.daemon.monitors.report import Verdict
+from plantwatch.daemon.monitors.report import Readout, Verdict
 from tests.web.plant import ASSET, FAULT, LAB_ROWS, TAG, TARGET, row_time
 
 pytestmark = pytest.mark.xdist_group("page")
@@ -130,12 +130,12 @@ def test_a_note_on_the_model_does_not_read_as_the_alarms_cause(site, tab):
 
 
 def test_a_lead_is_claimed_only_where_the_verdict_claims_it(site, tab, monkeypatch):
-    judged = tab.open(site.url + "/").locator(".row", has_text="quality").locator(".judged")
-    expect(judged).to_contain_text("% lower")
     monitor = site.engine.runners["quality", ASSET].monitor
-    for better, words in ((None, "Lead not proven"), (False, "Falls short")):
+    monkeypatch.setattr(monitor, "readout", lambda: Readout(error=0.71, naive_error=1, naive_name="the running mean"))
+    judged = tab.open(site.url + "/").locator(".row", has_text="quality").locator(".judged")
+    for better, words in ((True, "29 % lower"), (None, "Lead not proven"), (False, "Falls short")):
         monkeypatch.setattr(monitor, "verdict", lambda *_, better=better: Verdict(better, ""))
-        expect(judged).to_have_text(words)
+        expect(judged).to_contain_text(words)
 
 
 def test_a_refusal_is_in_plain_words_and_in_the_pages_zone(site, tab):

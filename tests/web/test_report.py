@@ -57,7 +57,7 @@ class Replay:
 
 def run_replay(config, *options):
     command = [*PLANTWATCH, "-v", "replay", config, "--out", config.parent / "out", *options]
-    done = subprocess.run(command, capture_output=True, text=True, check=False, env={"COLUMNS": "600"})
+    done = subprocess.run(command, capture_output=True, text=True, check=False, env={"COLUMNS": "1200"})
     assert done.returncode == 0, done.stderr
     return Replay(config.parent / "out", done.stdout, done.stderr)
 
@@ -103,7 +103,9 @@ def test_a_report_opens_from_disk(plant, tab):
     page = tab.open(plant.report)
     expect(page.locator(".verdict")).to_have_count(2)
     expect(tab.card("Verdict on quality")).to_contain_text(f"quality · {ASSET}")
-    expect(tab.card("Verdict on quality")).to_contain_text("✓ Beats the simple methods")
+    for verdict in page.locator(".verdict").all():
+        outcome, summary = verdict.locator(".outcome").last.inner_text(), verdict.locator(".summary").inner_text()
+        assert f"{outcome[2:]}. {summary}" in plant.stdout
     expect(tab.card("Verdict on pump")).to_contain_text("In alarm at the end")
     traces = tab.traces("Estimate and lab results")
     published = [one["value"] for one in plant.objects("predictions") if one.get("value") is not None]

@@ -73,7 +73,15 @@ class FaultMonitor(Monitor[FaultSettings, FaultState]):
     def readout(self) -> Readout:
         state, tally = self.state, self.state.outcomes.tally
         error, naive = (1 - right / tally.repeats if tally.repeats else None for right in (tally.named, tally.guessed))
-        return Readout(state.labels_learned, len(state.buffer), error, naive, "share misnamed", "the commonest name")
+        return Readout(
+            state.labels_learned,
+            len(state.buffer),
+            error,
+            naive,
+            "share misnamed",
+            "the commonest name",
+            error_is_share=True,
+        )
 
     def verdict(self) -> Verdict:
         return verdict.verdict(self.state, self.algorithm.fitted, self.memory.clock or 0)

@@ -7,7 +7,7 @@ import * as forecast from "./forecast.js";
 import { number, percent, sentence, whole, withUnit } from "./format.js";
 import { bar, button, card, facts, figureList, missingData, note, nowrap, prose, shortTable } from "./parts.js";
 import { printing } from "./print.js";
-import { comparison, isShare } from "./readings.js";
+import { comparison } from "./readings.js";
 import { query } from "./routes.js";
 import { samplesCard } from "./samples.js";
 import * as soft from "./soft.js";
@@ -27,7 +27,7 @@ export function monitorCards(view, ui, act) {
   ];
 }
 
-const errorText = (view, error) => (isShare(view) ? percent(error) : withUnit(number(error, 3), view.unit));
+const errorText = (view, error) => (view.error_is_share ? percent(error) : withUnit(number(error, 3), view.unit));
 
 function errorCard(view, ui) {
   const showsFigures = ui.get("figures", false);

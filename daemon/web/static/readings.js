@@ -37,8 +37,6 @@ export function staleness({ stale_because: cause, age, time }) {
 export const shelfText = (shelf) =>
   `${sentence(words(shelf.kind))} alerts are shelved until ${stamp(shelf.until)}: ${shelf.reason}`;
 
-export const isShare = (view) => view.error_name.startsWith("share");
-
 /** The recent error against the best simple method's. It claims a lead only where the verdict does. */
 export function comparison(view) {
   const { error, naive_error: naive, better } = view;
@@ -47,7 +45,7 @@ export function comparison(view) {
   const gain = naive > 0 ? 1 - error / naive : error > 0 ? -Infinity : 0;
   if (gain < -LEVEL) return badge("uncertain", "Behind lately");
   // Such a figure is about one part of the job, so "better" would claim too much.
-  if (isShare(view)) return `${percent(error)} ${view.error_name.replace(/^share (of )?/, "")}`;
+  if (view.error_is_share) return `${percent(error)} ${view.error_name.replace(/^share (of )?/, "")}`;
   if (gain < LEVEL) return h("span.quiet", "No lead lately");
   return better
     ? h("div", `${percent(gain)} lower`, h("small", `than with ${view.naive_name}`))

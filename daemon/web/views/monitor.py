@@ -10,9 +10,8 @@ from plantwatch.daemon.engine.encoding import encode_alert
 from plantwatch.daemon.engine.prediction_history import PredictionHistory
 from plantwatch.daemon.monitors.base import Monitor
 from plantwatch.daemon.monitors.outputs import Alert
-from plantwatch.daemon.monitors.report import MonitorReport, Readout, Time, Verdict
+from plantwatch.daemon.monitors.report import MonitorReport, Readout, Time, Verdict, as_json
 from plantwatch.daemon.web.views.series import SeriesView, series_view
-from plantwatch.daemon.web.views.untyped import details_json
 from plantwatch.models.versions import Versions
 
 # As in the alerts topic.
@@ -62,7 +61,7 @@ class MonitorDepth:
     missing_data: list[str]  # sentences that qualify the verdict
     versions: list[VersionView]  # the latest first
     series: SeriesView
-    details: Annotated[Any, PlainSerializer(details_json)]
+    details: Annotated[Any, PlainSerializer(as_json)]
 
 
 def monitor_summary(monitor: Monitor, readout: Readout, verdict: Verdict) -> MonitorSummary:
