@@ -114,7 +114,9 @@ class Bands:
         visit = day / _HOURS  # an hour's mean starts with one day's worth of the overall mean
         self.hourly_miss = (self.hourly[0] + visit * self.mean_miss[:, None]) / (self.hourly[1] + visit)
 
-        self.tails = adapted_rate(self.tails, _TAIL, self.crossings[2], self.crossings[:2], _GAIN / day)
+        # A change of level shows only a lead later, so a long lead's would overshoot at the same gain.
+        crossings = self.crossings * day / (day + self.leads)
+        self.tails = adapted_rate(self.tails, _TAIL, crossings[2], crossings[:2], _GAIN / day)
         below, above = np.maximum(conformal_bound(np.array([-self.scores, self.scores]), self.tails), 0)
         enough = np.count_nonzero(self.scores == self.scores, axis=1) >= _FEWEST_SCORES
         self.quantiles = np.where(enough, np.array([-below, above], np.float64), np.nan)

@@ -22,8 +22,10 @@ _CONTEXT_SHARE = 0.65  # of the evidence behind a context's weights; the rest is
 _CONTEXT_POWER = 0.7  # a slot's two contexts overlap, so each moves the weights less than it would alone
 _CORNER = 0.2  # mean absolute errors, below which a miss counts by its square
 _OPENING = 0.02  # of the weight is spread evenly before the mix is sought, so that a poor expert can still enter
-_OVERLAP = 0.7  # a lead of n slots has one independent miss in n to this power
+# How much one miss counts against the starting weights, and how that falls with the lead, whose misses overlap.
+_EVIDENCE, _OVERLAP = 0.1, 0.2
 _ROUNDS = 5
+_LONGEST_STEP = 1.5  # in log weights
 _TINY = 1e-30
 
 
@@ -110,7 +112,7 @@ class Blend:
         alone[:, :1] *= 1 + reach  # the backbone is itself a blend of many
         alone = (1 - _OPENING) * alone / alone.sum(axis=1, keepdims=True) + _OPENING / alone.shape[1]
 
-        products = self.products / self.leads[:, None, None, None] ** _OVERLAP
+        products = _EVIDENCE * self.products / self.leads[:, None, None, None] ** _OVERLAP
         overall = products[:, _TIMES:].sum(axis=1, keepdims=True)
         siblings = np.where(np.arange(_CONTEXTS) < _TIMES, min(_TIMES, self.per_day), _CONTEXTS - _TIMES)[:, None, None]
         by_context = (1 - _CONTEXT_SHARE) * overall + _CONTEXT_SHARE * siblings * products
@@ -146,6 +148,8 @@ def _best_mix(products: Floats, start: Floats) -> Floats:
         pulls = (products @ weights[..., None])[..., 0]
         curvature = (products - pulls[..., None]) * weights[..., None, :] + identity
         step = np.linalg.solve(curvature, (pulls + np.log(weights / start))[..., None])[..., 0]
-        weights = weights * np.exp(-np.clip(step - (step * weights).sum(axis=-1, keepdims=True), -1.5, 1.5))
+        weights = weights * np.exp(
+            -np.clip(step - (step * weights).sum(axis=-1, keepdims=True), -_LONGEST_STEP, _LONGEST_STEP)
+        )
         weights /= weights.sum(axis=-1, keepdims=True)
     return weights
