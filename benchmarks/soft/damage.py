@@ -5,8 +5,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-MISSING, SPIKED, SLIPPED = 0.05, 0.002, 0.05
+MISSING, SPIKED, SLIPPED, WRONG = 0.05, 0.002, 0.05, 0.05
 SPIKE = 10  # standard deviations, up or down
+
+
+def wrong_results(scenario: Path, folder: Path) -> dict[str, str]:
+    """Write the lab's file with some results off by 3 to 10 of their standard deviations, up or down."""
+    lab = pd.read_csv(scenario / "lab.csv")
+    rng, values = np.random.default_rng(len(lab)), lab.iloc[:, -1].to_numpy(float, copy=True)
+    wrong = rng.choice(len(lab), round(WRONG * len(lab)), replace=False)
+    values[wrong] += rng.choice([-1, 1], len(wrong)) * rng.uniform(3, 10, len(wrong)) * values.std()
+    lab.assign(**{lab.columns[-1]: values}).to_csv(folder / "lab.csv", index=False)
+    return {"SOURCES__LAB__FILE": str(folder / "lab.csv")}
 
 
 def damaged_copy(scenario: Path, folder: Path, frozen: str) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Drive one soft sensor straight from arrays, with fits in this process."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from plantwatch.models.rows import Rows
 
 
 class Driver:
+    """A soft sensor over rows that are a minute apart."""
+
     def __init__(self, x: Floats, **settings: object) -> None:
         table = {"inputs": "dcs", "labels": "lab", "target": "y", **settings}
         self.monitor = SoftSensor("sensor", None, SoftSensorSettings.model_validate(table))
@@ -22,23 +25,19 @@ class Driver:
     def observe(self, until: int, block: int = 1000) -> None:
         while self.answered < until:
             self.answered += self.monitor.observe(self.rows[self.answered : min(self.answered + block, until)])
-            self.monitor.memory.clock = int(self.rows.times[self.answered - 1])
 
     def learn(self, results: Iterable[tuple[int, int, float]], refit: bool = True) -> None:
         """Each result is the row at which it was drawn, the row from which it is known, and its value."""
         for drawn, known, value in results:
             self.observe(known)
-            try:
+            with suppress(LabelError):
                 self.monitor.learn("lab", Record(int(self.rows.times[drawn]), {"y": float(value)}))
-            except LabelError:
-                continue
-            if refit and self.monitor.memory.retrain.due:
-                self.refit()
+            if refit:
+                self.monitor.algorithm.train()
 
     def refit(self) -> None:
-        self.monitor.memory.retrain.cause = ""
-        if job := self.monitor.begin_fit():
-            self.monitor.finish_fit(job())
+        self.monitor.memory.retrain.request("on request")
+        self.monitor.algorithm.train()
 
     def column(self, name: str) -> Floats:
         return np.concatenate([answers.columns[name] for answers in self.monitor.outbox.answers])

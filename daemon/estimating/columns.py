@@ -11,7 +11,7 @@ from plantwatch.connectors.files.table import Table
 from plantwatch.connectors.parsing.names import shown
 from plantwatch.connectors.records import Value, fold
 from plantwatch.models.arrays import Floats, Mask
-from plantwatch.models.soft.inputs.screen import LARGEST
+from plantwatch.models.soft.inputs.profile import LARGEST
 
 MOST_ATTRIBUTES = 200
 _MOST_CATEGORIES = 20

@@ -17,7 +17,7 @@ class Plane:
     intercept: float
 
     def predict(self, x: Floats) -> Floats:
-        return x @ self.slopes + self.intercept
+        return x.dot(self.slopes) + self.intercept
 
 
 @stored("sigmoid_network")

@@ -23,7 +23,7 @@ class RadialNetwork:
 
     def hidden(self, x: Floats) -> Floats:
         # The inverse quadratic has a Matern kernel's long tails, and costs a division instead of an exponential.
-        squares = np.concatenate([x, x * x], axis=1) @ self._expanded[0]
+        squares = np.concatenate([x, x * x], axis=1).dot(self._expanded[0])
         squares += self._expanded[1]
         return np.reciprocal(squares, out=squares)
 
@@ -35,7 +35,7 @@ class RadialNetwork:
         return weights, 1 + (centres**2).sum(axis=1) / self.width
 
     def predict(self, x: Floats) -> Floats:
-        return self.hidden(x) @ self.output + self.direct.predict(x)
+        return self.hidden(x).dot(self.output) + self.direct.predict(x)
 
 
 def fit(x: Floats, y: Floats, size: int, rng: np.random.Generator) -> RadialNetwork:

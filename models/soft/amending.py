@@ -4,8 +4,7 @@ import numpy as np
 
 from plantwatch.models.arrays import Floats, Ints, Mask
 from plantwatch.models.soft.history import BLIND, GAP, STOPPED, SoftRowHistory
-from plantwatch.models.soft.inputs.profile import held
-from plantwatch.models.soft.inputs.screen import LARGEST
+from plantwatch.models.soft.inputs.profile import LARGEST, held
 from plantwatch.models.soft.inputs.windows import SHORTEST_REACH, window_means
 from plantwatch.models.soft.state import SoftState
 

@@ -9,7 +9,7 @@ from plantwatch.models.rows import Answers, Rows
 from plantwatch.models.soft.history import BLIND, SETTLING, STOPPED
 from plantwatch.models.soft.operation import DEFAULT_SETTLE_ROWS
 from plantwatch.models.soft.options import SoftOptions
-from plantwatch.models.soft.serving import Serving
+from plantwatch.models.soft.serving import Serving, everywhere
 from plantwatch.models.soft.spec_limits import off_spec_chance
 from plantwatch.models.soft.state import SoftState
 from plantwatch.models.versions import Version, Versions
@@ -49,7 +49,7 @@ class Answerer:
         if leading:
             estimates = self._estimate(leading, rows, entries, answers, blamed)
         else:
-            estimates, answers.doubts["warming_up"] = np.full((3, count), np.nan), np.ones(count, bool)
+            estimates, answers.doubts["warming_up"] = np.full((3, count), np.nan), everywhere(count)
         beside = {}
         if options.needs_approval:
             beside = self._candidate_columns(entries, answers.answered)
@@ -57,7 +57,7 @@ class Answerer:
             estimates, answers.answered = np.full((3, count), np.nan), np.zeros(count, bool)
             if leading:
                 answers.doubts["awaiting_approval"] = ~answers.answered
-        value, low, high = estimates
+        value, low, high = estimates[0], estimates[1], estimates[2]
         answers.columns = {
             "value": value,
             "low": low,
@@ -88,29 +88,30 @@ class Answerer:
         screened = state.screen.apply(readings, halted)
         settle = DEFAULT_SETTLE_ROWS * (rows.period or 0) if options.settle is None else options.settle
         settling = operation.settling(rows.times, modes, screened.lasting, settle)
-        blamed = screened.suspects
-        if state.retired and blamed:  # a tag that the config has dropped matters only to a version that still reads it
-            read = leading.model.tags if leading else ()
-            matters = np.array([tag in read or tag not in state.retired for tag in state.tags])
-            blamed = {reason: tags & matters for reason, tags in blamed.items()}
-        doubts: dict[str, Any] = {reason: tags.any(axis=1) for reason, tags in blamed.items()}
-        flags: Any = 0
-        for (reason, flag), where in zip(_FLAGS.items(), (screened.stopped, settling, screened.blind)):
-            if np.count_nonzero(where):
-                doubts[reason], flags = where, flags + flag * where
+        doubts, blamed, answered = {}, {}, everywhere(len(readings)) if halted is None else ~halted
+        for reason, where in screened.reasons.items():
+            if where.ndim == 2:
+                blamed[reason] = where & self._tags_that_matter(leading) if state.retired else where
+            doubts[reason] = np.asarray(blamed[reason].any(axis=1)) if reason in blamed else where
+        if settling is not None:
+            doubts["settling"] = settling
+        if "no_inputs" in doubts:
+            answered = answered & ~doubts["no_inputs"]
+        flags = sum(_FLAGS[reason] * where for reason, where in doubts.items() if reason in _FLAGS) if doubts else 0
         entries = state.history.add(rows.times, screened.values, screened.filled, flags, modes)
-        return (
-            entries,
-            Answers(rows.times, ~(screened.blind if halted is None else screened.blind | halted), {}, doubts),
-            blamed,
-        )
+        return entries, Answers(rows.times, answered, {}, doubts), blamed
+
+    def _tags_that_matter(self, leading: Serving | None) -> Mask:
+        """A tag that the config has dropped matters only to a version that still reads it."""
+        read = leading.model.tags if leading else ()
+        return np.array([tag in read or tag not in self.state.retired for tag in self.state.tags])
 
     def _estimate(
         self, leading: Serving, rows: Rows, entries: slice, answers: Answers, blamed: dict[str, Mask]
     ) -> Floats:
         """[(value, low, high), row]. It enters them in the history, and its reasons in `answers` and `blamed`."""
         state, options = self.state, self.options
-        modes, served = state.history.arrays["modes"][entries], state.history.arrays["served"][entries].T
+        modes, served = state.history.arrays["modes"][entries], state.history.arrays["served"][entries]
         value, below, above, novel = leading.estimate(entries)
         stretch = leading.stretch.take(modes)
         estimates = np.array([value, value - below * stretch, value + above * stretch])
@@ -125,12 +126,12 @@ class Answerer:
             estimates[1:] = estimates[:2].min(axis=0), estimates[::2].max(axis=0)
             below, above = (estimates[0] - estimates[1]) / stretch, (estimates[2] - estimates[0]) / stretch
             estimates = options.bounded(estimates)
-        if np.count_nonzero(answers.answered) < len(value):
+        if rows.running is not None or "no_inputs" in answers.doubts:
             estimates[:, ~answers.answered] = np.nan
-        served[:] = estimates[0], below, above, stretch
+        served.T[:] = np.array([estimates[0], below, above, stretch])
         answers.doubts |= leading.doubts(rows.times, modes)
         if leading.unconfirmed:
-            answers.notes["unconfirmed_lab_result"] = np.ones(len(value), bool)
+            answers.notes["unconfirmed_lab_result"] = everywhere(len(value))
         if outside := np.count_nonzero(novel):
             answers.doubts["outside_range"], blamed["outside_range"] = novel, leading.farthest_tags(entries, novel)
             state.schedule.novel_rows += int(outside)

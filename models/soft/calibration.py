@@ -20,4 +20,5 @@ def stretch(results: list[LabResult]) -> float:
     measured, value, below, above, stretched = np.array(served).reshape(-1, 5).T
     scores = np.abs(measured - value) / np.maximum(np.where(measured > value, above, below), 1e-30)
     rate = adapted_rate(MISS_RATE, MISS_RATE, len(scores), np.count_nonzero(scores > stretched), _GAIN)
-    return float(conformal_bound(np.append(_TRUST, np.minimum(scores, 1e4)), max(float(rate), MISS_RATE / 3)))
+    bound = conformal_bound(np.append(_TRUST, np.minimum(scores, 1e4)), max(float(rate), MISS_RATE / 3))
+    return float(np.float32(bound))  # as it is kept with each row

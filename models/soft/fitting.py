@@ -95,7 +95,7 @@ def _distillation(samples: TrainingSet, memory: TeacherMemory, seed: int) -> tup
     scaling = Scaling.of(np.concatenate([samples.means, samples.unlabelled]))
     points = Points(scaling.levels(samples.means), samples.clock(samples.times), samples.regimes)
     teacher, memory = train_teacher(memory, samples, points, scaling.move_spread, seed)
-    return Distillation(teacher, samples, scaling, points), memory
+    return Distillation(teacher, samples, scaling), memory
 
 
 def _foretold(carry: Carry, samples: TrainingSet) -> tuple[Ints, dict[str, Floats]]:

@@ -1,9 +1,11 @@
 """The fitted soft sensor that serves: a projection, a small network, and a table of drift."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plantwatch.models.arrays import Floats, Ints, Mask
 from plantwatch.models.learners import Predictor
@@ -14,7 +16,7 @@ from plantwatch.models.stored import stored
 
 AGES = np.array([0, 0.5, 1, 1.5, 2, 3, 5, 8, 16, 40, 120])  # of the latest sample, in spacings
 NORMAL_90 = 1.645
-_SIDES = np.array([[0.0], [-NORMAL_90], [NORMAL_90]])
+_HALF_SIDES = np.array([[0.0], [-NORMAL_90], [NORMAL_90]]) / 2
 
 
 class Estimate(NamedTuple):
@@ -56,7 +58,7 @@ class SampleRange:
     def judge(self, places: Floats) -> tuple[Floats, Floats]:
         """The variance, and the squared novelty."""
         distances, beyond = places - self.middle, places - np.minimum(np.maximum(places, self.low), self.high)
-        return (distances * distances) @ self.growth + self.variance, (beyond * beyond) @ self.strictness
+        return (distances * distances).dot(self.growth) + self.variance, (beyond * beyond).dot(self.strictness)
 
 
 @stored("soft_model")
@@ -87,12 +89,13 @@ class SoftModel:
 
     def estimate(self, newest: Floats, projected: Floats, times: Ints, modes: Ints) -> Estimate:
         """From the newest window's standardised tags, and all the windows through the feature map."""
-        level, drift, drift_variance = self._by_mode(times, modes)
+        level, drift = self._by_mode(times, modes)
         variance, novelty = self.sample_range.judge(np.concatenate([newest, projected], axis=1))
-        variance = np.maximum(variance + drift_variance, self.sample_range.variance / 2)
-        deviation = np.sqrt(variance * (1 + np.minimum(novelty, 16) / 4))
-        value, low, high = self.warp.back(self.network.predict(projected) + drift + _SIDES * deviation)
-        return Estimate(level + value, value - low, high - value, novelty > 1)
+        variance = np.maximum(variance + drift.imag, self.sample_range.variance / 2)
+        deviation = np.sqrt(variance * np.minimum(novelty + 4.0, 20.0))  # twice over, and up to 2.2 times more if novel
+        ends = self.warp.back(self.network.predict(projected) + drift.real + _HALF_SIDES * deviation)
+        value = ends[0]
+        return Estimate(value + level, value - ends[1], ends[2] - value, novelty > 1.0)
 
     def farthest_tags(self, readings: Floats) -> Mask:
         """[row, tag]: those farthest beyond the samples' range. If none is far, those that pull the estimate most."""
@@ -103,27 +106,38 @@ class SoftModel:
         blame = np.where(beyond.max(axis=1, keepdims=True) > 1, beyond, np.abs(levels - box.middle[:tags]) * sway)
         return blame >= blame.max(axis=1, keepdims=True) / 2
 
-    def _by_mode(self, times: Ints, modes: Ints) -> tuple[Floats | float, Floats, Floats]:
-        if not np.count_nonzero(modes != modes[0]):
-            ages, mode = np.abs(times - self.latest) / self.spacing, int(modes[0])
-            mode = mode if mode in self.drift else -1
-            drift = np.interp(ages, AGES, self.drift[mode])
-            return self.levels[mode], drift, np.interp(ages, AGES, self.drift_variance[mode])
-        level, drift, variance = np.empty((3, len(times)))
-        for own in (modes == code for code in np.unique(modes)):
-            level[own], drift[own], variance[own] = self._by_mode(times[own], modes[own])
-        return level, drift, variance
+    def _by_mode(self, times: Ints, modes: Ints) -> tuple[Floats | float, NDArray[np.complex128]]:
+        """The level, and the drift with its variance as the imaginary part, so that one look-up gives both."""
+        if len(kinds := set(modes.tolist())) == 1:
+            mode = mode if (mode := kinds.pop()) in self.drift else -1
+            return self.levels[mode], np.interp(times, *self._drift_tables[mode])
+        level, drift = np.empty(len(times)), np.empty(len(times), complex)
+        for own in (modes == code for code in kinds):
+            level[own], drift[own] = self._by_mode(times[own], modes[own])
+        return level, drift
+
+    @cached_property
+    def _drift_tables(self) -> dict[int, tuple[Floats, NDArray[np.complex128]]]:
+        """By mode: times on both sides of the latest sample, and the drift at each."""
+        times = self.latest + self.spacing * np.r_[-AGES[:0:-1], AGES]
+        tables = {mode: drift + 1j * self.drift_variance[mode] for mode, drift in self.drift.items()}
+        return {mode: (times, np.r_[table[:0:-1], table]) for mode, table in tables.items()}
 
 
 class RowEstimator:
     """Estimates for consecutive rows. Window means are linear in running totals, so they are never formed."""
 
     def __init__(self, model: SoftModel) -> None:
-        self.model, self._weights = model, weights_on_totals(model.feature_map.projection, model.edges)
+        centre, spread, windows = model.feature_map.centre, model.feature_map.spread, len(model.edges) - 1
+        on_readings = model.feature_map.projection / np.tile(spread, windows)[:, None]
+        self.model, self._weights = model, weights_on_totals(on_readings, model.edges)
+        self._at_centre = np.tile(centre, windows) @ on_readings
+        self._lowest, self._highest = np.array([centre - CLIP * spread, centre + CLIP * spread], np.float32)
 
     def __call__(self, times: Ints, values: Floats, modes: Ints) -> Estimate:
         """For the last rows, which `modes` counts. The others are their past, as far back as the windows reach."""
         model, count = self.model, len(modes)
-        scaled = model.feature_map.standardise(backfilled(values))
-        totals = running_totals(times, scaled, times[-count:], model.edges)
-        return model.estimate(scaled[-count:], totals.reshape(count, -1) @ self._weights, times[-count:], modes)
+        clipped, ends = np.minimum(np.maximum(backfilled(values), self._lowest), self._highest), times[-count:]
+        projected = running_totals(times, clipped, ends, model.edges).reshape(count, -1).dot(self._weights)
+        newest = (clipped[-count:] - model.feature_map.centre) / model.feature_map.spread
+        return model.estimate(newest, projected - self._at_centre, ends, modes)

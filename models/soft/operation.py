@@ -21,6 +21,8 @@ def folded(name: str) -> str:
 @stored("soft_operation")
 @dataclass
 class Operation:
+    """The modes seen so far, and the plant's state at the last row."""
+
     codes: dict[str, int] = field(default_factory=dict)  # by folded name; 0 is for rows before any mode is known
     names: list[str] = field(default_factory=lambda: [""])  # by code
     mode: int = 0
@@ -43,13 +45,14 @@ class Operation:
             halts.append(self.halted)
         return np.array(halts)
 
-    def settling(self, times: Ints, modes: Ints, stopped: Mask, settle: int) -> Mask:
+    def settling(self, times: Ints, modes: Ints, stopped: Mask, settle: int) -> Mask | None:
+        """None if no row is."""
         upset = stopped
         if self.codes:
             before = np.concatenate([[self.mode], modes[:-1]])
             upset, self.mode = stopped | ((modes != before) & (before != 0)), int(modes[-1])
         if not np.count_nonzero(upset):
-            return times < self.unsettled_at + settle
+            return times < self.unsettled_at + settle if times[0] < self.unsettled_at + settle else None
         since = np.maximum.accumulate(np.where(upset, times, self.unsettled_at))
         self.unsettled_at = int(since[-1])
         return (times < since + settle) & ~stopped

@@ -6,7 +6,7 @@ from plantwatch.models.learners import LEARNERS
 
 AUTO, NONE = "auto", "none"
 DEFAULT_SAMPLER, DEFAULT_LEARNER = "md_mtd_pca", "rbf"
-COUNTS = (100, 200)
+COUNTS = (100, 40)
 
 
 @dataclass(frozen=True)

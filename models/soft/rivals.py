@@ -18,6 +18,8 @@ Skill: TypeAlias = Literal["shown", "unproven", "none"]
 
 _WINDOW, _FOLDS, _MOST_COMPONENTS, _BIAS_GAIN = 50, 5, 5, 0.3  # of PLS, as plants commonly set it
 _PROMISING = 0.95  # of a constant's error; below it, a lead that chance could give is given more time
+# Results. The first ones teach little, and a spiky target's median is hard to beat until spikes have come.
+_FEWEST_TO_DISMISS, _FOR_THE_MEDIAN = 20, 50
 
 
 def rival_estimates(x: Floats, y: Floats, readings: Floats) -> tuple[float, ...]:
@@ -65,4 +67,5 @@ def skill(scorecard: Scorecard, latest: int | None = None) -> Skill:
     mean, median = against[MEAN], against[MEDIAN]
     if mean.standing == "ahead" and median.error < median.rival_error:
         return "shown"
-    return "unproven" if mean.error < _PROMISING * min(mean.rival_error, median.rival_error) else "none"
+    constant = mean.rival_error if mean.count < _FOR_THE_MEDIAN else min(mean.rival_error, median.rival_error)
+    return "unproven" if mean.count < _FEWEST_TO_DISMISS or mean.error < _PROMISING * constant else "none"

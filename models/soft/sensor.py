@@ -59,6 +59,7 @@ class SoftSensorModel(OnlineModel[SoftOptions, SoftState, LabReport]):
         self._row_tags: tuple[str, ...] | None = None
         self._columns = np.zeros(0, int)  # of our tags among those, or -1
         self._absent = False
+        self._economise()
         if self.versions.candidate_number and not options.needs_approval:
             self.versions.candidate_number = None
             self.retrain.request("as versions need no approval any more")
@@ -131,18 +132,14 @@ class SoftSensorModel(OnlineModel[SoftOptions, SoftState, LabReport]):
         state, versions, extras = self.state, self.versions, result.carry
         assert isinstance(extras, FitExtras)
         state.carry, state.picture = extras.carry, extras.picture or state.picture
-        state.carry.model = result.model or state.carry.model  # one copy serves both
         lately = state.labs.scorecard.compare(LATELY)
         errors = (lately[0].error, lately[RIVALS.index(LAST)].rival_error) if lately else (None, None)
         result.evidence |= {name: e and float(f"{e:.4g}") for name, e in zip(("live_mae", "naive_mae"), errors)}
         version = versions.propose(result, self.memory.clock or 0, self.options.needs_approval)
         if provenance := extras.provenance:
-            provenance.config = sys.intern(self.options.config)
-            provenance.tags = next(
-                (p.tags for p in state.provenance.values() if p.tags == provenance.tags), provenance.tags
-            )
+            provenance.config = self.options.config
             state.provenance[version.number] = provenance
-        self._forget_old()
+        self._economise()
 
     def change_recipe(self, tags: tuple[str, ...]) -> None:
         """Follow a change of tags, sampler, learner or longest delay. Rows now bring these `tags`.
@@ -152,7 +149,7 @@ class SoftSensorModel(OnlineModel[SoftOptions, SoftState, LabReport]):
         state = self.state
         self.versions.drop_models(keep_serving=True)
         state.retired, state.carry = tuple(tag for tag in state.tags if tag not in tags), Carry(state.carry.teacher)
-        self._forget_old()
+        self._economise()
         if len(state.labs.times):
             handler = LabHandler(state, self.options, None)
             handler.fit_windows()
@@ -184,15 +181,22 @@ class SoftSensorModel(OnlineModel[SoftOptions, SoftState, LabReport]):
         edges = [self.state.labs.edges, *([model.edges] if (model := self.fitted) else [])]
         self.state.history.thin(self.options.label_window, max(int(each.max(initial=0)) for each in edges))
 
-    def _forget_old(self) -> None:
-        """Drop what only the models that are gone had a use for."""
-        state, history = self.state, self.versions.history
+    def _economise(self) -> None:
+        """Drop what only the models that are gone had a use for, and share what loading has made copies of."""
+        state, history, shared = self.state, self.versions.history, {self.state.tags: self.state.tags}
         state.provenance = {v.number: state.provenance[v.number] for v in history if v.number in state.provenance}
-        for old in (version for version in history if version.model is None):
-            if len((evidence := old.evidence).get("inputs", ())) > _RANKED_FOR_GOOD:
-                old.evidence = evidence | {"inputs": evidence["inputs"][:_RANKED_FOR_GOOD]}
-            if provenance := state.provenance.get(old.number):
-                provenance.sample_times = provenance.sample_values = None
+        for version in history:
+            version.why, version.recipe = sys.intern(version.why), sys.intern(version.recipe)
+            if version.model is not None:
+                version.model.tags = shared.setdefault(version.model.tags, version.model.tags)
+            elif len((evidence := version.evidence).get("inputs", ())) > _RANKED_FOR_GOOD:
+                version.evidence = evidence | {"inputs": evidence["inputs"][:_RANKED_FOR_GOOD]}
+            if made := state.provenance.get(version.number):
+                made.tags, made.config = shared.setdefault(made.tags, made.tags), sys.intern(made.config)
+                if version.model is None:
+                    made.sample_times = made.sample_values = None
+        if latest := next((version.model for version in reversed(history) if version.model), None):
+            state.carry.model = state.carry.model and latest
         needed = {tag for version in history if version.model for tag in version.model.tags}
         if unused := set(state.retired) - needed:
             state.use_tags(tuple(tag for tag in state.tags if tag not in unused))

@@ -5,6 +5,7 @@ import numpy as np
 from plantwatch.models.arrays import Ints, Mask
 from plantwatch.models.soft.bias import BiasUpdate, update_bias
 from plantwatch.models.soft.calibration import stretch
+from plantwatch.models.soft.history import CAPACITY
 from plantwatch.models.soft.inputs.windows import rewindow
 from plantwatch.models.soft.lab_results import HELD, LabResult, LabResults, stacked_means
 from plantwatch.models.soft.model import Estimate, RowEstimator, SoftModel
@@ -17,10 +18,17 @@ from plantwatch.models.soft.vetting import FAR
 LATELY = 30  # results over which the live error is taken
 SKILL_OVER = 100  # results, for the status
 _OWN_CALIBRATION = 15  # results from which a mode has its own
-_SEEN_IN_BIAS = 4  # results, after which a fit has taken in a shift by itself
+_SEEN_IN_BIAS = 5  # results, after which a fit has taken in a shift by itself
 _FEW_IN_MODE = 3
 _STALE = 20  # spacings without a result
 _CLEARLY_WORSE = 1.25
+_ALL = np.ones(CAPACITY, bool)
+_ALL.flags.writeable = False
+
+
+def everywhere(rows: int) -> Mask:
+    """A mask that holds for each of these rows. It is shared, which saves time on single rows."""
+    return _ALL[:rows]
 
 
 class Serving:
@@ -34,7 +42,7 @@ class Serving:
         self._columns: Ints | slice = slice(len(columns)) if (columns == np.arange(len(columns))).all() else columns
         samples = labs.samples
         self.bias = self._bias_update(self._bias_results(labs))[0].by_mode
-        self.stretch = np.full(MOST_MODES + 1, stretch(samples), np.float32)
+        self.stretch = np.full(MOST_MODES + 1, stretch(samples))
         codes = np.array([sample.mode for sample in samples], dtype=int)
         for mode in np.unique(codes) if state.operation.codes else ():
             if len(own := [sample for sample in samples if sample.mode == mode and sample.served]) >= _OWN_CALIBRATION:
@@ -48,7 +56,7 @@ class Serving:
         """For these entries of the history."""
         arrays = self._state.history.arrays
         times, modes = arrays["times"][: entries.stop], arrays["modes"][entries]
-        past = slice(times.searchsorted(times[entries.start] - self._reach), entries.stop)
+        past = slice(times.searchsorted(times.item(entries.start) - self._reach), entries.stop)
         value, below, above, novel = self._rows(times[past], arrays["values"][past, self._columns], modes)
         return Estimate(value + self.bias.take(modes), below, above, novel)
 
@@ -74,8 +82,8 @@ class Serving:
         return shadowed
 
     def doubts(self, times: Ints, modes: Ints) -> dict[str, Mask]:
-        doubts = {reason: np.ones(len(times), bool) for reason in self._standing}
-        if times[-1] > self._stale_from:
+        doubts = dict.fromkeys(self._standing, everywhere(len(times)))
+        if times.item(-1) > self._stale_from:
             doubts["no_recent_lab_result"] = times > self._stale_from
         if self._state.operation.codes:
             doubts["new_mode"] = self._new_mode[modes]

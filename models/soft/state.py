@@ -19,7 +19,7 @@ from plantwatch.models.stored import stored
 from plantwatch.models.versions import KEPT_RECORDS
 
 _FIRST_PROFILE, _RAREST_PROFILE = 32, 16384  # rows between profiles, which double from the one to the other
-_UNLABELLED = 200  # rows in a fit
+_UNLABELLED = 180  # rows in a fit
 _DEAD_ROWS = 30  # without a good reading, beyond what is usual for the tag
 
 

@@ -19,14 +19,15 @@ DIRECTIONS = 12
 _REFERENCE_AGE = 1.0  # spacings; about the middle of the time for which a version serves
 _ANCHORS = 3  # recent rows at which the drift is read off
 _PROBES = 48  # rows at which the teacher's variance is read off
+_FARTHER = 2.5  # some of them are moved out by this much, to where the variance matters most
 _TAG_TOLERANCE, _DIRECTION_TOLERANCE = 3.0, 1.0  # spreads beyond the real samples' range
-_MISFIT = 1.0  # deviations by which a real target may differ from the teacher's; more is noise that it has seen through
+_MISFIT = 0.5  # deviations by which a real target may differ from the teacher's; more is noise that it has seen through
 
 
 class Distillation:
     """What all students of one teacher share. Levels are standardised window means, flattened."""
 
-    def __init__(self, teacher: Teacher, samples: TrainingSet, scaling: Scaling, points: Points) -> None:
+    def __init__(self, teacher: Teacher, samples: TrainingSet, scaling: Scaling) -> None:
         self.teacher, self.samples, self.scaling = teacher, samples, scaling
         self.warp = Warp(samples.spread, teacher.skew)
         self.real, self.unlabelled = scaling.levels(samples.means), scaling.levels(samples.unlabelled)
@@ -37,7 +38,7 @@ class Distillation:
         self._read_drift()
         self.sample_range = self._sample_range()
         # A real target is moved to the reference time and regime, so that drift is not mistaken for the tags' doing.
-        misfit = self.warp.forward(samples.departures) - self._warped(teacher.mean(points))
+        misfit = self.warp.forward(samples.departures) - self._warped(teacher.fitted())
         limit = _MISFIT * np.sqrt(self.sample_range.variance)
         self.real_targets = self.teach(self.real) + np.clip(misfit, -limit, limit)
         self.virtual: dict[str, tuple[Floats, Floats]] = {}
@@ -112,6 +113,7 @@ class Distillation:
         tags, directions = len(self.relevance), self.projection.shape[1]
         rows = self.unlabelled if len(self.unlabelled) >= _PROBES else self.rows
         probes = rows[np.linspace(0, len(rows) - 1, _PROBES).astype(int)]
+        probes[::4] = np.clip(_FARTHER * probes[::4], -CLIP, CLIP)
         real, probed = (np.hstack([levels[:, :tags], self.project(levels)]) for levels in (self.real, probes))
         low, middle, high = real.min(axis=0), real.mean(axis=0), real.max(axis=0)
         variance = self.teacher.mean_and_variance(self._at(probes, _REFERENCE_AGE, self.samples.regime))[1]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plantwatch.models.online import LabelError
-from plantwatch.models.soft.inputs.screen import LARGEST
+from plantwatch.models.soft.inputs.profile import LARGEST
 from plantwatch.models.soft.lab_results import HELD, LEARNED, LabResult
 from plantwatch.models.soft.model import NORMAL_90
 

@@ -1,6 +1,7 @@
 """A transform that evens out a skewed target."""
 
 from dataclasses import dataclass
+from math import cosh, sinh
 
 import numpy as np
 
@@ -16,6 +17,8 @@ def unskew(y: Floats, skew: Floats | float) -> Floats:
 @stored("warp")
 @dataclass(frozen=True)
 class Warp:
+    """A scale and a skew."""
+
     scale: float
     skew: float = 0.0
 
@@ -23,4 +26,4 @@ class Warp:
         return unskew(y / self.scale, self.skew)
 
     def back(self, warped: Floats) -> Floats:
-        return self.scale * unskew(warped, -self.skew)
+        return self.scale * cosh(self.skew) * warped + self.scale * sinh(self.skew) * np.hypot(warped, 1)

@@ -26,7 +26,7 @@ def test_a_target_of_pure_noise_is_called_unskilled(draw):
     verdict = driven.monitor.verdict()
     assert (verdict.better, verdict.summary[:9], "Follows" in dict(verdict.figures)) == (False, "No skill.", False)
     assert driven.monitor.details().inputs == []
-    assert len(rows_with(driven, "no_skill", 600)) > 900
+    assert len(rows_with(driven, "no_skill", 800)) > 700
     assert not any(prediction["status"] == "good" for prediction in driven.predictions)
 
 

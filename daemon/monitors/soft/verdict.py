@@ -4,7 +4,7 @@ from plantwatch.daemon.monitors.report import Readout, Verdict
 from plantwatch.daemon.monitors.wording import counted, percent, spoken_duration
 from plantwatch.daemon.settings.soft import SoftSensorSettings
 from plantwatch.models.scoring import Comparison
-from plantwatch.models.soft.rivals import LAST, MEAN, RIVALS, Skill, skill
+from plantwatch.models.soft.rivals import LAST, MEAN, MEDIAN, RIVALS, Skill, skill
 from plantwatch.models.soft.sensor import SoftSensorModel
 from plantwatch.models.soft.serving import LATELY
 from plantwatch.models.soft.state import SoftState
@@ -27,7 +27,7 @@ def soft_verdict(model: SoftSensorModel, settings: SoftSensorSettings) -> Verdic
         learned = counted(labs.labels, "lab result")
         return Verdict(None, f"Too early to tell: {learned} learned, and {labs.scorecard.count} scored.", advice)
     best = min(comparisons, key=lambda comparison: comparison.rival_error)
-    better, summary = _judgement(best, comparisons[RIVALS.index(MEAN)], found)
+    better, summary = _judgement(best, comparisons[RIVALS.index(MEAN)], comparisons[RIVALS.index(MEDIAN)], found)
     figures = [("MAE", settings.with_unit(best.error))]
     figures += [(f"MAE of {each.rival}", settings.with_unit(each.rival_error)) for each in comparisons]
     figures += [("Inside the 90 % interval", percent(labs.scorecard.coverage or 0))]
@@ -43,14 +43,15 @@ def soft_verdict(model: SoftSensorModel, settings: SoftSensorSettings) -> Verdic
     return Verdict(better, summary, (*advice, _NEARER_TAGS) if better is False else advice, tuple(figures))
 
 
-def _judgement(best: Comparison, mean: Comparison, found: Skill) -> tuple[bool | None, str]:
+def _judgement(best: Comparison, mean: Comparison, median: Comparison, found: Skill) -> tuple[bool | None, str]:
     over = f"Over {counted(best.count, 'lab result')}"
     if found == "none":
         return False, f"No skill. {over} it did no better than a constant, so do not use the estimate."
     if best.standing == "behind":
         return False, f"{over} its error is {_apart(best)} that of {best.rival}, which is the better guide."
     if found == "unproven":
-        return None, f"{over} its error is {_apart(mean)} that of {MEAN}, which chance could still give."
+        against = f"{_apart(mean)} that of {MEAN}, and {_apart(median)} that of {MEDIAN}"
+        return None, f"Chance could still explain how it has done. {over} its error is {against}."
     if best.standing == "ahead":
         return True, f"{over} its error is {_apart(best)} that of the best simple rival, {best.rival}."
     return None, (

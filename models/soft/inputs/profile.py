@@ -8,6 +8,7 @@ import numpy as np
 from plantwatch.models.arrays import Floats, Ints, Mask
 from plantwatch.models.stored import stored
 
+LARGEST = 1e15  # beyond it lie only the codes that some systems send for "bad"
 FEWEST_READINGS = 16
 NEIGHBOURS = 5
 # A stand-in is fitted for each of these ages of the last good reading, in rows, and serves up to the next bound.
@@ -47,11 +48,11 @@ class Profile:
     @cached_property
     def lowest(self) -> Floats:
         """Readings beyond this and `highest` are suspect."""
-        return self.low - _MARGIN * self.spread
+        return np.maximum(self.low - _MARGIN * self.spread, -LARGEST)
 
     @cached_property
     def highest(self) -> Floats:
-        return self.high + _MARGIN * self.spread
+        return np.minimum(self.high + _MARGIN * self.spread, LARGEST)
 
     def widened(self, tags: int) -> "Profile":
         wider = Profile.blank(tags)

@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from plantwatch.models.arrays import Floats, Ints, Mask
-from plantwatch.models.soft.inputs.profile import FILL_AGE_BOUNDS, Profile, held
+from plantwatch.models.soft.inputs.profile import FILL_AGE_BOUNDS, LARGEST, Profile, held
 from plantwatch.models.stored import stored
 
-LARGEST = 1e15  # beyond it lie only the codes that some systems send for "bad"
 _ABSURD, _IMPOSSIBLE = 50.0, 1e5  # spreads from the centre
 _UPSET_ROWS = 6
 _BORNE_OUT = 0.3  # of a leap, if the tag's neighbours suggest as much
@@ -27,10 +26,9 @@ class Screened(NamedTuple):
 
     values: Floats  # with stand-ins; NaN only before a tag's first reading
     filled: Mask  # [row, tag]
-    stopped: Mask
     lasting: Mask  # stopped, and not just for a moment
-    blind: Mask  # no tag has a reading
-    suspects: dict[str, Mask]  # by reason: [row, tag]
+    # By reason, and only those that hold somewhere: [row, tag], or just [row] where no one tag is to blame.
+    reasons: dict[str, Mask]
 
 
 @stored("screen")
@@ -69,17 +67,19 @@ class InputScreen:
 
     def apply(self, readings: Floats, halted: Mask | None = None) -> Screened:
         """`halted` marks the rows in which the plant is known to be stopped. Without it, that is inferred."""
-        profile, missing = self.profile, ~(np.abs(readings) < LARGEST)
-        series = np.concatenate([self.recent, readings])
-        if gaps := np.count_nonzero(missing):
+        profile, series = self.profile, np.concatenate([self.recent, readings])
+        missing = outside = ~((readings > profile.lowest) & (readings < profile.highest))
+        if unusual := np.count_nonzero(outside):
+            missing = ~(np.abs(readings) < LARGEST)
             series = held(series, np.concatenate([np.ones(self.recent.shape, bool), ~missing]))
+            outside = (series[3:] < profile.lowest) | (series[3:] > profile.highest)
         self.recent, now = series[-3:].copy(), series[3:]
         repeated = now == series[2:-1]
-        frozen, outside = self._frozen(now, repeated), (now < profile.lowest) | (now > profile.highest)
+        frozen = self._frozen(now, repeated)
         stopped = np.zeros(len(now), bool) if halted is None else halted
-        if not (gaps or np.count_nonzero(frozen) or np.count_nonzero(outside) or np.count_nonzero(stopped)):
+        if not (unusual or np.count_nonzero(frozen) or np.count_nonzero(stopped)):
             self.good, self.age, self.stopped_rows = self.recent[-1], np.zeros(len(self.age), np.int64), 0
-            return Screened(now, missing, stopped, stopped, stopped, {})
+            return Screened(now, missing, stopped, {})
         self.strays += int(np.count_nonzero(outside.any(axis=1)))
         frozen = frozen & ~missing
         wild = self._wild(series, outside & ~missing, repeated)
@@ -96,8 +96,9 @@ class InputScreen:
             "frozen_input": frozen & profile.known,
             "wild_input": wild & ~frozen,
         }
-        suspects = {reason: tags & running[:, None] for reason, tags in suspects.items() if np.count_nonzero(tags)}
-        return Screened(values, filled, stopped, lasting, np.asarray(missing.all(axis=1)), suspects)
+        reasons = {reason: tags & running[:, None] for reason, tags in suspects.items()}
+        reasons |= {"plant_stopped": stopped, "no_inputs": np.asarray(missing.all(axis=1))}
+        return Screened(values, filled, lasting, {name: where for name, where in reasons.items() if where.any()})
 
     def _frozen(self, now: Floats, repeated: Mask) -> Mask:
         if not np.count_nonzero(repeated):

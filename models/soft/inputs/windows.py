@@ -21,7 +21,9 @@ def running_totals(times: Ints, values: Floats, ends: Ints, edges: Ints) -> Floa
     A row stands for the time since the row before it, and the first also for all time before that.
     """
     step, totals = edges[1], np.zeros(values.shape)
-    np.multiply(values[1:], ((times[1:] - times[:-1]) / step)[:, None], out=totals[1:])
+    totals[1:] = values[1:]
+    if np.count_nonzero((gaps := times[1:] - times[:-1]) != step):
+        totals[1:] *= (gaps / step)[:, None]
     np.add.accumulate(totals, axis=0, out=totals)
     moments = ends - edges[:, None]  # in this order they rise, which makes the search quicker
     rows = times.searchsorted(moments)

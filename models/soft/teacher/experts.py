@@ -24,6 +24,7 @@ class _ConditionedDraw:
     decay: Floats
     target: Floats  # warped by `skew`, less `level`, over `spread`
     pulls: Floats
+    fitted: Floats  # the mean at each label, on the scale of `target`
     level: float
     spread: float
     usual_variance: float  # of a new label, on the warped scale
@@ -54,10 +55,10 @@ class GaussianProcess:
         for position, skew, target, (level,), (spread,) in zip(chain.draws, chain.skews, targets, levels, spreads):
             scales, weights = layout.settings(position.astype(np.float64))
             terms = pairs.covariance(scales, weights)
-            if inverted := invert(terms.total, scales[NOISE] * chain.tails + blur):
-                inverse = inverted[0]
+            if inverted := invert(terms.total, noise := scales[NOISE] * chain.tails + blur):
+                inverse, pulls = inverted[0], inverted[0] @ target
                 usual = spread**2 / np.sort(inverse.diagonal())[len(y) // 2]
-                given = inverse, terms.decay, target, inverse @ target, level, spread, usual
+                given = inverse, terms.decay, target, pulls, target - noise * pulls, level, spread, usual
                 self.draws.append(_ConditionedDraw(scales, weights, skew, *given))
 
     def means(self, points: Points) -> Floats:
@@ -128,6 +129,10 @@ class Teacher:
 
     def mean(self, points: Points) -> Floats:
         return self._draw_shares @ self._means(points)
+
+    def fitted(self) -> Floats:
+        """The mean at each label."""
+        return self._draw_shares @ [draw.unwarped(draw.fitted) for draw in self._draws]
 
     def mean_and_variance(self, points: Points) -> tuple[Floats, Floats]:
         """The variance is that of a new label, warped by `skew`."""

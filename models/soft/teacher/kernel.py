@@ -94,7 +94,9 @@ class Pairs:
 
 
 def _fading(exponents: Floats) -> Floats:
-    return np.exp(np.maximum(exponents, _FAINTEST, out=exponents), out=exponents)
+    if exponents.min() < _FAINTEST:
+        np.maximum(exponents, _FAINTEST, out=exponents)
+    return np.exp(exponents, out=exponents)
 
 
 def invert(covariance: Floats, noise: Floats) -> tuple[Floats, float] | None:
