@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import cycle
 from pathlib import Path
 
 import pytest
@@ -44,6 +45,26 @@ def test_every_view_opens_at_phone_tablet_and_desktop_width(demo, tab):
     tab.check_widths()
     page.get_by_role("link", name="Actions").click()
     expect(page.get_by_role("heading", name="Actions")).to_be_visible()
+
+
+def test_a_forecast_shows_its_band_on_hover_and_its_coming_day(demo, tab):
+    page = tab.open(demo.url + "/#/monitor?monitor=site_load")
+    page.get_by_label("Time zone").select_option("America/New_York")
+    headings, *hours = tab.download("The coming day", "table")
+    assert headings == ["Time (America/New_York)", "Forecast (kW)", "90 % interval"]
+    (peak,) = (hour for hour in hours if "Peak" in hour[0])
+    assert float(peak[1]) == max(float(hour[1]) for hour in hours)
+    assert len(hours) in (24, 25)
+
+    chart = tab.card("Forecast against what came").locator(".js-plotly-plot")
+    places = cycle((500, 700))
+
+    def hovered():
+        """Each refresh of the chart takes the label away."""
+        chart.hover(position={"x": next(places), "y": 150})
+        return re.search(r"90 %: [\d,.]+ to [\d,.]+", chart.locator(".hoverlayer").text_content())
+
+    wait_for(hovered, "the interval on hover", patience=60)
 
 
 def test_an_operator_names_an_episode_and_rolls_a_model_back(demo, tab):

@@ -129,6 +129,19 @@ def test_a_note_on_the_model_does_not_read_as_the_alarms_cause(site, tab):
     expect(page.locator(".caveats")).to_contain_text(f"About the model's answer: {view['reasons'][0]['meaning']}")
 
 
+def test_a_label_does_not_rewrite_what_an_episode_was_taken_for(site, tab):
+    page = tab.open_monitor(site, "pump")
+    episode = tab.card("Episodes").locator("tbody tr").first
+    episode.get_by_role("button", name="Name").click()
+    tab.confirm(site.token, fault="leak")
+    expect(episode.locator("[data-heading=Labelled]")).to_have_text("leak")
+    episode.get_by_role("button", name="False alarm").click()
+    tab.confirm()
+    expect(episode.locator("[data-heading=Labelled]")).to_have_text("False alarm")
+    expect(episode.locator("[data-heading='Taken for']")).to_contain_text("unknown")
+    expect(page.locator("main")).not_to_contain_text("Fault normal")
+
+
 def test_a_lead_is_claimed_only_where_the_verdict_claims_it(site, tab, monkeypatch):
     monitor = site.engine.runners["quality", ASSET].monitor
     monkeypatch.setattr(monitor, "readout", lambda: Readout(error=0.71, naive_error=1, naive_name="the running mean"))
@@ -217,7 +230,8 @@ def test_a_chart_downloads_as_its_points_and_as_a_picture(site, tab):
     tab.open_monitor(site, "quality")
     (columns,) = site.view("quality")["series"]["horizons"]
     headings, *rows = tab.download("Estimate and lab results", "chart")
-    table = dict(zip(headings, zip(*rows)))
+    assert f"Estimate [{TARGET} (<i>%</i>)]" in headings
+    table = dict(zip((heading.partition(" [")[0] for heading in headings), zip(*rows)))
     assert table["Time (Asia/Kolkata)"][-1] == "2024-01-01 17:09:00"
     for heading, name in (("Estimate", "value"), ("90 % interval, low", "low"), ("90 % interval, high", "high")):
         assert [float(cell) for cell in table[heading] if cell] == [one for one in columns[name] if one is not None]

@@ -27,7 +27,9 @@ export function chartTable(traces, layout) {
     const ends = spans.map((span) => span.map((time) => time.replace(/\.000$/, "")));
     for (const row of ordered) row[place + 1] = +ends.some(([start, end]) => start <= row[0] && row[0] <= end);
   });
-  return [["Time", ...columns.map(({ name }) => name)], ordered];
+  const quantity = plain(layout.yaxis?.title?.text);
+  const heading = ({ name, spans }) => (spans || quantity.startsWith(name) ? name : `${name} [${quantity}]`);
+  return [["Time", ...columns.map(heading)], ordered];
 }
 
 /** `meta` marks the traces of `band` and `boxes`. A point that is drawn at an edge has its value in `customdata`. */

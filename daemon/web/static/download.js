@@ -19,17 +19,19 @@ export const downloadButton = (format, what, save) =>
     `↓ ${format}`,
   );
 
-/** The file is named after the monitor and the card that hold `button`. */
+/** The file is named after the monitor, and the chart or card, that `button` belongs to. */
 export function saveFile(button, extension, href) {
   const monitor = button.closest("[data-title]")?.dataset.title;
-  const words = [monitor, button.closest(".card")?.getAttribute("aria-label")].filter(Boolean).join(" ");
+  const named = button.closest(".figure")?.querySelector(".chart") ?? button.closest(".card");
+  const words = [monitor, named?.getAttribute("aria-label")].filter(Boolean).join(" ");
   const name = words.replace(/[^\p{L}\p{N}]+/gu, "-").replace(/^-|-$/g, "");
   h("a", { href, download: `${name.slice(0, 120) || "plantwatch"}.${extension}` }).click();
 }
 
 /** A cell is a number, text or null. A column of times gets its zone named. */
 export function saveCsv(button, headings, rows) {
-  const named = headings.map((name, at) => (rows.some((row) => CLOCK_TIME.test(row[at])) ? `${name} (${zone})` : name));
+  const lacksZone = (name, at) => !name.includes(zone) && rows.some((row) => CLOCK_TIME.test(row[at]));
+  const named = headings.map((name, at) => (lacksZone(name, at) ? `${name} (${zone})` : name));
   const text = [named, ...rows].map((row) => `${row.map(csvCell).join(",")}\r\n`).join("");
   // Without the mark at its start, Excel does not take a file for UTF-8.
   const url = URL.createObjectURL(new Blob(["\ufeff", text], { type: "text/csv" }));

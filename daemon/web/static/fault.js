@@ -146,7 +146,7 @@ function labelledCard({ details }, ui) {
   if (!details.labelled.length) return null;
   const outcome = ({ caught, work_order }) => (caught ? "Caught" : work_order ? "Missed: no alert before it" : "Missed");
   const columns = [
-    ["Fault", ({ fault, work_order }) => [fault, work_order && h("small", "from a work order")]],
+    ["Fault", ({ fault, work_order }) => [fault, work_order && h("small", "from a work order")], "long"],
     ["From", ({ start }) => nowrap(stamp(start))],
     ["To", ({ end }) => nowrap(stamp(end)), "optional"],
     ["Outcome", outcome],
