@@ -20,7 +20,7 @@ from plantwatch.daemon.settings.source import SourceSettings
 
 MANY = 30  # monitors and assets; with more, each brings less, so that the report still opens quickly
 NOTABLE_SILENCE = 0.05  # of a monitor's time, from which a stretch without rows is mentioned
-OUTCOMES = {False: "Falls short", None: "Not proven", True: "Beats the simple methods"}  # by `Verdict.better`
+OUTCOMES = {False: "Falls short", None: "Not proven", True: "Proven here"}  # by `Verdict.better`
 
 
 @dataclass(frozen=True)

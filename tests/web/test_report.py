@@ -12,9 +12,12 @@ import msgspec
 import numpy as np
 import openpyxl
 import pytest
+from click.testing import CliRunner
 from playwright.sync_api import expect
 
 from plantwatch.connectors.parsing.times import format_time
+from plantwatch.daemon.cli.commands import replay
+from plantwatch.daemon.replay import results
 from tests.support.programs import require_program
 from tests.web.plant import ASSET, LAB_ROWS, ROWS, TAG, row_time, write_config, write_files
 from tools.process import PLANTWATCH
@@ -146,6 +149,19 @@ def test_a_report_prints_within_the_page_and_with_every_row(plant, tab, tmp_path
     assert max(right for _, _, right in page.locator(".main-svg, table").evaluate_all(edges)) <= 703
     cards = np.array(page.locator(".card").evaluate_all(edges))
     assert (cards[1:, 0] >= cards[:-1, 1]).all()
+
+
+def test_a_brief_report_says_so_and_a_monitor_with_no_rows_is_not_left_out(tmp_path, tab, monkeypatch):
+    monkeypatch.setattr(results, "MANY", 1)
+    write_files(tmp_path)
+    (tmp_path / "none.csv").write_text("time,flow\n")
+    config = write_config(tmp_path, soft='[sources.none]\nfile = "none.csv"\n[fault_monitors.fan]\ninputs = "none"')
+    done = CliRunner().invoke(replay.command, [str(config), "--out", str(tmp_path)], catch_exceptions=False)
+    assert "No row reached" in done.stdout
+    page = tab.open((tmp_path / "report.html").as_uri())
+    expect(tab.card("Verdict on fan")).to_contain_text("No row reached it")
+    expect(page.locator("#charts")).to_contain_text("its tables hold only the latest entries")
+    assert tab.traces("Score and alarms")["Alarm"]
 
 
 def test_a_fleet_ranks_by_open_alarms_and_then_time_in_alarm(fleet, tab):

@@ -93,7 +93,7 @@ export function actions(daemon, done) {
           timeField("From", "start", millis(view.time) - HOUR),
           timeField("To", "end", view.time),
           faultField(view, "", ["normal"]),
-          heldBack(view, "its answers will not change"),
+          heldBack(view, "it will not learn from this stretch"),
         ],
         ({ start, end, fault }) => ({ action: "label", start: fromClock(start), end: fromClock(end), fault }),
       ),

@@ -5,6 +5,7 @@ import { millis, onClock, secondsBetween, stamp, zone } from "./clock.js";
 import { h } from "./dom.js";
 import { NONE, counted, duration, number, whole } from "./format.js";
 import { badge, blamed, button, card, facts, note, nowrap, shortTable } from "./parts.js";
+import { PRINT_WIDTH, printing } from "./print.js";
 
 // In pixels, roughly, to keep the names on the chart apart.
 const LETTER_WIDTH = 7;
@@ -56,7 +57,7 @@ function names({ details, series, time }, from, along) {
   for (const { start, end, name } of named) {
     const text = name === "normal" ? "false alarm" : name.slice(0, 24);
     const middle = (along(start) + along(end)) / 2;
-    const width = (LETTER_WIDTH * text.length) / (Math.min(innerWidth, WIDEST_PAGE) - AROUND_CHART);
+    const width = (LETTER_WIDTH * text.length) / (Math.min(printing ? PRINT_WIDTH : innerWidth, WIDEST_PAGE) - AROUND_CHART);
     const [xanchor, before] =
       middle + width / 2 > 1 ? ["right", 1] : middle < width / 2 ? ["left", 0] : ["center", 0.5];
     const left = middle - before * width;

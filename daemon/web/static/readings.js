@@ -41,7 +41,7 @@ export const shelfText = (shelf) =>
 export function comparison(view) {
   const { error, naive_error: naive, better } = view;
   if (better === false) return badge("uncertain", "Falls short");
-  if (error == null || naive == null) return h("span.quiet", better ? "Beats the simple methods" : "Not judged yet");
+  if (error == null || naive == null) return h("span.quiet", better ? "Proven here" : "Not judged yet");
   const gain = naive > 0 ? 1 - error / naive : error > 0 ? -Infinity : 0;
   if (gain < -LEVEL) return badge("uncertain", "Behind lately");
   // Such a figure is about one part of the job, so "better" would claim too much.

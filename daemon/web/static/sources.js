@@ -63,7 +63,7 @@ export function tagsPart(
     ["State", state],
     ["Last value", (tag) => number(tag.last_value, 5), "number"],
     ["Last good reading", (tag) => nowrap(stamp(tag.last_good))],
-    ["Interval", (tag) => duration(tag.interval), "number"],
+    ["Interval", (tag) => duration(tag.interval), "number optional"],
   ];
   const few = Math.min(Math.max(dead + blank, 3), 20);
   const heading = h("h3", counted(count, "tag"), count > tags.length && `, of which ${whole(tags.length)} are listed`);
