@@ -63,7 +63,7 @@ class Recovery:
         self._pass_what_was_answered()
         self.engine.apply(DropFits())
         if self.state.behaviour != behaviour(self._config):
-            backfill.replace_dropped_models(self.engine)
+            backfill.replace_outdated_models(self.engine)
         self.state.behaviour = behaviour(self._config)
         self.output.add(self.engine.apply(Reconcile()))
         if self.new_monitors:
