@@ -88,9 +88,7 @@ class Versions:
     def propose(self, result: FitResult, time: int, needs_approval: bool = False) -> Version:
         """Record a fit, and serve it unless it is a refusal, another version is pinned, or it needs approval."""
         usable, why = result.model is not None, result.why
-        if usable and needs_approval:
-            why = f"It waits for approval. {why}"
-        elif usable and self.pinned:
+        if usable and self.pinned and not needs_approval:
             why = f"Version {self.serving_number} is pinned."
         number = self.history[-1].number + 1 if self.history else 1
         promoted = usable and not self.pinned and not needs_approval

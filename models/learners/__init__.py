@@ -12,10 +12,14 @@ from plantwatch.models.registry import Registry
 
 
 class Predictor(Protocol):
+    """A fitted learner, as a stored dataclass."""
+
     def predict(self, x: Floats) -> Floats: ...
 
 
 class Learner(Protocol):
+    """A module that fits one kind of predictor."""
+
     SIZES: tuple[int, ...]  # for validation to choose from; the first is the default
 
     def fit(self, x: Floats, y: Floats, size: int, rng: np.random.Generator) -> Predictor:

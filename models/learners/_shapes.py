@@ -13,6 +13,8 @@ _PENALTIES = np.logspace(-5, 2, 15)[:, None]
 @stored("plane")
 @dataclass
 class Plane:
+    """A linear model."""
+
     slopes: Floats
     intercept: float
 

@@ -27,6 +27,8 @@ def _squares(x: Floats) -> Floats:
 @stored("convolutional_network")
 @dataclass
 class ConvolutionalNetwork:
+    """A trained network, as arrays."""
+
     kernels: list[Floats]  # each [out, in, height, width]
     kernel_offsets: list[Floats]
     dense: Floats  # [unit, input]

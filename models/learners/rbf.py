@@ -16,6 +16,8 @@ _WIDTH = 2.0  # squared; about the squared distance between two rows taken at ra
 @stored("radial_network")
 @dataclass
 class RadialNetwork:
+    """One layer of radial units, beside direct links from the inputs."""
+
     centres: Floats  # [unit, input]
     width: float
     output: Floats

@@ -15,6 +15,8 @@ _TUBE = 0.05  # errors below this share of the target's spread cost nothing
 @stored("support_vectors")
 @dataclass
 class SupportVectors:
+    """A fitted support vector regression."""
+
     vectors: Floats
     weights: Floats
     intercept: float

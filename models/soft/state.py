@@ -26,7 +26,7 @@ _DEAD_ROWS = 30  # without a good reading, beyond what is usual for the tag
 @stored("soft_schedule")
 @dataclass
 class SoftSchedule:
-    """When the tags are profiled, and what has changed since the last fit. It counts rows, never blocks."""
+    """The counts that time profiles and fits. They are of rows, so that blocks make no difference."""
 
     rows: int = 0
     profile_at: int = _FIRST_PROFILE

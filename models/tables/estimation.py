@@ -19,6 +19,8 @@ _ENOUGH_FOR_QUANTILE = 30
 
 @dataclass
 class Score:
+    """One method's error on the rows that were left out in turn."""
+
     name: str
     mae: float
     relative_error: float | None  # the mean, over the targets that are not zero
@@ -28,6 +30,8 @@ class Score:
 
 @dataclass
 class Estimation:
+    """The estimates for a table, and the evidence behind them."""
+
     value: Floats
     low: Floats
     high: Floats

@@ -23,6 +23,8 @@ _SLOW = [(NONE, "bp"), ("md_mtd", "bp"), ("bicubic", "cnn"), ("inverse_distance"
 
 @dataclass(frozen=True)
 class Method:
+    """One way to estimate from a table."""
+
     sampler: str
     learner: str
     logarithmic: bool

@@ -36,7 +36,7 @@ class RecordedChecks:
 
 @dataclass(frozen=True)
 class ValidationRecord:
-    """It shares nothing that the monitor will change. Times and delays are in microseconds."""
+    """The evidence on one version, which later rows leave as it is. Times and delays are in microseconds."""
 
     monitor: str
     asset: str | None

@@ -81,5 +81,5 @@ def _advice(model: SoftSensorModel, settings: SoftSensorSettings) -> tuple[str, 
     elif labs.labels < _ENOUGH:
         advice.append("More lab results would help, most of all from unusual operation.")
     if labs.held:
-        advice.append(f"Check the {counted(labs.held, 'lab result')} held back as suspect, in the rejects.")
+        advice.append(f"Ask the lab about {counted(labs.held, 'suspect result')}, which the rejects list.")
     return tuple(advice)

@@ -72,8 +72,8 @@ export function trend(view, ui) {
 }
 
 export const cards = (view, ui, act) => ({
-  left: [learningCard(view), labsCard(view, ui, act), modesCard(view, ui)],
-  right: [trialsCard(view, act), rivalsCard(view), inputsCard(view, ui), recipesCard(view, ui)],
+  left: [rivalsCard(view), learningCard(view), labsCard(view, ui, act), modesCard(view, ui)],
+  right: [trialsCard(view, act), inputsCard(view, ui), recipesCard(view, ui)],
 });
 
 /** The mean error so far beside the best rival's, which shows from when on it paid to have the soft sensor. */

@@ -12,6 +12,8 @@ Teach: TypeAlias = Callable[[Floats], Floats]
 
 
 class Sampler(Protocol):
+    """A function that makes virtual samples."""
+
     def __call__(
         self, x: Floats, y: Floats, count: int, rng: np.random.Generator, teach: Teach, near: Floats | None = None
     ) -> tuple[Floats, Floats]:

@@ -13,7 +13,7 @@ _DUPLICATE = 0.9999
 
 @dataclass
 class Scaling:
-    """Each tag's centre and spread."""
+    """The centre and spread of each tag."""
 
     centre: Floats
     spread: Floats
