@@ -83,7 +83,7 @@ def test_an_excluded_result_stays_excluded_when_it_is_sent_again(plant):
     driven = trained(plant)
     exclude = Action("label", "purity", None, 0, "", record=Record(at(410), {"purity": None}, withdrawn=True))
     driven.act(exclude)
-    assert driven.monitor.memory.fit_due
+    assert driven.monitor.memory.retrain.due
     assert states(driven.feed(dcs=plant.rows(800, 810), lab=[plant.result(410, late=395)]))[410] == "excluded"
     with pytest.raises(UserError, match="not among those kept"):
         driven.act(replace(exclude, record=replace(exclude.record, time=at(411))))

@@ -155,22 +155,22 @@ def test_a_label_on_every_row_does_not_mean_a_fit_on_every_row():
     driven, fits = start(config(buffer=20), fitter=None), 0
     for row, record in enumerate(plant.rows()):
         driven.feed(dcs=[record], lab=[plant.result(row, late=1)])
-        if driven.monitors and driven.monitor.memory.fit_due and row > 300:
+        if driven.monitors and driven.monitor.memory.retrain.due and row > 300:
             fits += driven.begin_fit() is not None
     assert 5 < fits < 20
 
 
 def test_it_refits_on_schedule(plant):
     driven = trained(plant, retrain_every="3h")
-    assert not driven.feed(dcs=plant.rows(800, 979)).monitor.memory.fit_due
-    assert driven.feed(dcs=plant.rows(979, 980)).monitor.memory.fit_due
+    assert not driven.feed(dcs=plant.rows(800, 979)).monitor.memory.retrain.due
+    assert driven.feed(dcs=plant.rows(979, 980)).monitor.memory.retrain.due
 
 
 def test_it_refits_when_a_tag_dies():
     plant = make_plant(CAPACITY + 10)
     plant.tags["feed"][1000:] = np.nan
     driven = trained(plant).feed(dcs=plant.rows(800))
-    assert driven.monitor.memory.fit_due
+    assert driven.monitor.memory.retrain.due
     assert "feed" not in fitted(refit(driven)).tags
     assert driven.monitor.details().inputs[0].tag == "flow"
 
