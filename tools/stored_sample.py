@@ -27,7 +27,7 @@ TOPICS = [f"plant.{source}" for source in ("dcs", "lab", "events", "grid")]
 
 
 def write_sample(target: Path, folder: Path, broker: Broker) -> None:
-    """The state topic of the demo plant after a kill, with an operator's action in its journal."""
+    """The state topic of the demo plant after a kill, with a pinned version."""
     config, connection = export(folder, MINUTES * MINUTE, meter_lead=METER_LEAD), Connection(brokers=broker.address)
     daemon = Daemon(config, folder, {"KAFKA__BROKERS": broker.address})
     subprocess.run([*PLANTWATCH, "publish", config], env=environment(daemon.settings), check=True)

@@ -185,6 +185,8 @@ class Engine:
     @_handle.register
     def _mute(self, command: commands.Mute, output: Output) -> None:
         self._muted = True
+        for runner in self.runners.values():
+            runner.collect(output)  # what a change of config or format has left to say
 
     @_handle.register
     def _reconcile(self, command: commands.Reconcile, output: Output) -> None:

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 
 from plantwatch.connectors.kafka.reader import Partition
 from plantwatch.connectors.kafka.writer import GroupOffsets, MessageBatch
+from plantwatch.daemon.engine.actions import VERSION_ACTIONS
+from plantwatch.daemon.engine.commands import Act
 from plantwatch.daemon.engine.encoding import encode_alert, encode_predictions, encode_rejects, output_key
 from plantwatch.daemon.engine.engine import Engine
 from plantwatch.daemon.engine.output import Output
@@ -51,6 +53,12 @@ class Checkpointer:
         self._saved: deque[tuple[MonitorKey, records.Item]] = deque()  # by any thread that changes the engine
         self._names: list[MonitorKey | None] | None = None  # of the snapshot's items, until all have been saved
         self._snapshot_at = self._snapshot_cpu_at = self._snapshot_cost = 0.0
+        self._snapshot_wanted = False
+
+    @property
+    def has_work(self) -> bool:
+        """Whether a commit would be of use even with no news."""
+        return self._snapshot_wanted or self._store.has_work
 
     def commit(self, unanswered: Mapping[PartitionKey, int], snapshot: bool = False) -> Output:
         """Publish what has happened, and return it. With `snapshot`, the state has changed past the journal.
@@ -66,6 +74,8 @@ class Checkpointer:
             self._sort_out(output, settled)
             entry = [StraysSettled(settled[0]), *steps] if settled[0] else steps
             store.commit(entry, self._batches(output), self._offsets(unanswered))
+        # A start with another config must find a pin and its model in the snapshot, as it repeats no journalled fit.
+        self._snapshot_wanted |= any(isinstance(step, Act) and step.action.name in VERSION_ACTIONS for step in steps)
         if was_saving and not store.saving:
             release_free_memory()
         if not store.saving and self._snapshot_is_due():
@@ -92,13 +102,15 @@ class Checkpointer:
         store = self._store
         cpu_limit = max(MOST_JOURNAL_CPU, WORK_FOR_EACH_SNAPSHOT * self._snapshot_cost)
         return (
-            store.journal_chunks >= MOST_JOURNAL_CHUNKS
+            self._snapshot_wanted
+            or store.journal_chunks >= MOST_JOURNAL_CHUNKS
             or store.journal_bytes >= max(MOST_JOURNAL_BYTES, store.snapshot_bytes)
             or time.monotonic() - self._snapshot_at >= MOST_JOURNAL_SECONDS
             or time.thread_time() - self._snapshot_cpu_at >= cpu_limit
         )
 
     def _begin_snapshot(self, engine: Engine) -> None:
+        self._snapshot_wanted = False
         self._put_saved()  # of one that was under way
         self._snapshot_at, self._snapshot_cpu_at = time.monotonic(), time.thread_time()
         rest = engine.begin_snapshot(self._save, everything=self._store.begin_snapshot())

@@ -73,8 +73,10 @@ class Repeater:
             case Act():
                 try:
                     return self._engine.apply(step)
-                except UserError:  # as it may have the first time, or its monitor or version is gone
-                    pass
+                except UserError as error:  # as it may have the first time
+                    if not self._exact:
+                        action = step.action
+                        log.warning("An action on %r no longer holds (%s): %r", action.monitor, error, action.summary)
             case _:
                 return self._engine.apply(step)
         return None

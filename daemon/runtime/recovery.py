@@ -45,7 +45,7 @@ class Recovery:
         if format_1.is_format_1(journal):
             journal = format_1.migrate_journal(journal, self.state, saved, self._unanswered_by_format_1())
         self.engine = Engine(self._config, saved, tolerant=True)
-        self.engine.apply(Mute())
+        self.output.add(self.engine.apply(Mute()))
         self._repeat(journal)
         fresh = not items or self.state.keyed != keyed
         if items and fresh:

@@ -142,7 +142,7 @@ class Shard:
             log.info("Shard %d has caught up.", self._number)
         if not shared.catching_up:
             shared.request_fits()
-        if snapshot or shared.has_news or self._store.has_work or (self._handover and self._handover.has_news):
+        if snapshot or shared.has_news or self._checkpointer.has_work or (self._handover and self._handover.has_news):
             self._commit(snapshot)
         self._report()
         behind = len(self._caught_up) < len(self._partitions) or moved >= self._limit

@@ -230,6 +230,16 @@ def test_a_tag_that_is_added_later_is_filled_in_from_the_topic(site):
     )
 
 
+def test_a_pin_made_just_before_a_kill_still_refuses_a_config_that_would_break_it(site, halfway, plantwatch):
+    daemon, _ = halfway
+    snapshots = daemon.wait_until("serving").metric("snapshots_total")
+    plantwatch("models", site.path, "column", "--pin", settings=daemon.settings)
+    daemon.wait_for(lambda: daemon.metric("snapshots_total") > snapshots, "the pin's snapshot")
+    daemon.kill()
+    daemon.settings["FAULT_MONITORS__COLUMN__EXCLUDE"] = "a"
+    assert (daemon.start().process.wait(120), "--unpin" in daemon.log) == (1, True)
+
+
 def test_state_of_a_newer_format_is_refused_and_left_alone(site, halfway):
     daemon, _ = halfway
     assert daemon.stop() == 0
