@@ -3,6 +3,7 @@
 
 def run() -> bool:
     # Imported here, so that tests can use the simulated plant without the scenarios' tools.
-    from benchmarks.faults import published, replays, simulated
+    from benchmarks.faults import cost, left_out, lifetimes, published, replays, simulated
 
-    return all([part.run() for part in (replays, simulated, published)])  # noqa: C419 (each part must run)
+    parts = replays, left_out, simulated, lifetimes, cost, published
+    return all([part.run() for part in parts])  # noqa: C419 (each part must run)

@@ -1,6 +1,7 @@
 """The public scenarios, and Tennessee Eastman again with each fault's examples left out."""
 
 import tempfile
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,72 +9,105 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.scenario import Scored, baselines, print_table, replay_scenario, scenarios, scenarios_folder, target
+from plantwatch.models.fault.series import column_means
 
-FIGURES = ("false_alarm_rate", "detection_rate", "diagnosis_rate")
+FIGURES = ("false_alarm_rate", "false_alerts_per_1000", "detection_rate", "diagnosis_rate")
 
 
-class Goal(NamedTuple):
-    """In per cent."""
+HEALTHY = ("fault-quiet-", "fault-seeded-")
+LABELLED = ("fault-3w-well6", "fault-ahu-singlezone", "fault-cranfield", "fault-gecco-water", "fault-pronto")
+WARM_UP = 600  # rows
+RIVALS = ("plantwatch_0.1", "adaptive", "moving_pca", "dpca_cv")
+
+
+class Rates(NamedTuple):
+    """In per cent, but for `false_alerts`, which is in 1,000 normal rows. NaN where there is no fault."""
 
     false_alarms: float
-    detected: float = 0
-    named: float = 0
-    alerts_an_episode: float = np.inf
+    false_alerts: float
+    detected: float
+    named: float
 
+    @classmethod
+    def of(cls, phases: Iterable[Mapping[str, float | None]]) -> "Rates":
+        """The mean over these phases of the scorer's figures."""
+        table = np.array([[phase.get(figure) for figure in FIGURES] for phase in phases], float)
+        return cls(*(column_means(table) * [100, 1, 100, 100]).tolist())
 
-GOALS = {
-    ("fault-tep", "fewshot"): Goal(1, 97, 88, 1.5),
-    ("fault-tep-unlabelled", "unlabelled"): Goal(1, 97, 0, 1.5),
-    ("fault-cranfield", "fewshot"): Goal(3, 55, 50),
-    ("fault-cranfield", "unseen"): Goal(10, 55),
-    ("fault-secom", "online"): Goal(5),
-}
-LEAST_ANSWERED, LEAST_UNKNOWN = 0.99, 0.7
+    @classmethod
+    def mean(cls, scenarios: Iterable["Rates"]) -> "Rates":
+        return cls(*column_means(np.array(list(scenarios))).tolist())
+
+    def __str__(self) -> str:
+        return f"{self.false_alarms:.1f}" + ("" if np.isnan(self.detected) else f" / {self.detected:.1f}")
 
 
 def run() -> bool:
-    replays = {scenario: replay_scenario(scenario) for scenario in scenarios("fault-")}
-    rates, episodes, checks = [], [], []
-    for scenario, scored in replays.items():
-        for phase, figures in scored.figures.items():
-            goal, name = GOALS[scenario.name, phase], f"{scenario.name} {phase}"
-            false, detected, named = (100 * figures[figure] for figure in FIGURES)
-            ours = f"{false:.1f} / {detected:.1f} / {named:.1f}"
-            rates.append((name, ours, *_rival(scenario, phase, goal), round(scored.cpu_seconds)))
-            count, caught, delay, alerts, false_alerts = _episodes(scenario, phase, scored)
-            episodes.append((name, f"{caught} of {count}", delay, alerts, false_alerts))
-            met = false <= goal.false_alarms and detected >= goal.detected and named >= goal.named
-            wanted = f"{goal.false_alarms} / {goal.detected} / {goal.named}"
-            checks.append((f"{name}: false alarms / detected / named of {wanted} %", ours, met))
-            checks.append(
-                (f"{name}: 99 % answered", f"{figures['answered']:.1%}", figures["answered"] >= LEAST_ANSWERED)
-            )
-            if np.isfinite(goal.alerts_an_episode):
-                checks.append(
-                    (f"{name}: at most 1.5 alerts an episode", f"{alerts:.2f}", alerts <= goal.alerts_an_episode)
-                )
-    print_table(
-        "False alarms / detected / named, %", ("Scenario", "plantwatch", "Baseline", "Its figures", "CPU s"), rates
-    )
-    print_table("Episodes", ("Scenario", "Caught", "Median delay, rows", "Alerts for each", "False alerts"), episodes)
+    replays = {scenario.name: replay_scenario(scenario) for scenario in scenarios("fault-")}
+    rates = {name: Rates.of(scored.figures.values()) for name, scored in replays.items()}
+    _print_rates(replays, rates)
+    checks = [*_healthy_checks(replays, rates), *_labelled_checks(replays, rates)]
 
-    reasons = replays[scenarios_folder() / "fault-secom"].predictions.reasons
+    reasons = replays["fault-secom"].predictions.reasons
     share = reasons.map(lambda given: "classifier_no_skill" in given).mean()
-    checks.append(
-        ("fault-secom: the status says no skill", f"on {share:.0%} of rows", "classifier_no_skill" in reasons.iloc[-1])
-    )
-    unknown = _left_out(scenarios_folder() / "fault-tep")
-    checks.append(
-        ("fault-tep: 70 % of a left-out fault's alarms say unknown", f"{unknown:.1%}", unknown >= LEAST_UNKNOWN)
-    )
+    no_skill, false = "classifier_no_skill" in reasons.iloc[-1], rates["fault-secom"].false_alarms
+    checks.append(("fault-secom: the status says no skill", f"on {share:.0%} of rows", no_skill))
+    checks.append(("fault-secom: at most 5 % false alarms", f"{false:.1f}", false <= 5))
+    unknown = _unknown_if_left_out(scenarios_folder() / "fault-tep")
+    checks.append(("fault-tep: 70 % of a left-out fault's alarms say unknown", f"{unknown:.1%}", unknown >= 0.7))
     return all([target(*check) for check in checks])  # noqa: C419 (each must print)
 
 
-def _rival(scenario: Path, phase: str, goal: Goal) -> tuple[str, str]:
-    """The baseline that detects and names most with up to 2.5 times the false alarms allowed, or else the quietest."""
-    methods = {method: [100 * phases[phase][f] for f in FIGURES] for method, phases in baselines(scenario).items()}
-    best = min(methods, key=lambda m: (max(methods[m][0], 2.5 * goal.false_alarms), -sum(methods[m][1:])))
-    return best, " / ".join(f"{figure:.1f}" for figure in methods[best])
+def _print_rates(replays: Mapping[str, Scored], rates: Mapping[str, Rates]) -> None:
+    rows, episodes = [], []
+    for name, scored in replays.items():
+        others, ours = baselines(scenarios_folder() / name), rates[name]
+        rivals = (Rates.of(others[rival].values()) if rival in others else "" for rival in RIVALS)
+        rows.append((name, ours, f"{ours.false_alerts:.2f}", f"{ours.named:.1f}", *rivals, round(scored.cpu_seconds)))
+        for phase in scored.figures if not name.startswith("fault-quiet") else ():
+            count, caught, *rest = _episodes(scenarios_folder() / name, phase, scored)
+            episodes.append((f"{name} {phase}", Rates.of([scored.figures[phase]]), f"{caught} of {count}", *rest))
+    header = ("Scenario", "plantwatch", "False alerts in 1,000 rows", "Named", *RIVALS, "CPU s")
+    print_table("False alarms / detected, %", header, rows)
+    header = ("Phase", "False alarms / detected", "Caught", "Median delay, rows", "Alerts for each", "False alerts")
+    print_table("Episodes", header, episodes)
+
+
+def _healthy_checks(replays: Mapping[str, Scored], rates: Mapping[str, Rates]) -> Iterator[tuple[str, str, bool]]:
+    healthy = [name for name in replays if name.startswith(HEALTHY)]
+    mean, worst = Rates.mean(rates[name] for name in healthy), max(rates[name].false_alarms for name in healthy)
+    yield "healthy plants: at most 2 % false alarms", f"{mean.false_alarms:.2f}", mean.false_alarms <= 2
+    yield "healthy plants: none above 6 %", f"{worst:.1f}", worst <= 6
+    yield "healthy plants: at most 0.7 false alerts in 1,000 rows", f"{mean.false_alerts:.2f}", mean.false_alerts <= 0.7
+    yield "healthy plants: 55 % of seeded rows detected", f"{mean.detected:.1f}", mean.detected >= 55
+    doubted = max((replays[name].predictions.status[WARM_UP:] == "uncertain").mean() for name in healthy)
+    yield "healthy plants: at most a quarter uncertain on each", f"{doubted:.0%}", doubted <= 0.25
+    drifts = max(
+        3000
+        * len({one["id"] for one in replays[name].alerts if one["kind"] == "drift"})
+        / len(replays[name].predictions)
+        for name in healthy
+    )
+    yield "healthy plants: at most 1 drift alert in 3,000 rows on each", f"{drifts:.2f}", drifts <= 1
+
+
+def _labelled_checks(replays: Mapping[str, Scored], rates: Mapping[str, Rates]) -> Iterator[tuple[str, str, bool]]:
+    later = pd.concat([scored.predictions[WARM_UP:] for scored in replays.values()])
+    silent = int((later.alarm.isna() & ~later.reasons.map(lambda given: "no_readings" in given)).sum())
+    yield "after 600 rows, every row with readings is answered", f"{silent} are not", silent == 0
+    for name, ours, (false, detected, named) in (
+        ("five labelled plants", Rates.mean(rates[name] for name in LABELLED), (4, 55, 0)),
+        ("fault-tep", rates["fault-tep"], (1, 97, 90)),
+        ("fault-tep-unlabelled", rates["fault-tep-unlabelled"], (1, 97, 0)),
+        ("fault-cranfield fewshot", Rates.of([replays["fault-cranfield"].figures["fewshot"]]), (3, 60, 55)),
+    ):
+        yield f"{name}: at most {false} % false alarms", f"{ours.false_alarms:.1f}", ours.false_alarms <= false
+        yield f"{name}: {detected} % detected", f"{ours.detected:.1f}", ours.detected >= detected
+        if named:
+            yield f"{name}: {named} % named", f"{ours.named:.1f}", ours.named >= named
+    for name, phase in ("fault-tep", "fewshot"), ("fault-tep-unlabelled", "unlabelled"):
+        alerts = _episodes(scenarios_folder() / name, phase, replays[name])[3]
+        yield f"{name}: at most 1.5 alerts an episode", f"{alerts:.2f}", alerts <= 1.5
 
 
 def _truth_and_answers(scenario: Path, scored: Scored) -> pd.DataFrame:
@@ -88,8 +122,9 @@ def _episodes(scenario: Path, phase: str, scored: Scored) -> tuple[int, int, flo
     faulty = rows[(rows.phase == phase) & (truth != "normal")]
     spans = [part for _, part in faulty.groupby((truth != truth.shift()).cumsum())]
     caught = [span for span in spans if span.alarm.eq(True).any()]
-    fired = {alert["id"]: alert["time"] for alert in scored.alerts if alert["state"] == "firing"}
-    cleared = {alert["id"]: alert["time"] for alert in scored.alerts if alert["state"] == "resolved"}
+    alerts = [alert for alert in scored.alerts if alert["kind"] == "fault"]
+    fired = {alert["id"]: alert["time"] for alert in alerts if alert["state"] == "firing"}
+    cleared = {alert["id"]: alert["time"] for alert in alerts if alert["state"] == "resolved"}
     last = rows.time.iloc[-1]
     during = [
         {
@@ -105,7 +140,7 @@ def _episodes(scenario: Path, phase: str, scored: Scored) -> tuple[int, int, flo
     return len(spans), len(caught), delay, sum(map(len, during)) / max(len(caught), 1), len(false)
 
 
-def _left_out(scenario: Path) -> float:
+def _unknown_if_left_out(scenario: Path) -> float:
     """The mean over faults. To save time, a replay holds only that fault's test run, and labels come in one batch."""
     process, labels = (pd.read_csv(scenario / name, dtype=str) for name in ("process.csv", "faults.csv"))
     truth = pd.read_csv(scenario / "truth.csv", dtype=str)

@@ -29,8 +29,9 @@ def run() -> bool:
         spent, size = spent + time.process_time() - started, max(size, len(codec.dumps(driven.monitor.memory)))
         row_at = {prediction["time"]: row for row, prediction in enumerate(driven.predictions)}
         alarms = np.array([prediction["alarm"] is True for prediction in driven.predictions])
+        raised = [alert for alert in driven.alerts if alert["kind"] == "fault"]
         fired, cleared = (
-            np.array([row_at[alert["time"]] for alert in driven.alerts if alert["state"] == state], int)
+            np.array([row_at[alert["time"]] for alert in raised if alert["state"] == state], int)
             for state in ("firing", "resolved")
         )
         false_alerts += int(normal[fired].sum())

@@ -17,6 +17,8 @@ _CHOICES = {"augment": ("auto", *SAMPLERS), "features": ("auto", *EXTRACTIONS), 
 
 
 class FaultSettings(MonitorSettings):
+    """The settings of one fault monitor."""
+
     labels: Names = ()
     fault_field: Annotated[str, Field(min_length=1)] = "fault"
     augment: str = "auto"

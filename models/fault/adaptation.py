@@ -16,7 +16,7 @@ MOST_LAG = 4  # noises; a quiet stretch that is further off than this is in tran
 REFIT_SHARE = 1 / 8  # of the rows seen so far: the wait for the next fit, until that reaches `retrain_every`
 # An alarm stands for so many rows, plus a share of those since one was last accepted, plus a multiple of those labelled
 # normal. The share is the first on a Gaussian plant, and the second on a rough one, where lasting changes are common.
-LEAST_STANDING, UNSURPRISED_SHARES, VOUCHED_SHARE = 128, (0.15, 0.01), 2
+LEAST_STANDING, UNSURPRISED_SHARES, VOUCHED_SHARE = 112, (0.15, 0.01), 2
 MOST_STANDING = 7  # times the default `drift_time`: a week, or 7,000 rows
 PROBATION = 0.25  # of the time that an alarm would stand
 
@@ -30,7 +30,11 @@ def standing_rows(state: FaultState, options: FaultOptions, model: FittedFaults)
     if options.accept_after:
         return options.accept_after // state.period
     share = np.interp(model.detector.scales.roughness, (0, 1), UNSURPRISED_SHARES)
-    rows = LEAST_STANDING + share * (state.serial - state.surprised) + VOUCHED_SHARE * state.vouched_rows
+    rows = (
+        min(LEAST_STANDING, state.serial / 8)
+        + share * (state.serial - state.surprised)
+        + VOUCHED_SHARE * state.vouched_rows
+    )
     return int(min(rows, MOST_STANDING * FaultOptions().drift_rows(state.period)))
 
 

@@ -20,7 +20,8 @@ from plantwatch.models.rows import Answers
 # A new operating point has this share of the tags far from any known one, and at least so many. With the second
 # pair, the whole plant has moved, and what its tags should read is anyone's guess.
 NEW_POINT, NEW_POINT_TAGS = 0.25, 2
-MOVED, VOUCHED_MOVED, MOVED_TAGS = 0.25, 0.5, 3
+MOVED, MOVED_TAGS = 0.5, 3
+ROUGH_MOVED = 0.15  # the share on a rough plant, until someone has labelled what is normal
 STRANGENESS_RATE = 0.2
 BRIEF = 16  # rows; shorter alarms that nobody confirms are the plant's own bad habits, and count in its record
 _ALARM_COLUMNS = ("alarm", "fault", "tags", "directions", "readings", "expected_readings", "cause")
@@ -93,7 +94,7 @@ class Alarms:
             blames = _blames(assessment, readings, high, blamed_first)
             evidence = dict(zip(high, assessment.evidence(np.array(high)))) if model.namer else {}
 
-        moved_share = VOUCHED_MOVED if model.vouched_rows else MOVED
+        moved_share = MOVED - (MOVED - ROUGH_MOVED) * (0 if model.vouched_rows else model.detector.scales.roughness)
         for row, (time, pressure, far) in enumerate(zip(times.tolist(), pressures, far_tags)):
             if missing is not None and not answers.answered[row]:  # no news is not good news: an episode stays open
                 columns["alarm"][row], columns["score"][row] = None, np.nan

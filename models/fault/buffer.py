@@ -22,6 +22,8 @@ KNOWN_WORTH = 4  # of a stretch that was labelled or in alarm; forgetting a fals
 @stored("fault_label")
 @dataclass(frozen=True)
 class FaultLabel:
+    """A label whose rows are in the buffer."""
+
     fault: str  # a name, NORMAL or UNKNOWN
     start: int
     end: int
@@ -33,6 +35,8 @@ class FaultLabel:
 @stored("fault_buffer")
 @dataclass
 class Buffer:
+    """The normal and faulty rows that a fit learns from, with their labels."""
+
     normal: Samples = field(default_factory=Samples)
     faulty: Samples = field(default_factory=Samples)
     labels: dict[int, FaultLabel] = field(default_factory=dict)  # by number; those that still have rows here
@@ -131,7 +135,9 @@ def _episode_rows(rows: Samples) -> Ints:
 
 
 def _stretch_means(rows: Samples) -> Floats:
-    return np.array([column_means(rows.values[first : first + size]) for first, size in zip(*rows.stretches())])
+    firsts, known = rows.stretches()[0], ~np.isnan(rows.values)
+    sums, counts = (np.add.reduceat(table, firsts, dtype=float) for table in (np.where(known, rows.values, 0), known))
+    return sums / np.where(counts, counts, np.nan)
 
 
 def _chosen(rows: Samples, most: int) -> Samples:

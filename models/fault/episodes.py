@@ -60,7 +60,7 @@ class Episode:
 @stored("fault_evidence")
 @dataclass
 class Evidence:
-    """For each known fault, summed over the open episode's rows."""
+    """The evidence for each known fault, summed over the open episode's rows."""
 
     total: Floats | float = 0
     weight: float = 0

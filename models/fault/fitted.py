@@ -34,7 +34,7 @@ class Tracker:
 
 
 class Assessment(NamedTuple):
-    """Of a block of rows."""
+    """What a fitted model makes of a block of rows."""
 
     model: "FittedFaults"
     detection: Detection
@@ -85,6 +85,11 @@ class FittedFaults:
     def possible_angles(self) -> tuple[str, ...]:
         return tuple(tag for tag, longest in zip(self.tags, self.longest_wraps) if longest > 0)
 
+    @cached_property
+    def usual_bearings(self) -> Floats:
+        """The mean of each of the possible angles."""
+        return self.detector.centre[self.longest_wraps > 0]
+
     def new_tracker(self) -> Tracker:
         return Tracker(self.detector.new_memory(), np.zeros(len(self.filtered)))
 
@@ -95,8 +100,17 @@ class FittedFaults:
         if len(self.filtered):
             gains = matched_filters.gains(matched_filters.capped(detection.loads) @ self.filters)
             filters = smooth_within(gains, 1 - matched_filters.RATE, tracker.filters, CEILING)
-            tracker.filters, pressure = filters[-1].copy(), np.maximum(pressure, np.maximum.reduce(filters, axis=1))
+            tracker.filters = filters[-1].copy()
+            self._silence_unrecognised(Assessment(self, detection, filters, pressure), filters)
+            pressure = np.maximum(pressure, np.maximum.reduce(filters, axis=1))
         return Assessment(self, detection, filters, pressure)
+
+    def _silence_unrecognised(self, assessment: Assessment, filters: Floats) -> None:
+        """On a rough plant any large upset drives a filter, so it counts only where the row is also like its fault."""
+        if self.detector.scales.roughness > 0.5 and len(rows := np.flatnonzero(filters.max(axis=1) >= RELEASE)):
+            assert self.namer
+            familiarity = self.namer.evidence(assessment.patterns(rows))[:, 1]
+            filters[rows] *= (familiarity >= self.namer.bar)[:, self.filtered]
 
     def assess_kept(self, readings: Floats, follows: Mask) -> list[Assessment]:
         """Of each unbroken run of these rows, from a fresh start."""

@@ -51,6 +51,8 @@ class SharedExample:
 @stored("fault_fleet")
 @dataclass
 class FaultFleet:
+    """What one monitor's assets in one engine share."""
+
     examples: dict[ExampleKey, SharedExample] = field(default_factory=dict)
     starter: FittedFaults | None = None
     starter_known: int = 0

@@ -12,6 +12,7 @@ from plantwatch.models.stored import stored
 WHOLE_ROWS = 1024  # the newest, which are never thinned
 QUIET_STRETCHES, ALARMED_STRETCHES = 64, 32  # kept of the older ones
 SLACK = 8  # stretches, so that thinning is seldom needed
+SLACK_SHARE = 1 / 16  # of the rows, that may have left the window before they are dropped
 ONSET_WORTH = 8  # the start of an episode is what it will be known by next time
 
 
@@ -49,7 +50,8 @@ class RecentRows:
     def trim(self, window: int | None) -> None:
         """Drop what has left the window, and thin the rest if it is too much."""
         rows = self.rows
-        if old := int(rows.times.searchsorted(rows.window_start(window))):
+        old = int(rows.times.searchsorted(rows.window_start(window)))
+        if old > len(rows) * SLACK_SHARE:
             self.forgotten = int(rows.times[old - 1])
             rows.keep(slice(old, None))
         if len(rows) > WHOLE_ROWS + STRETCH * (QUIET_STRETCHES + ALARMED_STRETCHES + SLACK):

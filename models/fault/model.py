@@ -216,6 +216,9 @@ class FaultModel(OnlineModel[FaultOptions, FaultState, FaultReport]):
         if not (tags := model.possible_angles) or not len(state.history.rows):
             return None
         columns = state.columns(tags)
+        # What has just passed north is half a turn from where it used to be. Few rows need the closer look.
+        if not np.count_nonzero(np.abs(readings.take(columns, axis=1) - model.usual_bearings) > 180):
+            return None
         before = state.history.rows["values"][-1:] + state.offsets if follows else readings[:1]
         window = np.concatenate((before, readings)).take(columns, axis=1)
         found = wraps(window[:-1], window[1:], model.longest_wraps[model.longest_wraps > 0])
@@ -323,7 +326,7 @@ class FaultModel(OnlineModel[FaultOptions, FaultState, FaultReport]):
     def _keep_schedule(self, model: FittedFaults) -> None:
         state, retrain = self.state, self.retrain
         waited = retrain.step - retrain.fitted_step
-        taken = 0 if state.repair else adaptation.take_quiet_rows(state, self.options, model, waited)
+        taken = 0 if state.repair or retrain.due else adaptation.take_quiet_rows(state, self.options, model, waited)
         gathered = retrain.new_samples >= max(STRETCH, len(state.buffer) // 4)
         if taken or gathered or (retrain.new_samples and waited >= self.options.retrain_rows(state.period)):
             retrain.request("on schedule")

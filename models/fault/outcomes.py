@@ -15,6 +15,8 @@ LEAST_JUDGED = 5  # repeats of known faults
 @stored("fault_outcome")
 @dataclass(frozen=True)
 class Outcome:
+    """What the model had said of the rows of one label."""
+
     truth: str
     said: str  # NORMAL if there was no alarm
     known: bool  # the classifier had examples of the truth by then
@@ -22,13 +24,11 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Tally:
-    faults: int
-    caught: int
+    """Counts over the latest outcomes."""
+
     repeats: int  # of faults that were known
     named: int  # of the repeats
     guessed: int  # how many of them always giving the commonest name gets right
-    normals: int
-    false_alarms: int
     proven: frozenset[str]  # names that have been right at least once
     skill: bool | None  # None while there are too few repeats
 
@@ -36,6 +36,8 @@ class Tally:
 @stored("fault_track_record")
 @dataclass
 class LabelOutcomes:
+    """The outcomes of the latest labels."""
+
     outcomes: dict[int, Outcome] = field(default_factory=dict)  # by label number
 
     def add(self, number: int, outcome: Outcome) -> None:
@@ -49,18 +51,13 @@ class LabelOutcomes:
 
     @cached_property
     def tally(self) -> Tally:
-        normals = [one for one in self.outcomes.values() if one.truth == NORMAL]
         faults = [one for one in self.outcomes.values() if one.truth != NORMAL]
         repeats = [one for one in faults if one.known]
         right = [one.truth for one in repeats if one.said == one.truth]
         return Tally(
-            len(faults),
-            sum(one.said != NORMAL for one in faults),
             len(repeats),
             len(right),
             max(Counter(one.truth for one in repeats).values(), default=0),
-            len(normals),
-            sum(one.said != NORMAL for one in normals),
             frozenset(right),
             self._beats_chance(repeats, len(right)) if len(repeats) >= LEAST_JUDGED else None,
         )

@@ -26,7 +26,7 @@ def _width(tags: int) -> int:
 @stored("fault_peak_record")
 @dataclass
 class PeakRecord:
-    """Each channel's highest value in each recent stretch, in its sign's own units, and whether that was normal."""
+    """Where each channel stood after each recent stretch, in its sign's own units, and whether that was normal."""
 
     stretches: RowHistory = field(default_factory=RowHistory)  # by the time of the first row
 

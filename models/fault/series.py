@@ -25,8 +25,11 @@ def smooth_within(gains: Floats, keep: Floats | float, start: Floats, bound: flo
 
 def run_lengths(holds: Mask, start: Ints | int = 0) -> Ints:
     """For how many rows in a row each column has been true. `start` is the count before the first row."""
-    row = np.arange(1, len(holds) + 1)[:, None]
-    return row - np.maximum.accumulate(np.where(holds, -start, row), axis=0)
+    counts = holds.astype(int)
+    for count in counts:
+        count *= start + 1
+        start = count
+    return counts
 
 
 def runs(holds: Mask, follows: Mask) -> list[slice]:
@@ -46,8 +49,9 @@ def with_gaps(values: Floats, follows: Mask, width: int) -> tuple[Floats, Ints]:
 
 def column_means(values: Floats) -> Floats:
     """NaN for a tag with no reading."""
-    readings = (~np.isnan(values)).sum(axis=0)
-    return np.where(readings, np.nansum(values, axis=0, dtype=float) / np.maximum(readings, 1), np.nan)
+    known = values == values
+    readings = known.sum(axis=0)
+    return np.where(known, values, 0).sum(axis=0, dtype=float) / np.where(readings, readings, np.nan)
 
 
 def column_quantiles(values: Floats, share: Floats | float) -> Floats:

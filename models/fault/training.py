@@ -9,7 +9,7 @@ import numpy as np
 from plantwatch.models.arrays import Floats, Ints, Mask
 from plantwatch.models.fault.buffer import UNKNOWN, FaultLabel
 from plantwatch.models.fault.detection.detector import LIMIT, STILLNESS
-from plantwatch.models.fault.detection.fitting import FOLDS, HeldOut, fit_detector, watched_columns
+from plantwatch.models.fault.detection.fitting import HeldOut, fit_detector, watched_columns
 from plantwatch.models.fault.detection.forms import longest_wraps, wraps
 from plantwatch.models.fault.detection.limits import make_room, set_limits
 from plantwatch.models.fault.detection.screening import upset_rows, without_glitches
@@ -26,7 +26,7 @@ from plantwatch.models.stored import stored
 from plantwatch.models.versions import FitResult
 
 LEAST_ALARMED = 3  # rows; with fewer, the whole episode stands for its fault
-ALWAYS = 2
+SHORT = 0.5  # of the normal rows
 
 
 class FaultTrainingSet(NamedTuple):
@@ -104,7 +104,7 @@ def _fit_normal(
     # A short false alarm is unlike the rest by definition. Held out, it would widen every limit to its own size.
     always = np.zeros(len(clean), bool)
     for run in false_alarms:
-        always[run] = run.stop - run.start < ALWAYS * len(clean) / FOLDS
+        always[run] = run.stop - run.start < SHORT * len(clean)
     detector, held_out, short_term = fit_detector(clean, follows, always, is_angle[columns], list(map(len, groups)))
     vouched_rows = int(vouched.sum()) if (vouched & ~normal.over).sum() >= LEAST_ROWS else 0
     # On a rough plant, one upset is a sign of more to come. On another it has been learned, and need widen nothing.

@@ -22,7 +22,7 @@ from plantwatch.models.fault.series import run_lengths, smooth, smooth_within
 from plantwatch.models.stored import stored
 
 LIMIT = 1.0  # of the score
-RELEASE = 0.75  # an alarm holds until the score is below this
+RELEASE = 0.85  # an alarm holds until the score is below this
 CEILING = 1.05  # on each channel, so that an alarm clears within a few rows of even a huge fault
 POOLED_CAP = 1.2  # on one relation in the mean of all, so that one tag cannot speak for the plant
 TAIL = 3  # rows that the next one's signs depend on
@@ -30,6 +30,8 @@ FARTHEST = 1e4  # standard deviations; a wilder reading says no more
 
 
 class Channel(NamedTuple):
+    """One kind of smoothed sign, and how its limit is set."""
+
     name: str
     rate: float  # of the smoothing
     rows: int  # that it takes to cross the limit, however wild they are; one wild reading is a jolt on three rows
@@ -37,26 +39,26 @@ class Channel(NamedTuple):
     # The limit is beyond that peak by `growth` times that peak, but by at most `margin`.
     growth: float
     margin: float
+    unvouched: float = 1.2  # on both, until someone has labelled normal rows
 
 
 # Channels are laid out as each of these for every tag, and then those of the whole plant.
 TAG_CHANNELS = (
-    Channel("relation", RATES[RELATION, 0], 2, 0.995, 0.9, 0.45),  # an offset, however long it lasts
-    Channel("fast energy", RATES[FAST_ENERGY, 0], 4, 0.995, 1.8, 2.2),  # behaviour that the last rows do not explain
-    Channel("slow energy", RATES[SLOW_ENERGY, 0], 4, 0.995, 2.6, 2.0),
-    Channel("unrest", RATES[UNREST, 0], 4, 0.95, 4.0, 1.0),  # oscillation or noise in one tag
-    Channel("stillness", 1, 1, 1, 0, 0),  # a frozen reading or a stuck valve
+    Channel("relation", RATES[RELATION, 0], 2, 0.995, 0.95, 0.65),
+    Channel("fast energy", RATES[FAST_ENERGY, 0], 4, 0.995, 1.3, 2.2),
+    Channel("slow energy", RATES[SLOW_ENERGY, 0], 4, 0.995, 3.3, 2.8),
+    Channel("unrest", RATES[UNREST, 0], 4, 0.95, 4.0, 1.4, unvouched=0.9),
+    Channel("stillness", 1, 1, 1, 0, 0),  # its limit is a number of rows
 )
 # A little of the same in many tags: means over them all. The first is of the size of their smoothed relations.
 PLANT_CHANNELS = (
-    Channel("relation", 0.15, 4, 0.95, 1.3, 0.3),
+    Channel("relation", 0.15, 4, 0.8, 1.15, 0.3, unvouched=1.4),
     Channel("unrest", RATES[UNREST, 0], 4, 0.995, 3.0, 0.7),
     Channel("fast energy", RATES[FAST_ENERGY, 0], 4, 0.995, 2.5, 1.0),
     Channel("slow energy", RATES[SLOW_ENERGY, 0], 4, 0.995, 4.0, 0.7),
 )
 STILLNESS = 4  # its place among TAG_CHANNELS
 _TAG_SIGNS = np.array([RELATION, FAST_ENERGY, SLOW_ENERGY, UNREST])
-_KEEP = 1 - RATES
 
 
 @stored("fault_detector_memory")
@@ -71,7 +73,7 @@ class DetectorMemory:
 
 
 class Detection(NamedTuple):
-    """Of a block of rows."""
+    """What a detector makes of a block of rows."""
 
     signs: Signs
     smoothed: Floats  # [row, sign, tag]
@@ -106,11 +108,15 @@ class Detector:
         return np.concatenate([group.noise for group in self.groups])
 
     @cached_property
-    def _smoothing(self) -> tuple[Floats, Floats, Floats]:
-        """What each channel keeps, and its least and largest gain."""
+    def _smoothing(self) -> tuple[Floats, ...]:
+        """Each sign's rate and what it keeps; the same for each channel; and a channel's least and largest gain.
+
+        Each has the shape of one row, as numpy takes twice as long over a short row when it has to broadcast.
+        """
         rates, rows = self.rates, self.for_channels("rows") + self.patience
-        most = np.where(rates < 1, rates / (1 - (1 - rates) ** (rows - 0.6)), CEILING)
-        return 1 - rates, -most, most
+        most = np.where(rates < 1, rates / (1 - (1 - rates) ** (rows - 0.6)), CEILING)[None]
+        sign_rates = np.repeat(RATES, len(self.centre), axis=1)
+        return sign_rates[None], 1 - sign_rates, rates[None], 1 - rates, -most, most
 
     def for_channels(self, field: str) -> Floats:
         of_tags = np.repeat([getattr(channel, field) for channel in TAG_CHANNELS], len(self.centre))
@@ -137,15 +143,13 @@ class Detector:
         has_gaps = bool(np.count_nonzero(missing))
         residuals = residuals_of(self.groups, level, has_gaps)
         signs = self.scales.signs(residuals, missing if has_gaps else None)
-        smoothed = smooth(RATES * signs.values, _KEEP, memory.signs)
+        sign_rates, sign_keep, rates, keep, least, most = self._smoothing
+        smoothed = smooth(sign_rates * signs.values, sign_keep, memory.signs)
         still = run_lengths(window[TAIL:] == window[TAIL - 1 : -1], memory.still)
         loads = self.loads(signs.values, smoothed, still) / self.limits
-        keep, least, most = self._smoothing
-        channels = smooth_within(
-            np.minimum(np.maximum(self.rates * loads, least), most), keep, memory.channels, CEILING
-        )
-        memory.tail, memory.still = window[-TAIL:].copy(), still[-1].copy()
-        memory.signs, memory.channels = smoothed[-1].copy(), channels[-1].copy()
+        channels = smooth_within(np.minimum(np.maximum(rates * loads, least), most), keep, memory.channels, CEILING)
+        memory.tail, memory.still, memory.signs = window[-TAIL:], still[-1], smoothed[-1]
+        memory.channels = channels[-1].copy()
         unread = missing[2:] if has_gaps else None
         return Detection(signs, smoothed, loads, self.sizes(channels), residuals.level[2:], residuals.others, unread)
 

@@ -10,18 +10,17 @@ from plantwatch.models.arrays import Floats
 from plantwatch.models.fault.detection.detector import PLANT_CHANNELS, STILLNESS, Detector
 from plantwatch.models.fault.series import column_quantiles, smooth
 
-RECORD_PEAK = 0.97
-SURPRISE, SURPRISE_WEIGHT = 0.95, 0.3  # of stretches, each by the tag that went farthest beyond its peak
+RECORD_PEAK = 0.9  # the quantile of stretches
+SURPRISE, SURPRISE_WEIGHT = 0.9, 0.3  # likewise, each by the tag farthest beyond its peak; it counts for all tags
 LEAST_PEAK = 0.02
 LEAST_RECORD = 6  # stretches
 YOUTH, MOST_YOUTH = 300, 2.6  # with so few normal rows margins are twice as wide; and at most so many times
-UNVOUCHED = 1.2  # and they are wider by this where nobody has labelled normal rows
-UNEXPLAINED = 0.6  # and by this share for the relation of a tag that no other explains
-LEAST_OFFSET = 0.35  # of a relation's peak: about one standard deviation, by which any instrument drifts
-LEAST_POOLED = 0.22  # the peak of the mean relation of one Gaussian tag
-LEAST_STILL, STILL_FACTOR, STILL_POWER = 3, 1.2, 1.7  # a tag is frozen after 5 + 2 * longest ** 1.3 equal readings
-SMOOTH_STILL = 0.08
-SMOOTH_SHARE = 0.5
+UNEXPLAINED = 0.6  # margins are wider by this share for the relation of a tag that no other explains
+LEAST_OFFSET = 0.45  # of a relation's peak: 1.4 standard deviations, by which any instrument drifts
+LEAST_POOLED = 0.3  # the peak of the mean relation of one Gaussian tag
+LEAST_STILL, STILL_POWER = 3, 1.7  # a tag is frozen after 3 + longest ** 1.7 equal readings
+SMOOTH_STILL = 0.06  # the share of noise in a tag's changes below which it may be a historian's straight lines
+GAUSSIAN_GROWTH = 0.5  # of a channel's, as Gaussian errors have no long tail
 PATIENCE, MOST_PATIENCE = 200, 12  # rows, for all normal rows having a wild reading; and at most
 EXCUSED_MARGIN = 1.3
 
@@ -31,7 +30,8 @@ def set_limits(
 ) -> None:
     """`loads` are held out, and `record` is [stretch, channel], with NaN where a tag was not watched.
 
-    `glitchy` is the share of normal rows from which a wild reading has been taken out.
+    `glitchy` is the share of normal rows from which a wild reading has been taken out. For `noise_share` see
+    `ShortTerm`.
     """
     states = detector.sizes(smooth(detector.rates * loads, 1 - detector.rates))
     peaks = np.maximum(column_quantiles(states, detector.for_channels("peak")), LEAST_PEAK)
@@ -47,21 +47,17 @@ def set_limits(
         np.fmax(peaks, column_quantiles(record, RECORD_PEAK), out=peaks)
 
     youth = min(1 + YOUTH / len(loads), MOST_YOUTH)
-    margins = detector.for_channels("margin") * youth * (1 if vouched else UNVOUCHED)
-    unexplained = np.minimum(detector.noise, 1)
+    caution = 1 if vouched else detector.for_channels("unvouched")
+    margins, unexplained = detector.for_channels("margin") * youth, np.minimum(detector.noise, 1)
     detector.of_tags(margins)[0] *= 1 + UNEXPLAINED * unexplained
     margins[-len(PLANT_CHANNELS)] *= 1 + UNEXPLAINED * unexplained.mean()
-    detector.limits = peaks + np.minimum(
+    growth = (
         detector.for_channels("growth")
         * youth**1.5
-        * peaks
-        * (SMOOTH_SHARE + (1 - SMOOTH_SHARE) * detector.scales.roughness),
-        margins,
+        * np.interp(detector.scales.roughness, (0, 1), (GAUSSIAN_GROWTH, 1))
     )
-    still_rows = (
-        youth * (LEAST_STILL + STILL_FACTOR * np.expm1(longest) ** STILL_POWER)
-        + (SMOOTH_STILL / (noise_share + 0.001)) ** 2
-    )
+    detector.limits = peaks + caution * np.minimum(growth * peaks, margins)
+    still_rows = youth * (LEAST_STILL + np.expm1(longest) ** STILL_POWER) + (SMOOTH_STILL / (noise_share + 0.001)) ** 2
     detector.of_tags(detector.limits)[STILLNESS] = np.log1p(still_rows)
     detector.patience = min(PATIENCE * glitchy, MOST_PATIENCE)
 

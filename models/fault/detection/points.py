@@ -29,7 +29,7 @@ class OperatingPoints:
         return cls(directions, -0.5 * np.square(centres).sum(axis=1))
 
     def nearest(self, level: Floats) -> Ints:
-        return (level @ self.directions + self.offsets).argmax(axis=1)
+        return (level.dot(self.directions) + self.offsets).argmax(axis=1)
 
 
 def local_means(values: Floats, members: Floats, default: float = 0) -> Floats:

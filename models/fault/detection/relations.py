@@ -20,7 +20,7 @@ _KEPT_PATTERNS = 8  # of missing tags
 
 
 class Residuals(NamedTuple):
-    """Of a window of rows, [row, tag]. All but the level start at its third row."""
+    """The errors in a window of rows, [row, tag]. All but the level start at its third row."""
 
     level: Floats  # in standard deviations, with missing readings inferred
     relation: Floats  # from what the other tags of its group imply, in deviations of that error
@@ -35,7 +35,7 @@ class Residuals(NamedTuple):
 @stored("fault_relations")
 @dataclass
 class Relations:
-    """Of a group of tags, in standard deviations. Groups are of bounded size, so the cost is linear in the tags."""
+    """The model of one group of tags, in standard deviations. Groups are bounded, so cost is linear in the tags."""
 
     first: int  # column
     precision: Floats  # [tag, tag]
@@ -82,14 +82,15 @@ class Relations:
     def errors(self, lagged: Floats) -> tuple[Floats, Floats, Floats]:
         """Relation, others and innovation, as in `Residuals`. From each whole row beside the two before it."""
         size = len(self.precision)
-        pull = lagged[:, :size] @ self.precision
+        level = lagged[:, :size]
+        pull = level.dot(self.precision)
         relation = pull * self.noise
         # Leaving a tag out takes its squared relation off the Mahalanobis distance.
-        distance = np.add.reduce(pull * lagged[:, :size], axis=1, keepdims=True)
+        distance = np.add.reduce(pull * level, axis=1, keepdims=True)
         return (
             relation,
             (distance - np.square(relation)) / max(size - 1, 1),
-            (lagged @ self.dynamics).reshape(-1, 2, size),
+            lagged.dot(self.dynamics).reshape(-1, 2, size),
         )
 
     def residuals(self, window: Floats, has_gaps: bool) -> Residuals:

@@ -19,12 +19,12 @@ RATES = np.array([0.15, 0.2, 0.2, 0.08, 0.3, 0.06])[:, None]  # at which each is
 
 KNEE = 3  # standard deviations, beyond which a two-sided sign turns from linear to logarithmic
 # The plant is on the move when this share of its tags, of at least so many, change at this multiple of their pace.
-MOVERS, LEAST_TAGS, HASTE = 0.4, 5, 2
+MOVERS, LEAST_TAGS, HASTE = 0.4, 5, 1.5
 FAR = 3.5  # standard deviations from the nearest operating point
 NOVELTY = 0.2  # the power of the other tags' mean square distance from that point, by which a relation is discounted
 LEAST_HEED, MOST_HEED = 0.03, 0.5  # how far a relation's variance grows with the other tags' distance from normal
-ROUGH = 1.15, 1.45  # the 95th centile of a row's energy to a Gaussian's: by chance, and on a rough plant
-SPILL = 0.35, 0.5, 0.35
+ROUGH = 1.15, 1.4  # the 90th centile of the energy to a Gaussian's: by chance, and on a rough plant
+SPILL = 0.35, 0.5, 0.35  # the power of the worst point's noise in a relation's and each innovation's, on a rough plant
 LAG, WANDER = 8, 0.5  # rows over which an error's persistence is measured, and the weight of that
 LEAST_STEP = 0.005  # standard deviations; a smaller surprise is none, however smooth the tag
 _MEAN_TO_DEVIATION = 1.25  # of a normal distribution's absolute values
@@ -32,6 +32,8 @@ _CENTRE, _SPREAD, _BIAS, _RELATION_NOISE, _INNOVATION_NOISES = range(5)
 
 
 class Signs(NamedTuple):
+    """The signs in a block of rows."""
+
     values: Floats  # [row, sign, tag]; about zero on average in normal operation, and zero where there is no telling
     error: Floats  # [row, tag]: the relation in standard deviations, with no discount
     far_tags: Ints  # [row]: how many are far from the nearest operating point
@@ -108,12 +110,12 @@ class SignScales:
         now, (rows, tags) = level[2:], others.shape
         point = self.points.nearest(now)
         local = self.local.take(point, axis=1)
-        (centre, spread, bias, relation_noise), innovation_noise = local[:4], local[4:].swapaxes(0, 1)
+        relation_noise, innovation_noise = local[_RELATION_NOISE], local[_INNOVATION_NOISES:].swapaxes(0, 1)
         if missing is not None:
             relation_noise = np.sqrt(np.square(relation_noise) + relation_doubt)
             innovation_noise = np.sqrt(np.square(innovation_noise) + innovation_doubt)
-        strangeness = np.square((now - centre) / spread)
-        error = (relation - bias) / relation_noise
+        strangeness = np.square((now - local[_CENTRE]) / local[_SPREAD])
+        error = (relation - local[_BIAS]) / relation_noise
 
         # One tag that leaves the rest counts in full. Where the rest are unusual too, nobody knows what to expect.
         discount = (1 + _mean_of_others(strangeness)) ** NOVELTY
@@ -124,11 +126,14 @@ class SignScales:
 
         heed = LEAST_HEED + (MOST_HEED - LEAST_HEED) * self.roughness
         values = np.empty((rows, len(RATES), tags))
-        values[:, MISFIT] = values[:, RELATION] = error / (KNEE * discount * np.sqrt(1 - heed + heed * others))
+        values[:, MISFIT] = values[:, RELATION] = error / (
+            discount * np.sqrt(KNEE**2 * (1 - heed) + KNEE**2 * heed * others)
+        )
         values[:, LEVEL] = now
         values[:, UNREST:SLOW_ENERGY] = innovation / (innovation_noise * discount[:, None])
-        values[:, :MISFIT] = np.arcsinh(values[:, :MISFIT])
-        values[:, MISFIT:SLOW_ENERGY] = 0.5 * np.log1p(np.square(values[:, MISFIT:SLOW_ENERGY]))
+        signed, sizes = values[:, :MISFIT], values[:, MISFIT:SLOW_ENERGY]
+        np.arcsinh(signed, out=signed)
+        np.multiply(np.log1p(sizes * sizes), 0.5, out=sizes)
         values[:, SLOW_ENERGY] = values[:, FAST_ENERGY]
         values -= self.usual
         if missing is not None:
@@ -145,14 +150,16 @@ def known_signs(missing: Mask) -> Mask:
 
 
 def _roughness(innovations: Floats) -> float:
+    """By how bursty the energy is over a few rows, so that a tag which is read only now and then counts for nothing."""
     tags = (~np.isnan(innovations)).sum(axis=1)
-    energy = np.nansum(np.square(innovations), axis=1) / np.maximum(tags, 1)
-    if len(energy := energy[energy > 0.01]) < 2:  # a plant at a standstill says nothing
+    energy = np.nansum(np.minimum(np.square(innovations), 25), axis=1) / np.maximum(tags, 1)
+    if len(energy := energy[energy > 0.01]) < 2 * LAG:  # a plant at a standstill says nothing
         return 1
+    sums = np.convolve(energy, np.ones(LAG), "valid")
     # The same ratio for Gaussian errors, by Wilson and Hilferty's cube root of a chi-square.
-    variance = 2 / (9 * float(np.median(tags[tags > 0])))
-    gaussian = (1 + 1.645 * np.sqrt(variance) / (1 - variance)) ** 3
-    return float(np.interp(np.quantile(energy, 0.95) / np.median(energy) / gaussian, ROUGH, (0, 1)))
+    variance = 2 / (9 * LAG * float(np.median(tags[tags > 0])))
+    gaussian = (1 + 1.28 * np.sqrt(variance) / (1 - variance)) ** 3
+    return float(np.interp(np.quantile(sums, 0.9) / np.median(sums) / gaussian, ROUGH, (0, 1)))
 
 
 def _mean_of_others(values: Floats) -> Floats:

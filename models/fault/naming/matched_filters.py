@@ -10,11 +10,11 @@ from plantwatch.models.arrays import Floats, Mask
 from plantwatch.models.fault.series import smooth
 
 RATE = 0.08
+LEAST_SPREAD = 0.05  # of a sign in normal rows, in limits
 CAP = 3  # on each sign, in limits
-MARGIN, ROUGH_MARGIN = (
-    1.7,
-    5,
-)  # between the highest held-out normal row and the limit, on a Gaussian plant and a rough one
+# Between the highest held-out normal row and the limit, on a Gaussian plant and on a rough one.
+MARGIN, ROUGH_MARGIN = 1.7, 2.6
+ENOUGH = 0.75  # of the fault's own middling level; a lower limit would only bring false alarms
 LEAST_MISSED = 10  # rows
 LEAST_CAUGHT = 0.3  # of the held-out rows that the detector missed
 
@@ -39,11 +39,12 @@ def fit_filter(faulty: Floats, missed: Mask, normal: Floats, roughness: float) -
 
 
 def _weights(faint: Floats, normal: Floats, margin: float) -> Floats:
-    """The mean of the fault's rows, less what chance could make of so few."""
+    """The mean of the fault's rows, less what chance could make of so few, over each sign's normal variance."""
     mean, chance = faint.mean(axis=0), 2 * normal.std(axis=0) / np.sqrt(len(faint))
-    weights = np.sign(mean) * np.maximum(np.abs(mean) - chance, 0)
+    weights = np.sign(mean) * np.maximum(np.abs(mean) - chance, 0) / (normal.std(axis=0) + LEAST_SPREAD) ** 2
     calm = _level(normal @ weights)
-    return weights / (margin * max(calm.max(), 3 * calm.std(), 1e-12))
+    least = margin * max(calm.max(), 3 * calm.std(), 1e-12)
+    return weights / max(least, ENOUGH * float(np.median(faint @ weights)))
 
 
 def _level(projected: Floats) -> Floats:

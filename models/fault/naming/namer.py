@@ -30,6 +30,8 @@ class Space:
 @stored("fault_samples_by_name")
 @dataclass
 class Gallery:
+    """Samples of each fault, at unit length."""
+
     samples: Floats  # [sample, feature], sorted by fault
     starts: Ints  # [fault]: its first sample
 

@@ -31,6 +31,8 @@ MOST_PICTURED = 300
 
 
 class NamingRecipe(NamedTuple):
+    """A sampler and a feature extraction."""
+
     sampler: str = "wsmote"
     extraction: str = "pca"
 
@@ -48,6 +50,8 @@ class Example(NamedTuple):
 
 @dataclass
 class Naming:
+    """A fitted namer, and the evidence for its recipe."""
+
     namer: Namer
     recipe: NamingRecipe
     virtual: int
