@@ -33,19 +33,22 @@ class SharedExample:
     tags: tuple[str, ...]
     patterns: Floats  # [row, symptom, tag]
     length: float
+    faint: bool
     end: int  # of its label
     known: int = 0
 
     @classmethod
     def of(cls, example: Example, tags: tuple[str, ...], end: int) -> "SharedExample":
         patterns = spread(example.patterns, EXAMPLE_ROWS).astype(np.float16)
-        return cls(example.fault, tags, patterns.reshape(len(patterns), -1, len(tags)), example.length, end)
+        return cls(
+            example.fault, tags, patterns.reshape(len(patterns), -1, len(tags)), example.length, example.faint, end
+        )
 
     def example_for(self, tags: tuple[str, ...]) -> Example:
         places = {tag: column for column, tag in enumerate(self.tags)}
         padded = np.pad(self.patterns.astype(float), ((0, 0), (0, 0), (0, 1)))
         patterns = padded[:, :, [places.get(tag, -1) for tag in tags]]
-        return Example(self.fault, unit(patterns.reshape(len(patterns), -1)), self.length)
+        return Example(self.fault, unit(patterns.reshape(len(patterns), -1)), self.length, self.faint)
 
 
 @stored("fault_fleet")

@@ -136,9 +136,10 @@ def _learn_faults(result: FitResult, given: FaultTrainingSet, columns: Ints, hel
             continue
         parts = model.assess_kept(rows.values[:, columns], rows.follows)
         alarmed = np.concatenate([part.pressure for part in parts]) > LIMIT
-        shown = alarmed if alarmed.sum() >= LEAST_ALARMED else np.ones(len(rows), bool)
-        patterns = np.vstack([part.patterns(slice(None)) for part in parts])[shown]
-        examples.append((label.end, example := Example(label.fault, patterns, label.length * float(shown.mean()))))
+        faint = bool(alarmed.sum() < LEAST_ALARMED)
+        patterns = np.vstack([part.patterns(slice(None)) for part in parts])[alarmed | faint]
+        example = Example(label.fault, patterns, label.length * len(patterns) / len(rows), faint)
+        examples.append((label.end, example))
         result.carry.examples[number] = SharedExample.of(example, model.tags, label.end)
         loads.setdefault(label.fault, []).extend(capped(part.detection.loads) for part in parts)
         missed.setdefault(label.fault, []).append(~alarmed)

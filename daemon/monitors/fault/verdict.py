@@ -109,4 +109,4 @@ def _is_useful(record: AlertRecord) -> bool | None:
     if faults < LEAST_FAULTS:
         return None
     beats_chance = caught > record.by_chance + 1.64 * sqrt(record.by_chance)
-    return beats_chance and 2 * caught >= faults and 2 * record.unmatched_alerts <= record.alerts
+    return beats_chance and 2 * caught > faults and 2 * record.unmatched_alerts < record.alerts

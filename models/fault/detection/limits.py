@@ -20,7 +20,7 @@ LEAST_OFFSET = 0.45  # of a relation's peak: 1.4 standard deviations, by which a
 LEAST_POOLED = 0.3  # the peak of the mean relation of one Gaussian tag
 LEAST_STILL, STILL_POWER = 3, 1.7  # a tag is frozen after 3 + longest ** 1.7 equal readings
 SMOOTH_STILL = 0.06  # the share of noise in a tag's changes below which it may be a historian's straight lines
-GAUSSIAN_GROWTH = 0.5  # of a channel's, as Gaussian errors have no long tail
+GAUSSIAN_GROWTH, WANDERING_GROWTH = 0.5, 1.2  # of a channel's growth, on a plant that is not rough
 PATIENCE, MOST_PATIENCE = 200, 12  # rows, for all normal rows having a wild reading; and at most
 EXCUSED_MARGIN = 1.3
 
@@ -51,11 +51,12 @@ def set_limits(
     margins, unexplained = detector.for_channels("margin") * youth, np.minimum(detector.noise, 1)
     detector.of_tags(margins)[0] *= 1 + UNEXPLAINED * unexplained
     margins[-len(PLANT_CHANNELS)] *= 1 + UNEXPLAINED * unexplained.mean()
-    growth = (
-        detector.for_channels("growth")
-        * youth**1.5
-        * np.interp(detector.scales.roughness, (0, 1), (GAUSSIAN_GROWTH, 1))
-    )
+    # Gaussian errors have no long tail, but those that wander have shown only a few of their ups and downs.
+    calm, tags = np.full(len(peaks), GAUSSIAN_GROWTH), len(detector.centre)
+    persistence = (states[:, :tags] ** 2).mean(axis=0) / ((loads[:, :tags] ** 2).mean(axis=0) + 1e-12)
+    calm[:tags] += WANDERING_GROWTH * persistence**2
+    calm[-len(PLANT_CHANNELS)] = calm[:tags].max()
+    growth = detector.for_channels("growth") * youth**1.5 * (calm + (1 - calm) * detector.scales.roughness)
     detector.limits = peaks + caution * np.minimum(growth * peaks, margins)
     still_rows = youth * (LEAST_STILL + np.expm1(longest) ** STILL_POWER) + (SMOOTH_STILL / (noise_share + 0.001)) ** 2
     detector.of_tags(detector.limits)[STILLNESS] = np.log1p(still_rows)

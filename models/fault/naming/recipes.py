@@ -46,6 +46,7 @@ class Example(NamedTuple):
     fault: str
     patterns: Floats  # of the rows that show it
     length: float  # how many such rows the whole episode had
+    faint: bool = False  # the detector saw nothing in it, so its patterns may be mere noise
 
 
 @dataclass
@@ -122,6 +123,7 @@ class _NamingTrainingSet:
         self.space = _fit_space(groups)
         cohesion = np.array([_cohesion(self.space.place(group)) for group in groups])
         self.bar = np.clip(BAR + BAR_SLOPE * (cohesion - USUAL_COHESION), *BAR_RANGE)
+        self.bar[[all(one.faint for one in own) for own in by_fault]] = BAR_RANGE[1]
         groups.append(spread(normal, NORMAL_ROWS))
         self.places = self.space.place(np.vstack(groups))
         self.classes = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
