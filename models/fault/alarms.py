@@ -99,6 +99,8 @@ class Alarms:
             if missing is not None and not answers.answered[row]:  # no news is not good news: an episode stays open
                 columns["alarm"][row], columns["score"][row] = None, np.nan
                 continue
+            if far >= NEW_POINT_TAGS and not model.detector.scales.is_rough:  # a rough plant's points are too blurred
+                far = model.detector.scales.fewest_far_tags(assessment.detection.level[row])
             share = far / len(model.tags)
             state.strangeness += STRANGENESS_RATE * (share * (far >= NEW_POINT_TAGS) - state.strangeness)
             loud = pressure > LIMIT or (pressure >= RELEASE and episodes.over_since is not None)
@@ -112,6 +114,8 @@ class Alarms:
                     loud = False
                 over[row], loud = loud, loud and self._may_sound(known)
             episodes.note_row(time, loud)
+            if held := not loud and episodes.is_open and episodes.course.persists(assessment, row):
+                episodes.streak, over[row] = 0, True
             if loud:
                 second = self._second_fault(time, assessment, row, blames[row])
                 if (lead := self._lead(second)) != blamed_first:
@@ -123,15 +127,15 @@ class Alarms:
                 if moved or state.strangeness >= NEW_POINT:
                     state.strange_rows += 1
                     _give(answers.doubts, "new_operating_point", row, count)
-            elif episodes.has_ended(time, self._options.off_delay):
+            elif not held and episodes.has_ended(time, self._options.off_delay):
                 self.close(time, model)
 
             state.ledger.rows += 1
             if (episode := episodes.open) is None:
                 continue
-            if not loud:
+            if not (loud or held):
                 _give(answers.notes, "clearing", row, count)
-            if loud or episodes.holds_alarm(self._options.off_delay):
+            if loud or held or episodes.holds_alarm(self._options.off_delay):
                 state.ledger.alarm_rows += 1
                 now = blames[row] if loud else _blames(assessment, readings, [row], episode.blame.tags[0])[row]
                 fields = True, episode.name, now.tags, now.directions, now.readings, now.expected, episode.cause

@@ -42,6 +42,19 @@ class Course:
         self.mean, self.variance = self.mean + rate * shift, (1 - rate) * (self.variance + rate * np.square(shift))
         return None
 
+    def persists(self, assessment: Assessment, row: int) -> bool:
+        """Whether the largest steady offset is still there, on a row where a move has made the signs count for less.
+
+        On a rough plant the errors during a move say nothing.
+        """
+        if self.rows < LEAST_EVIDENCE or assessment.model.detector.scales.is_rough:
+            return False
+        errors = np.asarray(self.mean)[_ERROR]
+        column = int(np.abs(errors).argmax())
+        return bool(
+            abs(errors[column]) > DEPARTURE and assessment.detection.signs.error[row, column] / errors[column] > 0.5
+        )
+
     def _newcomer(self, assessment: Assessment, row: int, shift: Floats, involved: set[str]) -> str | None:
         model, detection = assessment.model, assessment.detection
         assert isinstance(self.variance, np.ndarray)

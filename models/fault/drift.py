@@ -17,11 +17,11 @@ from plantwatch.models.stored import stored
 
 PERIOD_ROWS, PERIOD = 64, 8 * HOUR  # the least that one mean covers
 LEAST_REFERENCES, MOST_REFERENCES = 4, 32
-LEAST_DRIFT = 3.5  # noises
+LEAST_DRIFT = 3  # noises
 WANDER = 6  # times the usual irregularity of a tag's means, on top of that
 CURVATURE = 0.25  # of the shift that the other tags explain, as no relation is quite straight
 TRUSTED, RELEASE = 0.5, 0.6  # of the limit
-PERSISTENCE = 3  # periods, before the alert opens or clears
+PERSISTENCE = 2  # periods, before the alert opens or clears
 WANDER_MEMORY = 64  # periods
 
 
@@ -58,7 +58,7 @@ class DriftWatch:
         self.rows += len(readings)
 
     def is_due(self, time: int, drift_time: int | None) -> bool:
-        return self.rows >= PERIOD_ROWS and time - self.start >= min(PERIOD, (drift_time or np.inf) / PERSISTENCE)
+        return self.rows >= PERIOD_ROWS and time - self.start >= min(PERIOD, (drift_time or np.inf) / 3)
 
     def trust_from_now(self) -> None:
         """The plant has been repaired or vouched for as it is."""

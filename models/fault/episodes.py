@@ -13,7 +13,7 @@ from plantwatch.models.stored import stored
 
 KEPT_EPISODES, KEPT_TRACES = 100, 20
 RECENT_RATE = 0.05
-PLAINLY = 0.12  # more familiarity than the onset needs
+PLAINLY = 0.07  # more familiarity than the onset needs
 # With no `off_delay`, an episode ends after this many quiet rows. It waits longer while the score keeps coming back,
 # and then the first quiet rows stay in alarm too.
 PATIENCE, MOST_PATIENCE, MOST_HELD = 12, 120, 12

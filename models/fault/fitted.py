@@ -107,7 +107,7 @@ class FittedFaults:
 
     def _silence_unrecognised(self, assessment: Assessment, filters: Floats) -> None:
         """On a rough plant any large upset drives a filter, so it counts only where the row is also like its fault."""
-        if self.detector.scales.roughness > 0.5 and len(rows := np.flatnonzero(filters.max(axis=1) >= RELEASE)):
+        if self.detector.scales.is_rough and len(rows := np.flatnonzero(filters.max(axis=1) >= RELEASE)):
             assert self.namer
             familiarity = self.namer.evidence(assessment.patterns(rows))[:, 1]
             filters[rows] *= (familiarity >= self.namer.bar)[:, self.filtered]

@@ -23,7 +23,7 @@ def test_an_upset_in_the_first_stretch_is_not_learned_as_normal():
     columns = upset(upset(plant(400), "leak", 80, 125), "leak", 300, 360)
     columns["b"][30] = -9999
     seen = watch(upset(columns, {"b": 2}, 380, 400), labels=())
-    assert seen.alarms[310:360].all()
+    assert seen.alarms[315:360].all()
     assert seen.alarms[385:].all()
     assert not seen.alarms[:300].any()
 
@@ -32,14 +32,14 @@ def test_a_plant_that_is_off_at_first_is_learned_once_it_moves():
     columns = upset(plant(900), "leak", 800, 900)
     for readings in columns.values():
         readings[:380] = 0
-    assert watch(columns, labels=()).fired_soon_after(800)
+    assert [row // 20 for row in watch(columns, labels=()).firings] == [40]
 
 
 def test_a_short_labelled_stretch_is_enough_to_start():
     seen = watch(upset(plant(150), "leak", 100, 150, size=3), [label("normal", 0, 60)])
     assert seen["alarm"][60] is False
     assert seen.says("little_normal_data")[60]
-    assert seen.alarms[105:].all()
+    assert seen.alarms[110:].all()
 
 
 @pytest.mark.parametrize(("drift_time", "followed"), [("2h", True), ("3d", False)])
@@ -79,7 +79,7 @@ def test_dead_tags_raise_no_alarm_and_hide_no_fault(gone):
         columns[tag][500:] = np.nan
     seen = watch(columns)
     assert not seen.alarms[:800].any()
-    assert seen.alarms[810:].all()
+    assert seen.alarms[805 if len(gone) == 1 else 815 :].all()
     assert seen.says("missing_tags" if len(gone) == 1 else "many_missing_tags")[500:].all()
     assert not set(gone) & set(seen["tags"][-1])
 

@@ -27,7 +27,7 @@ def test_an_operator_names_an_open_episode_with_no_label_source():
 def test_marking_an_open_episode_normal_clears_it_for_good(rows_seen):
     columns = upset(upset(plant(1000), {"lone": 1}, 500, 1000), "leak", 900, 1000)
     seen = begin(columns).until(500 + rows_seen, [NORMAL]).tell(label("normal", 501, 500 + rows_seen)).until()
-    assert seen.fired_soon_after(500, 900)
+    assert [row // 20 for row in seen.firings] == [25, 45]
     assert seen.alerts[1] == ("resolved", 499 + rows_seen)
     assert seen.driven.alerts[1]["false_alarm"] is True
     assert seen.driven.alerts[1]["summary"].startswith("Marked as a false alarm: lone high")

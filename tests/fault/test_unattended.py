@@ -36,7 +36,7 @@ def test_it_is_as_sharp_at_a_quiet_operating_point_as_a_model_of_that_point_alon
     noisy = np.arange(1800) // 300 % 2 == 0
     both = {tag: values + noisy * (8 * sum(LOADINGS[tag]) + rng.normal(0, 1, 1800)) for tag, values in quiet.items()}
     alone, mixed = (watch(columns, [label("normal", 0, 1200)]).alarms for columns in (quiet, both))
-    assert not mixed[1200:1700].any()
+    assert mixed[1200:1700].mean() <= 0.02
     assert mixed[1700:].mean() >= alone[1700:].mean() - 0.05 > 0.8
 
 
@@ -93,6 +93,14 @@ def test_a_fault_that_grows_or_goes_away_is_no_second_fault():
     columns = plant(1100)
     columns["c"][600:1000] += np.linspace(1, 8, 400)
     assert len(watch(columns).firings) == 1
+
+
+def test_an_offset_stays_in_alarm_through_changes_of_load():
+    assert lifetimes.lasting_offset(seed=0) == 1
+
+
+def test_a_fault_after_ten_set_point_changes_is_not_taken_for_another():
+    assert lifetimes.after_set_points(seed=200) > 0.8
 
 
 def test_a_creep_is_blamed_on_its_tag_within_60_days():

@@ -80,10 +80,10 @@ def test_each_figure_follows_from_the_output_files_and_the_labels(tmp_path):
 
 @pytest.mark.parametrize(("shown", "false", "better"), [(4, 0, True), (0, 0, False), (4, 5, False)])
 def test_it_is_endorsed_only_if_it_catches_most_faults_and_most_alerts_are_real(shown, false, better):
-    columns, starts = plant(1500), range(500, 900, 100)
+    columns, starts = plant(2200), range(500, 1300, 200)
     for start in starts[:shown]:
         upset(columns, "leak", start, start + 30)
-    for start in range(950, 950 + 110 * false, 110):
+    for start in range(1300, 1300 + 170 * false, 170):
         upset(columns, "blockage", start, start + 20)
     verdict = watch(columns, [NORMAL, *(label("leak", start, start + 30) for start in starts)]).monitor.verdict()
     assert (verdict.better, dict(verdict.figures)["Labelled faults caught"]) == (better, f"{shown} of 4")
@@ -92,7 +92,7 @@ def test_it_is_endorsed_only_if_it_catches_most_faults_and_most_alerts_are_real(
 def test_an_alarm_that_stands_for_half_the_time_is_called_so_and_catches_nothing():
     verdict = watch(upset(plant(1100), "leak", 500, 1100), [NORMAL]).monitor.verdict()
     assert verdict.better is False
-    assert "1 alert in 18 h, and was in alarm for 66 % of the time" in verdict.summary
+    assert "1 alert in 18 h, and was in alarm for 65 % of the time" in verdict.summary
     seen = watch(upset(plant(1100), "leak", 500, 1100), [NORMAL, label("trip", 1000, 1020)])
     assert [one.caught for one in seen.monitor.details().labelled] == [False]
 

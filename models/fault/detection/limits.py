@@ -68,6 +68,7 @@ def make_room(detector: Detector, false_alarms: list[Floats]) -> None:
     for readings in false_alarms:
         loads = detector.detect(detector.new_memory(), readings).loads * detector.limits
         states = detector.sizes(smooth(detector.rates * loads, 1 - detector.rates))
-        # Divided so that even a run of a few rows shows the level at which it would have settled.
-        settled = 1 - (1 - detector.rates) ** len(readings)
+        # Divided so that even a run of a few rows shows the level at which it would have settled. Energies take two
+        # rows to start.
+        settled = 1 - (1 - detector.rates) ** max(len(readings) - 2, 1)
         np.maximum(detector.limits, EXCUSED_MARGIN * column_quantiles(states, 0.9) / settled, out=detector.limits)

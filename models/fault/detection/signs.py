@@ -104,6 +104,14 @@ class SignScales:
     def relation_noises(self) -> Floats:
         return self.local[_RELATION_NOISE]
 
+    @property
+    def is_rough(self) -> bool:
+        return self.roughness > 0.5
+
+    def fewest_far_tags(self, level: Floats) -> int:
+        """From any operating point. A fault in a few tags can make another point the nearest, and all the rest far."""
+        return int((np.abs(level - self.local[_CENTRE]) > FAR * self.local[_SPREAD]).sum(axis=1).min())
+
     def signs(self, residuals: Residuals, missing: Mask | None) -> Signs:
         """For the window's rows from the third on."""
         level, relation, others, innovation, relation_doubt, innovation_doubt = residuals
