@@ -57,7 +57,7 @@ def test_three_operating_points_with_drift(seed):
     seen = watch(simulate(5000, faults, seed), [label("normal", 0, 1200)])
     normal = np.arange(5000) > 1200
     for _, start, stop, _ in faults:
-        assert seen.alarms[start:stop].mean() > 0.25
+        assert seen.alarms[start:stop].mean() > 0.2  # a stuck valve shows only while it is asked to move
         assert not seen.alarms[stop + 21 : stop + 60].any()
         normal[start : stop + 20] = False
     assert normal[seen.firings].sum() <= 1

@@ -15,6 +15,7 @@ CAP = 3  # on each sign, in limits
 # Between the highest held-out normal row and the limit, on a Gaussian plant and on a rough one.
 MARGIN, ROUGH_MARGIN = 1.7, 2.6
 ENOUGH = 0.75  # of the fault's own middling level; on a rough plant a lower limit would only bring false alarms
+FEW_NORMAL = 400  # rows; fewer have not shown their highest, so the Gaussian margin grows
 LEAST_MISSED = 10  # rows
 LEAST_CAUGHT = 0.3  # of the held-out rows that the detector missed
 
@@ -42,7 +43,8 @@ def _weights(faint: Floats, normal: Floats, roughness: float) -> Floats:
     mean, chance = faint.mean(axis=0), 2 * normal.std(axis=0) / np.sqrt(len(faint))
     weights = np.sign(mean) * np.maximum(np.abs(mean) - chance, 0) / (normal.std(axis=0) + LEAST_SPREAD) ** 2
     calm = _level(normal @ weights)
-    least = (MARGIN + (ROUGH_MARGIN - MARGIN) * roughness) * max(calm.max(), 3 * calm.std(), 1e-12)
+    margin = MARGIN * np.sqrt(max(FEW_NORMAL / len(normal), 1))
+    least = (margin + (ROUGH_MARGIN - margin) * roughness) * max(calm.max(), 3 * calm.std(), 1e-12)
     return weights / max(least, ENOUGH * roughness * float(np.median(faint @ weights)))
 
 
