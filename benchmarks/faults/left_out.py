@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.faults.replays import HEALTHY, LABELLED, Rates
-from benchmarks.scenario import print_table, scenarios, scorer
+from benchmarks.scenario import print_table, scenarios, scorer, target
 from plantwatch.models.fault.detection import detector
 from plantwatch.models.fault.labels import FaultReport
 from plantwatch.models.fault.model import FaultModel
@@ -27,15 +27,24 @@ def run() -> bool:
     rates = {
         width: {folder: _rates(folder, width) for group in groups.values() for folder in group} for width in WIDTHS
     }
-    rows = []
+    rows, met = [], []
     for name, group in groups.items():
         chosen = {folder: _best_width(rates, groups, without=_plant(folder)) for folder in group}
         left_out = Rates.mean(rates[width][folder] for folder, width in chosen.items())
         fixed = (Rates.mean(rates[width][folder] for folder in group) for width in WIDTHS)
+        met.append((name, left_out.false_alarms))
         rows.append((name, *fixed, left_out, " ".join(map(str, chosen.values()))))
     header = ("Plants", *(f"Margins times {width}" for width in WIDTHS), "Each plant left out", "Widths chosen")
     print_table("False alarms / detected, %", header, rows)
-    return True
+    results = [
+        target(
+            f"{name} plants left out, at most {MOST_FALSE[name]} % false alarms",
+            f"{rate:.1f} %",
+            rate <= MOST_FALSE[name],
+        )
+        for name, rate in met
+    ]
+    return all(results)
 
 
 def _plant(folder: Path) -> str:

@@ -62,7 +62,8 @@ class FaultSettings(MonitorSettings):
     @cached_property
     def options(self) -> FaultOptions:
         given: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(FaultOptions)}
-        return FaultOptions(**given | {"features": self.model if self.features == "auto" else self.features})
+        given["features"] = self.model if self.features == "auto" else self.features
+        return FaultOptions(**given)
 
     @property
     def label_sources(self) -> tuple[str, ...]:
