@@ -43,7 +43,8 @@ def plantwatch(setup: Bench, wire_format: str, client: str, warm: list[Message],
     with daemon:
         assert daemon.wait_until("serving").process
         cost = microseconds(setup, name, daemon.process.pid, warm, timed)  # type: ignore[union-attr]
-        assert daemon.metric("predictions_total") >= len(timed) // TAGS and not daemon.metric("rejected_total")
+        assert daemon.metric("predictions_total") >= SCANS - 2  # the last twenty seconds' rows are still open
+        assert not daemon.metric("rejected_total"), daemon.log
         return cost
 
 

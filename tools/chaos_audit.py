@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import MINUTE
+from plantwatch.daemon.ingest.clocks import LONGEST_WAIT
 from plantwatch.daemon.simulation.export import START
 from tools.chaos_plant import HORIZONS, Fleet
 from tools.chaos_senders import GATEWAY_ASSETS
@@ -26,7 +27,9 @@ def _rows(fleet: Fleet, predictions: Outputs) -> Iterator[str]:
     expected.update(("skid", asset, time) for asset in GATEWAY_ASSETS for time in times)
     seen = Counter((p["monitor"], p["asset"], p["time"]) for p in predictions)
     distinct = {(p["monitor"], p["asset"], p["time"], p.get("target_time")) for p in predictions}
-    if lost := expected - seen:
+    # Rows of single tags may have learned to wait for a late sender, and the last are then still open.
+    still_open = Counter(("skid", asset, time) for asset in GATEWAY_ASSETS for time in times[-LONGEST_WAIT // MINUTE :])
+    if lost := expected - seen - still_open:
         yield f"{lost.total()} predictions were lost, such as {next(iter(lost))}"
     # A clock that was ahead at the very end, or at the very start, may have added rows past those of the others.
     doubled = [key for key in seen - expected if key[0] != "skid" or key[2] <= times[-1]]

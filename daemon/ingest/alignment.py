@@ -258,5 +258,7 @@ class Aligner:
                 late.by, late.seen_at, late.rows = max(late.by, missed_by), self.closed, late.rows + 1
             if not late.is_steady or missed_by > LONGEST_WAIT:
                 return
+        elif late and not late.is_steady and late.seen_at >= self.closed - tolerance:  # the end of that backlog
+            return
         self.lateness = max(self.lateness, min(missed_by, LONGEST_WAIT))
         self.lateness_needed = max(self.lateness_needed, missed_by)

@@ -97,6 +97,7 @@ def test_a_cut_gateways_tags_are_missing_and_what_it_forwards_reaches_the_buffer
     assert {readings["set_point"] for readings in rows.values()} == {50}
     assert set(plant.rejected()) == {"late"} and plant.rejected()["late"] > 2000 > 600 > len(plant.driven.rejects)
     assert not plant.problems()
+    assert not live or plant.answered_at[None, iso(START + 4250 * SECOND)] <= 4253  # rows do not now wait for it
 
 
 @BOTH
