@@ -29,11 +29,14 @@ from plantwatch.models.soft.vetting import (
     Expected,
     beyond_limit,
     confirmed_shift,
+    disagree,
     is_explained,
     is_new_level,
     like_the_others,
     odd_ones_out,
     read,
+    recent_shift,
+    refutes,
     vet,
 )
 
@@ -41,6 +44,7 @@ _LONGEST_REACH = 8 * HOUR
 _REACH = 1.5  # spacings: a lab samples about as often as the process can change
 _SLACK = 1.5  # the windows stay as they are until those wanted differ by this factor
 _STOP_REFUTED = 10  # believable results in a row
+_LEVEL_FROM = 5  # samples before a shift, which give the earlier level
 
 
 class LabHandler:
@@ -79,14 +83,20 @@ class LabHandler:
             else self._sample(report, reading.number)
         )
         result.reported, result.value, result.surprise = reported or reading.number, reading.number, 0.0
-        result.state, result.slipped = CENSORED if reading.side else LEARNED, False
+        result.state, result.slipped, result.retracted = CENSORED if reading.side else LEARNED, False, False
         peers = [sample for sample in self.labs.samples if sample.mode == result.mode]
         expected, result.novel = self._expected(result)
+        retracted: list[LabResult] = []
         if reading.side:
             expected = expected or like_the_others(peers)
             result.value = beyond_limit(reading, expected, self._floor(reading.number), options.maximum)
         else:
-            vet(result, list(self._views(result, expected)), peers, options.acceptance_limit)
+            views = list(self._views(result, expected))
+            retracted, followed = self._retract_shift(result, peers)
+            if retracted:
+                views = [views[0]._replace(value=views[0].value - followed)]
+                peers = [peer for peer in peers if peer.counts]
+            vet(result, views, peers, options.acceptance_limit)
         self.labs.add(result)
         self.surprised = result.counts and abs(result.surprise) > SURPRISING
         if not reading.side:
@@ -97,7 +107,8 @@ class LabHandler:
             self.labs.mark(sample, HELD)
             self.revised = True
         self.labs.trim(options.buffer)
-        return [result, *odd] if result.state == HELD and result not in odd else odd
+        held = [*retracted, *odd]
+        return [result, *held] if result.state == HELD and result not in held else held
 
     def fit_windows(self) -> None:
         """Scale the windows to the rates of the rows and of the lab."""
@@ -160,17 +171,47 @@ class LabHandler:
         run = confirmed_shift([result for result in self.labs.results if result.mode == mode])
         before = [sample for sample in self.labs.samples if sample.mode == mode and sample not in run]
         unexplained = bool(run) and is_new_level(run, before)
+        if unexplained and disagree(run):
+            return
         for result in run:
             self.labs.mark(result, LEARNED)
+            result.retracted = False
             result.regime, self.surprised = run[0].serial if unexplained else result.regime, True
+
+    def _retract_shift(self, newest: LabResult, peers: list[LabResult]) -> tuple[list[LabResult], float]:
+        """Hold the results of a shift that the newest refutes. Returns them, and how far the estimate followed them.
+
+        That is read off the samples before the shift, by what would be estimated for their tags now. So it does not
+        matter whether a fit or the bias update did the following.
+        """
+        run = recent_shift(peers)
+        start = peers.index(run[0]) if run else 0
+        before, since = peers[:start][-_LEVEL_FROM:], [*peers[start:], newest]
+        if not before or self.serving is None or newest.time < peers[-1].time:
+            return [], 0.0
+        now = [replace(result, time=newest.time) for result in (*before, *since)]
+        estimates = self.serving.estimate_results(now, self.labs.edges).value + self.serving.bias[newest.mode]
+        errors = np.array([result.measured for result in now]) - estimates
+        followed = -float(np.median(errors[: len(before)]))
+        if not refutes(run, (errors[len(before) :] + followed).tolist()):
+            return [], 0.0
+        for result in run:
+            self.labs.mark(result, HELD)
+            result.retracted = self.revised = True
+        for result in since:
+            result.regime = before[-1].regime
+        return run, followed
 
     def _release_earlier(self, newest: LabResult) -> None:
         """Learn in full the earlier results that were only a little off, or that a later model finds plausible.
 
-        With a later result beside it, the teacher's long-tailed noise can tell such a result from a change.
+        With a later result beside it, the teacher's long-tailed noise can tell such a result from a change. A retracted
+        result stays held, as the model may find it plausible only for having learned it.
         """
         doubted = [
-            result for result in self.labs.results if result is not newest and (result.limited or result.state == HELD)
+            result
+            for result in self.labs.results
+            if result is not newest and (result.limited or result.state == HELD) and not result.retracted
         ]
         if doubted and self.serving:
             for result, value, *widths in zip(doubted, *self.serving.estimate_results(doubted, self.labs.edges)[:3]):

@@ -71,6 +71,7 @@ class LabResult:
     surprise: float = 0.0  # its error when it came, in deviations; 0 if there was no model to judge it
     slipped: bool = False  # it would fit with its decimal point elsewhere
     novel: bool = False  # its tags were outside the range of the samples
+    retracted: bool = False  # it was taken for part of a shift, which later results refuted
 
     @property
     def counts(self) -> bool:

@@ -32,6 +32,7 @@ class LabTable:
     filled: Floats = field(default_factory=lambda: np.zeros((0, 0), np.float16))
     keys: dict[int, str] = field(default_factory=dict)  # by serial, for those that have one
     texts: dict[int, str] = field(default_factory=dict)  # what was reported, where it is no number
+    retracted: tuple[int, ...] = ()  # serials
 
     @classmethod
     def of(cls, labs: LabResults) -> "LabTable":
@@ -47,6 +48,7 @@ class LabTable:
             table.filled = np.array([r.filled for r in results], np.float16)
             table.keys = {r.serial: r.key for r in results if r.key is not None}
             table.texts = {r.serial: r.reported for r in results if isinstance(r.reported, str)}
+            table.retracted = tuple(r.serial for r in results if r.retracted)
         return table
 
     @property
@@ -67,7 +69,7 @@ class LabTable:
             rivals = tuple(estimates[parts:]) if estimates[parts] == estimates[parts] else None
             sample = serial, time, arrived, self.keys.get(serial), mode, means, filled, served, rivals
             outcome = self.texts.get(serial, values[0]), values[1], STATES[state], regime, values[2]
-            labs.results.append(LabResult(*sample, *outcome, bool(slipped), bool(novel)))
+            labs.results.append(LabResult(*sample, *outcome, bool(slipped), bool(novel), serial in self.retracted))
         return labs
 
     def select_tags(self, columns: Ints) -> None:

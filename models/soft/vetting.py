@@ -1,7 +1,8 @@
 """Read a lab result, and decide whether to believe it."""
 
 import re
-from math import erfc
+from itertools import takewhile
+from math import erfc, hypot
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,9 @@ _LIMITED, FAR, _WILD = 1.25 * NORMAL_90, 5.0, 8.0
 _BEARS_OUT = 1.2  # deviations on the same side, for a limited result; a held one needs `SURPRISING`
 _FITS = 4.0  # deviations within which a result with its point moved must come
 SURPRISING = 3.0
+_MOST_TO_CONFIRM = 3  # results; a shift that has lasted longer was real, even if it ends
+# Of a shift's size: one result this near to the earlier level refutes it, and so do two that are merely nearer to it.
+_GONE = 1 / 3, 1 / 2
 _FEWEST_TO_HOLD = 8  # samples of its mode
 _FEWEST_TO_COMPARE, _YOUNG = 5, 30  # samples; among few, one wild result spoils even the scale that a model starts from
 _ODD_IF_SLIPPED, _ODD, _ODD_WHILE_YOUNG = 10.0, 40.0, 6.0  # robust deviations from the median
@@ -116,7 +120,7 @@ def confirmed_shift(results: list[LabResult]) -> list[LabResult]:
     # The newest must be nearer to the others than to what the model expected.
     while len(run) > 1 and abs(newest.surprise) < _enough_to_bear_out(run[0]):
         run.pop(0)
-    needed = 3 if all(result.slipped for result in run[:-1]) else 2
+    needed = _MOST_TO_CONFIRM if all(result.slipped for result in run[:-1]) else 2
     return run if len(run) >= needed else []
 
 
@@ -137,6 +141,42 @@ def is_new_level(run: list[LabResult], before: list[LabResult]) -> bool:
     return (
         held and not any(result.novel for result in run) and not min(values) - margin <= level <= max(values) + margin
     )
+
+
+def disagree(run: list[LabResult]) -> bool:
+    """Whether a run is only two results, whose errors differ too much to be those of one step."""
+    if len(run) != 2 or not (first := run[0].served) or not (second := run[1].served):
+        return False
+    apart = (run[0].measured - first.value) - (run[1].measured - second.value)
+    deviations = [(served.high - served.low) / (2 * NORMAL_90) for served in (first, second)]
+    return abs(apart) > SURPRISING * hypot(*deviations)
+
+
+def recent_shift(samples: list[LabResult]) -> list[LabResult]:
+    """The run that has just been confirmed as a shift, or nothing. At most one of its mode's samples has followed."""
+    return _run_at_end(samples) or _run_at_end(samples[:-1])
+
+
+def _run_at_end(samples: list[LabResult]) -> list[LabResult]:
+    side = np.sign(samples[-1].surprise) if samples else 0
+    run = list(takewhile(lambda sample: side * sample.surprise > _BEARS_OUT, reversed(samples)))[::-1]
+    while run and abs(run[0].surprise) <= SURPRISING:
+        run.pop(0)
+    return run if 2 <= len(run) <= _MOST_TO_CONFIRM and not any(sample.limited for sample in run) else []
+
+
+def refutes(run: list[LabResult], offsets: list[float]) -> bool:
+    """Whether the one or two results after a run are back at the earlier level.
+
+    `offsets` are the run's and then theirs, from what the tags give at that level. A run that the tags have since
+    explained is no longer far from it, and stands however soon it ends.
+    """
+    if (served := run[0].served) is None:
+        return False
+    size, later = float(np.mean(offsets[: len(run)])), offsets[len(run) :]
+    deviations = Expected(0.0, served.value - served.low, served.high - served.value).deviations(size)
+    back = max(map(abs, later)) < _GONE[len(later) - 1] * abs(size)
+    return back and bool(deviations * np.sign(run[0].surprise) > SURPRISING)
 
 
 def odd_ones_out(peers: list[LabResult]) -> list[LabResult]:

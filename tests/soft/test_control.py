@@ -12,6 +12,7 @@ from tests.soft.plant import (
     column,
     config,
     fitted,
+    kept_samples,
     make_plant,
     refit,
     reject_reasons,
@@ -60,6 +61,47 @@ def test_a_real_shift_is_followed_within_three_results(plant, sensor, shift):
     steady = values()
     plant.truth[800:] += shift
     assert np.mean(values() - steady) == pytest.approx(shift, rel=0.3)
+
+
+def with_errors(plant, errors):
+    """A result every 20 rows from row 810, each off by its error."""
+    return [plant.result(810 + 20 * i, plant.truth[810 + 20 * i] + error) for i, error in enumerate(errors)]
+
+
+@pytest.mark.parametrize("sensor", [pinned, learning])
+@pytest.mark.parametrize("error", [2.5, -5, 25])
+def test_two_wrong_results_are_retracted_when_the_lab_is_back_at_the_earlier_level(plant, sensor, error):
+    driven = sensor(plant).feed(dcs=plant.rows(800, 850), lab=with_errors(plant, [error, error]))
+    assert (states(driven)[810], states(driven)[830]) == ("learned", "learned")
+    driven.feed(dcs=plant.rows(850, 920), lab=plant.results(840, 920))
+    assert [states(driven)[row] for row in range(810, 900, 20)] == ["held"] * 2 + ["learned"] * 3
+    assert len({sample.regime for sample in kept_samples(driven)}) == 1
+    clean = sensor(plant).feed(dcs=plant.rows(800, 920), lab=plant.results(800, 920))
+    assert rmse(driven, plant, 876) < 1.25 * rmse(clean, plant, 876)
+    assert rmse(driven, plant, 856, 876) < abs(error) / 2
+    assert ["earlier level" in reject["detail"] for reject in driven.rejects[-2:]] == [True, True]
+
+
+@pytest.mark.parametrize("sensor", [pinned, learning])
+@pytest.mark.parametrize("errors", [[25, 25, 0, 25, 25], [15, 25, 25]])
+def test_a_real_shift_outlasts_one_wrong_result(plant, sensor, errors):
+    stop = 810 + 20 * len(errors)
+    driven = sensor(plant).feed(dcs=plant.rows(800, stop), lab=with_errors(plant, errors))
+    assert np.mean(column(driven, "value", stop - 10) - plant.truth[stop - 10 : stop]) == pytest.approx(25, rel=0.3)
+
+
+@pytest.mark.parametrize("sensor", [pinned, learning])
+@pytest.mark.parametrize("errors", [[25, 25, 25, 0], [25, 25, 25, 25, 0, 0]])
+def test_a_shift_that_a_third_result_bore_out_is_not_retracted(plant, sensor, errors):
+    driven = sensor(plant).feed(dcs=plant.rows(800, 810 + 20 * len(errors)), lab=with_errors(plant, errors))
+    assert [states(driven)[row] for row in (810, 830, 850)] == ["learned"] * 3
+
+
+@pytest.mark.parametrize("sensor", [pinned, learning])
+def test_two_wild_results_that_disagree_move_nothing(plant, sensor):
+    driven = sensor(plant).feed(dcs=plant.rows(800, 870), lab=with_errors(plant, [15, 25, 0]))
+    assert [states(driven)[row] for row in (810, 830, 850)] == ["held", "held", "learned"]
+    assert rmse(driven, plant, 800) < 0.3 * plant.truth.std()
 
 
 def test_the_bias_update_has_a_gain_and_a_clamp(plant):

@@ -120,6 +120,9 @@ class SoftSensor(Monitor[SoftSensorSettings, SoftState]):
 
 
 def _held_back(result: LabResult) -> Rejected:
+    if result.retracted:
+        why = "was taken for a shift, but the lab is back at the earlier level. It is held back"
+        return Rejected("wild_result", f"the result {result.measured:g} {why}")
     against = f"the estimate of {result.served.value:.4g}" if result.served and result.surprise else "the other results"
     hint = "; is its decimal point right?" if result.slipped or not result.surprise else "."
     then = "It is held back, and learned if the next confirm it"
