@@ -28,10 +28,11 @@ def admit(record: Record, state: SourceState, settings: SourceSettings) -> Rejec
     return None
 
 
-def strip_burst(record: Record, state: SourceState) -> Rejected | None:
+def strip_burst(record: Record, state: SourceState, settings: SourceSettings) -> Rejected | None:
     """Take a flood of new tags out of a record, unless it is the second with them. Its other readings are used."""
     new = [tag for tag in record.values if tag not in state.names]
-    if len(new) <= max(BURST, len(state.names)) or not any(stream.count for stream in state.streams.values()):
+    usual = min(len(state.names), settings.max_tags - len(state.names))  # as many again, if there is room for them
+    if len(new) <= max(BURST, usual) or not any(stream.count for stream in state.streams.values()):
         return None
     if state.burst == (first := min(new)):
         return None

@@ -93,7 +93,7 @@ class PrimaryInput:
     ) -> Stream | None:
         """The stream for a record that is unlike its asset's last row, or None if the record is refused."""
         state, settings = self._state, self._settings
-        if len(record.values) > limits.BURST and (strays := limits.strip_burst(record, state)):
+        if len(record.values) > limits.BURST and (strays := limits.strip_burst(record, state, settings)):
             refuse(record, strays)
             if not record.values:
                 return None

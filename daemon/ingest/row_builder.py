@@ -83,7 +83,9 @@ class RowBuilder:
 
             primary, state = self._primaries.get(source), self.state.sources[source]
             for record in records if self._joined[source] else ():
-                if len(record.values) > limits.BURST and (strays := limits.strip_burst(record, state)):
+                if len(record.values) > limits.BURST and (
+                    strays := limits.strip_burst(record, state, self._sources[source])
+                ):
                     refuse(record, strays)
                 if rejected := limits.admit(record, state, self._sources[source]):
                     if primary is None:

@@ -21,7 +21,9 @@ def test_one_message_with_thousands_of_stray_fields_leaves_nothing_behind(tables
 def test_stray_fields_in_the_very_first_message_expire(tables):
     rows = table_records({"x": [1.0] * 1500})
     rows[0].values |= {f"stray{number}": 1.0 for number in range(19_000)}
+    rows[20].values |= {f"other{number}": 1.0 for number in range(19_000)}
     driven = drive(tables, dcs=rows)
+    assert (len(driven.predictions), [reject["reason"] for reject in driven.rejects]) == (1500, ["stray_tags"])
     assert ([tag.tag for tag in driven.engine.inputs.status("dcs").tags], size(driven) < 5000) == (["x"], True)
 
 
