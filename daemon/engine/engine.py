@@ -24,6 +24,7 @@ from plantwatch.models.stored import stored
 
 MOST_WAITING_LABELS = 50_000  # past this, labels are read only as rows make room
 MOST_POSTPONED_READINGS = 20_000_000  # past this, no more rows are read until their monitors have learned the past
+SAME_EPISODE_ROWS = 30  # between the starts of two alerts that are taken for one
 _BLOCK_COST = 100  # in readings
 
 
@@ -38,6 +39,10 @@ class EngineState:
     announced: Announcements = field(default_factory=Announcements)
     floods: RejectFloods = field(default_factory=RejectFloods)
     actions: deque[Action] = field(default_factory=lambda: deque(maxlen=200))  # and notices
+
+
+def _overlap(one: Alert, other: Alert, runner: MonitorRunner) -> bool:
+    return abs(one.started - other.started) <= SAME_EPISODE_ROWS * (runner.state.period or 0)
 
 
 class Engine:
@@ -192,8 +197,12 @@ class Engine:
     def _reconcile(self, command: commands.Reconcile, output: Output) -> None:
         self._muted = False
         open_alerts: dict[str, Alert] = {}
-        for runner in self.runners.values():
-            runner.collect(output)  # what a change of config or format has left to say
+        known = {(alert.monitor, alert.asset, alert.kind): alert for alert in self.announced}
+        for key, runner in self.runners.items():
+            for kind, alert in list(runner.monitor.memory.open_alerts.items()):
+                # Another model has found the same episode at another row. People have been told of it once.
+                if (told := known.get((*key, kind))) and told.id != alert.id and _overlap(told, alert, runner):
+                    self._registry.to_change(key).monitor.revise(kind, id=told.id, time=told.time, started=told.started)
             open_alerts |= {alert.id: alert for alert in runner.monitor.memory.open_alerts.values()}
         output.alerts += self._state.announced.differences(open_alerts, self._state.clock)
 

@@ -70,12 +70,12 @@ class Backfill:
             for _ in fill_in(engine, history_feeds(config, config.row_sources), topics):
                 self._go_on()
 
-    def replace_outdated_models(self, engine: Engine) -> None:
-        """Better that rows wait for these fits than that they go unanswered, or are answered without a new tag."""
+    def replace_dropped_models(self, engine: Engine, others: Collection[str] = ()) -> None:
+        """Better that rows wait for these fits, and for those of the `others`, than that they go unanswered."""
         with self._fitter() as fitter:
             for key, runner in engine.runners.items():
                 for _ in range(MOST_FITS_IN_A_ROW):
-                    outdated = runner.monitor.memory.versions.serving is None or key[0] in engine.retagged_monitors
+                    outdated = runner.monitor.memory.versions.serving is None or key[0] in others
                     if runner.wants_fit and outdated:
                         make_fit(engine.apply, key, fitter)
 

@@ -63,7 +63,7 @@ class Recovery:
         self._pass_what_was_answered()
         self.engine.apply(DropFits())
         if self.state.behaviour != behaviour(self._config):
-            backfill.replace_outdated_models(self.engine)
+            backfill.replace_dropped_models(self.engine, self.engine.retagged_monitors)
         self.state.behaviour = behaviour(self._config)
         self.output.add(self.engine.apply(Reconcile()))
         if self.new_monitors:
@@ -75,15 +75,15 @@ class Recovery:
     def _repeat(self, journal: list[list[Any]]) -> None:
         if not journal:
             return
-        state = self.state
+        state, exact = self.state, self.state.behaviour == behaviour(self._config)
+        if not exact:  # an episode that began in the journal must be found again
+            self._backfill.replace_dropped_models(self.engine)
         last = {step.partition: step.position for entry in journal for step in entry if isinstance(step, Read)}
         read = {key: self._partitions[key] for key in last if self._same_log(key) and last[key] <= self._ends[key]}
         offsets = {key: max(state.positions[key], self._starts[key]) for key in read}
         with partition_readers(self._config, read, offsets) as readers:
             sources = {key: (readers[key], at) for key, at in read.items()}
-            Repeater(state, self.engine, sources, state.behaviour == behaviour(self._config)).repeat(
-                journal, self._shard
-            )
+            Repeater(state, self.engine, sources, exact).repeat(journal, self._shard)
 
     def _follow_topics(self) -> None:
         """Fit the stored positions to the topics as they are now: new, grown, made again or cut short."""
