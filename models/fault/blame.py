@@ -16,6 +16,7 @@ from plantwatch.models.stored import stored
 MOST_BLAMED = 3
 LEAST_SHARE = 0.6  # of the first tag's blame
 INNOCENT = 0.5  # blame that a healthy tag reaches by chance
+TRENDING = 1.5  # the most that a trend adds, so that a tag which is far off comes before one that is on its way
 ERRATIC = 0.6  # a logarithm: about twice the usual noise
 ONE_SIDED = 1.2  # of its unrest; a tag whose relation is off by more than this is high or low, however noisy
 HIGH, LOW, NOISY, FROZEN = "high", "low", "erratic", "frozen"
@@ -39,6 +40,8 @@ def assign(assessment: Assessment, readings: Floats, rows: Ints, first: str | No
     frozen = model.detector.of_tags(detection.channels[rows])[:, STILLNESS] > LIMIT
     weight = signs[MISFIT] + 0.3 * signs[FAST_ENERGY] + 0.15 * np.abs(signs[LEVEL])
     weight += np.maximum(signs[UNREST] - ERRATIC, 0)
+    if assessment.trends is not None:
+        weight += np.minimum(assessment.trends[rows], TRENDING)
     weight += frozen * (np.abs(weight).max(axis=1, keepdims=True) + INNOCENT) * 2
     if first in model.tags:
         weight[:, model.tags.index(first)] = weight.max(axis=1) + 1e-6

@@ -17,6 +17,7 @@ from plantwatch.models.fault.detection.detector import (
     DetectorMemory,
 )
 from plantwatch.models.fault.detection.fitting import ShortTerm
+from plantwatch.models.fault.detection.trends import TREND_RELEASE, TrendMemory, TrendModel
 from plantwatch.models.fault.naming import matched_filters
 from plantwatch.models.fault.naming.namer import Namer
 from plantwatch.models.fault.naming.symptoms import Symptoms
@@ -31,6 +32,7 @@ class Tracker:
 
     detector: DetectorMemory
     filters: Floats  # in limits
+    trends: TrendMemory = field(default_factory=TrendMemory)
 
 
 class Assessment(NamedTuple):
@@ -39,11 +41,20 @@ class Assessment(NamedTuple):
     model: "FittedFaults"
     detection: Detection
     filters: Floats | None  # [row, filter], in limits
-    pressure: Floats  # [row]: the highest channel or filter; it decides on the alarm
+    pressure: Floats  # [row]: the highest channel, filter or trend; it decides on the alarm
+    trends: Floats | None = None  # [row, tag], in limits
+
+    def with_trends(self, trends: Floats | None) -> "Assessment":
+        if trends is None:
+            return self
+        pressure = np.interp(trends.max(axis=1), (0, TREND_RELEASE, LIMIT, 2 * LIMIT), (0, RELEASE, LIMIT, CEILING))
+        return self._replace(pressure=np.maximum(self.pressure, pressure), trends=trends)
 
     def scores(self) -> Floats:
         """The pressure, but above the limit the true size."""
         sizes = self.model.detector.true_scores(self.detection.smoothed)
+        if self.trends is not None:
+            sizes = np.maximum(sizes, 1 + np.log(np.maximum(self.trends.max(axis=1), 1)))
         return np.where(self.pressure > LIMIT, np.maximum(sizes, self.pressure), self.pressure)
 
     def patterns(self, rows: Ints | slice) -> Floats:
@@ -56,7 +67,8 @@ class Assessment(NamedTuple):
         evidence = self.model.namer.evidence(self.patterns(rows))
         if self.filters is not None:
             filters = self.filters[rows]
-            alone = np.flatnonzero(self.detection.channels[rows].max(axis=1) < RELEASE)
+            unseen = self.detection.channels[rows].max(axis=1) < RELEASE
+            alone = np.flatnonzero(unseen & (filters.max(axis=1) >= RELEASE))
             evidence[alone, :, self.model.filtered[filters[alone].argmax(axis=1)]] = 1
         return evidence
 
@@ -75,6 +87,7 @@ class FittedFaults:
     usual_others: float  # what `Residuals.others` seldom exceeds
     normal_rows: int
     vouched_rows: int  # of those, the ones that were labelled normal
+    trends: list[TrendModel] = field(default_factory=list)
     namer: Namer | None = None
     filters: Floats = field(default_factory=lambda: np.empty((0, 0)))  # [channel, filter]
     filtered: Ints = field(default_factory=lambda: np.empty(0, int))  # [filter]: which of the namer's faults

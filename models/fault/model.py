@@ -10,6 +10,7 @@ from plantwatch.models.fault import adaptation, labels, repairs, training
 from plantwatch.models.fault.alarms import Alarms, everywhere, quiet_answers
 from plantwatch.models.fault.buffer import NORMAL
 from plantwatch.models.fault.detection.forms import wrapped, wraps
+from plantwatch.models.fault.detection.trends import last_whole_block
 from plantwatch.models.fault.fitted import FittedFaults, Tracker
 from plantwatch.models.fault.fleet import ExampleKey, FaultFleet, SharedExample
 from plantwatch.models.fault.labels import FaultReport, LabelEffect
@@ -135,6 +136,7 @@ class FaultModel(OnlineModel[FaultOptions, FaultState, FaultReport]):
             buffer.faulty.widened(len(state.tags)),
             {number: label for number, label in buffer.labels.items() if label.fault != NORMAL},
             *state.peaks.normal_until(state.considered_time, len(state.tags)),
+            state.peaks.normal_means(state.considered_time, len(state.tags)),
             list(shared.values()),
             candidates(self.options.augment, self.options.features),
         )
@@ -243,6 +245,10 @@ class FaultModel(OnlineModel[FaultOptions, FaultState, FaultReport]):
         # Kept first, so that an episode which ends here has them in its chart.
         kept = state.history.add(times, np.arange(first, first + count), values, everywhere(count, False))
         if model is not None:
+            past = state.history.rows
+            assessment = assessment.with_trends(
+                tracker.trends.follow(model.trends, past["serials"], past["values"], columns, count)
+            )
             answers, over = self.alarms.judge(times, readings.take(columns, axis=1), assessment)
             state.history.rows.arrays["over"][kept] = over
             self._give_reasons(answers, model, assessment.detection.missing)
@@ -274,6 +280,7 @@ class FaultModel(OnlineModel[FaultOptions, FaultState, FaultReport]):
         state.episodes.forget_evidence()
         if not follows:
             state.episodes.lull, state.strangeness = 0, 0
+            state.tracker.trends.block = last_whole_block(state.serial + 2)  # no trend runs across the gap
         elif len(rows := state.history.last(2 * STRETCH)):
             unbroken = rows.values[np.flatnonzero(~rows.follows)[-1] :, state.columns(model.tags)]
             model.assess(state.tracker, self._unwrapped(model, unbroken))
@@ -313,7 +320,7 @@ class FaultModel(OnlineModel[FaultOptions, FaultState, FaultReport]):
             state.learning_from = state.serial + 1  # should the model go, only later rows can be taken on trust
             if state.tracker:
                 peaks = model.detector.free_states(state.tracker.detector)
-                state.peaks.add(int(rows.times[0]), now, peaks, columns, len(state.tags), quiet, state.strange_rows > 0)
+                state.peaks.add(rows, peaks, columns, quiet, state.strange_rows > 0)
             if state.repair:
                 self._relearn(model)
             elif quiet:

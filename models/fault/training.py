@@ -13,6 +13,7 @@ from plantwatch.models.fault.detection.fitting import HeldOut, fit_detector, wat
 from plantwatch.models.fault.detection.forms import longest_wraps, wraps
 from plantwatch.models.fault.detection.limits import make_room, set_limits
 from plantwatch.models.fault.detection.screening import upset_rows, without_glitches
+from plantwatch.models.fault.detection.trends import fit_trends
 from plantwatch.models.fault.fitted import FittedFaults
 from plantwatch.models.fault.fleet import SharedExample
 from plantwatch.models.fault.naming.matched_filters import capped, fit_filter
@@ -40,6 +41,7 @@ class FaultTrainingSet(NamedTuple):
     labels: dict[int, FaultLabel]  # of the faulty rows
     peaks: Floats  # see `PeakRecord`
     upsets: Mask  # likewise
+    block_means: Floats  # likewise
     shared: Sequence[SharedExample]  # by other assets
     recipes: Sequence[NamingRecipe]
 
@@ -122,6 +124,7 @@ def _fit_normal(
         float(np.quantile(held_out.others[:, 0], 0.9)),
         len(clean),
         vouched_rows,
+        fit_trends(given.block_means[:, columns], detector),
     )
     return model, columns, held_out
 
