@@ -11,6 +11,7 @@ import numpy as np
 
 from plantwatch.models.arrays import Floats, Ints, Mask
 from plantwatch.models.fault.detection.detector import Detector
+from plantwatch.models.fault.detection.fitting import FOLDS
 from plantwatch.models.fault.detection.relations import fill_missing
 from plantwatch.models.fault.series import column_quantiles
 from plantwatch.models.stored import stored
@@ -71,22 +72,23 @@ class TrendModel:
     def fit(cls, timescale: int, means: Floats, detector: Detector) -> "TrendModel | None":
         scale = TIMESCALES[timescale]
         changes = _changes(means, scale)
-        changes = changes[~np.isnan(changes).all(axis=1)]
+        blocks = np.flatnonzero(~np.isnan(changes).all(axis=1))
+        changes = changes[blocks]
         if (spans := len(changes) / scale.span) < LEAST_SPANS:
             return None
         unit = column_quantiles(np.abs(changes), LARGE_CHANGE) + 0.01 * detector.scale
         unit[np.isnan(changes).mean(axis=0) > 0.5] = np.inf
         scaled = np.nan_to_num(changes / unit)
         scaled /= np.sqrt(np.maximum(np.square(scaled).mean(axis=1, keepdims=True), 1))  # upsets must not shape it
-        precisions = []
-        for own in (scaled[:, group.columns] for group in detector.groups):
-            covariance, chance = own.T @ own / len(own), (own.shape[1] * scale.blocks / len(own)) ** 2
-            ridge = covariance.diagonal() * (SHRINKAGE + chance) + LEAST_VARIANCE
-            precisions.append(np.linalg.inv(covariance + np.diag(ridge)))
-        model = cls(timescale, column_quantiles(means, 0.5), unit, precisions, np.ones(len(unit)))
-        steepest = model.trends(means).max(axis=0)
+        model = cls(timescale, column_quantiles(means, 0.5), unit, [], np.ones(len(unit)))
+        steepest = np.zeros(len(unit))
+        for fold in np.array_split(np.arange(len(blocks)), FOLDS):  # slow tags are related by chance in any one stretch
+            model.precisions = _precisions(np.delete(scaled, fold, axis=0), detector, scale)
+            if len(held_out := means[blocks[fold[0]] : blocks[fold[-1]] + scale.span]) >= scale.span:
+                steepest = np.maximum(steepest, model.trends(held_out).max(axis=0))
+        model.precisions = _precisions(scaled, detector, scale)
         limits = np.maximum(steepest, max(np.median(steepest), 1)) * MARGIN * (1 + YOUTH / spans)
-        noise = np.concatenate([precision.diagonal() for precision in precisions]) ** -0.5 * unit
+        noise = np.concatenate([precision.diagonal() for precision in model.precisions]) ** -0.5 * unit
         least = LEAST_MOVE * detector.scale / scale.changes / noise
         model.limits = np.where(np.isinf(unit), np.inf, np.maximum(limits, least))
         return model
@@ -149,6 +151,15 @@ def _interpolated(means: Floats) -> Mask:
     changes = np.diff(means, axis=0)
     sizes = np.abs(changes[1:])
     return 2 * (np.abs(np.diff(changes, axis=0)) < STRAIGHT * sizes).sum(axis=0) > (sizes > 0).sum(axis=0)
+
+
+def _precisions(changes: Floats, detector: Detector, scale: Timescale) -> list[Floats]:
+    precisions = []
+    for own in (changes[:, group.columns] for group in detector.groups):
+        covariance, chance = own.T @ own / len(own), (own.shape[1] * scale.blocks / len(own)) ** 2
+        ridge = covariance.diagonal() * (SHRINKAGE + chance) + LEAST_VARIANCE
+        precisions.append(np.linalg.inv(covariance + np.diag(ridge)))
+    return precisions
 
 
 def _changes(means: Floats, scale: Timescale) -> Floats:
