@@ -115,7 +115,8 @@ class Alarms:
                 over[row], loud = loud, loud and self._may_sound(known)
             episodes.note_row(time, loud)
             if held := not loud and episodes.is_open and episodes.course.persists(assessment, row):
-                episodes.streak, over[row] = 0, True
+                episodes.hold(time)
+                over[row] = True
             if loud:
                 second = self._second_fault(time, assessment, row, blames[row])
                 if (lead := self._lead(second)) != blamed_first:

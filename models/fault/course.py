@@ -7,6 +7,7 @@ import numpy as np
 from plantwatch.models.arrays import Floats
 from plantwatch.models.fault.blame import FROZEN, NOISY, Blame
 from plantwatch.models.fault.detection.detector import LIMIT, STILLNESS
+from plantwatch.models.fault.detection.signs import KNEE
 from plantwatch.models.fault.fitted import Assessment, FittedFaults
 from plantwatch.models.stored import stored
 
@@ -51,8 +52,9 @@ class Course:
             return False
         errors = np.asarray(self.mean)[_ERROR]
         column = int(np.abs(errors).argmax())
+        limit = max(KNEE * np.sinh(assessment.model.detector.limits[column]), DEPARTURE)
         return bool(
-            abs(errors[column]) > DEPARTURE and assessment.detection.signs.error[row, column] / errors[column] > 0.5
+            abs(errors[column]) > limit and assessment.detection.signs.error[row, column] / errors[column] > 0.5
         )
 
     def _newcomer(self, assessment: Assessment, row: int, shift: Floats, involved: set[str]) -> str | None:

@@ -103,6 +103,11 @@ class Episodes:
             self.lull = max(self.lull, self.streak) if self.count and self.streak < MOST_PATIENCE else 0
         self.over_since, self.streak = time if over else None, 1
 
+    def hold(self, time: int) -> None:
+        """Count a quiet row as one of the open episode's, so that it also brings its acceptance nearer."""
+        assert self.open
+        self.streak, self.open.end, self.open.rows = 0, time, self.open.rows + 1
+
     def has_ended(self, time: int, off_delay: int | None) -> bool:
         """Whether the open episode is over, at a quiet row."""
         if off_delay is not None:

@@ -137,6 +137,7 @@ class FaultModel(OnlineModel[FaultOptions, FaultState, FaultReport]):
             {number: label for number, label in buffer.labels.items() if label.fault != NORMAL},
             *state.peaks.normal_until(state.considered_time, len(state.tags)),
             state.peaks.normal_means(state.considered_time, len(state.tags)),
+            sum(episode.accepted and state.peaks.covers(episode.end) for episode in state.episodes.recent),
             list(shared.values()),
             candidates(self.options.augment, self.options.features),
         )

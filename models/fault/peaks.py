@@ -60,6 +60,9 @@ class PeakRecord:
         if len(self.stretches):
             self.stretches["normal"][(self.stretches.times <= end) & (self.stretches["end"] >= start)] = normal
 
+    def covers(self, time: int) -> bool:
+        return len(self.stretches) > 0 and time >= self.stretches.times[0]
+
     def normal_until(self, time: int, tags: int) -> tuple[Floats, Mask]:
         """[stretch, channel], and whether each stretch was in alarm or at a new operating point at the time."""
         if not len(self.stretches):

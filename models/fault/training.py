@@ -28,6 +28,7 @@ from plantwatch.models.versions import FitResult
 
 LEAST_ALARMED = 3  # rows; with fewer, the whole episode stands for its fault
 SHORT = 0.5  # of the normal rows
+HABIT = 2  # accepted alarms
 
 
 class FaultTrainingSet(NamedTuple):
@@ -42,6 +43,7 @@ class FaultTrainingSet(NamedTuple):
     peaks: Floats  # see `PeakRecord`
     upsets: Mask  # likewise
     block_means: Floats  # likewise
+    accepted: int  # alarms, within the time that those cover
     shared: Sequence[SharedExample]  # by other assets
     recipes: Sequence[NamingRecipe]
 
@@ -109,8 +111,10 @@ def _fit_normal(
         always[run] = run.stop - run.start < SHORT * len(clean)
     detector, held_out, short_term = fit_detector(clean, follows, always, is_angle[columns], list(map(len, groups)))
     vouched_rows = int(vouched.sum()) if (vouched & ~normal.over).sum() >= LEAST_ROWS else 0
-    # On a rough plant, one upset is a sign of more to come. On another it has been learned, and need widen nothing.
-    record = given.peaks[:, channel_places(columns)] * np.where(given.upsets, detector.scales.roughness, 1)[:, None]
+    # On a rough plant, one upset is a sign of more to come. On another it has been learned, and need widen nothing,
+    # unless alarms keep being accepted: its tags then wander further than any fold shows.
+    weight = 1 if given.accepted >= HABIT else detector.scales.roughness
+    record = given.peaks[:, channel_places(columns)] * np.where(given.upsets, weight, 1)[:, None]
     set_limits(detector, held_out.loads, record, vouched_rows > 0, glitchy, short_term.noise_share)
     make_room(detector, [clean[run] for run in false_alarms])
 

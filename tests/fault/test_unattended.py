@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from benchmarks.faults import lifetimes
 from plantwatch.connectors.records import HOUR
-from tests.fault.rig import LOADINGS, NOISE, NORMAL, begin, label, plant, row_of, tables, upset, watch
+from plantwatch.models.fault.episodes import Episode, Episodes
+from tests.fault.rig import LOADINGS, NOISE, NORMAL, at, begin, label, plant, row_of, tables, upset, watch
 from tests.support.driving import drive, table_records
 
 
@@ -196,3 +198,18 @@ def test_counters_states_and_held_values_are_quiet_and_a_counters_rate_is_watche
     assert seen.fired_soon_after(1500)
     assert (seen["tags"][-1][0], seen.drifts) == ("total", [])
     assert "total" in seen.monitor.details().counters
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_tags_that_wander_each_on_its_own_are_not_taken_for_related(seed):
+    rng = np.random.default_rng(seed)
+    walks = lfilter([0.05], [1, -0.95], rng.normal(0, 0.05, (4000, 20)).cumsum(axis=0), axis=0)
+    seen = watch({f"t{tag}": walk + rng.normal(0, 0.05, 4000) for tag, walk in enumerate(walks.T)}, labels=())
+    assert seen.alarms[1000:].mean() < 0.06
+
+
+def test_rows_that_a_move_keeps_under_the_limit_count_towards_acceptance():
+    episodes = Episodes()
+    episodes.begin(episode := Episode("", at(0), at(9), rows=10))
+    episodes.hold(at(10))
+    assert (episode.rows, episode.end, episodes.has_ended(at(10), 0)) == (11, at(10), False)

@@ -36,7 +36,8 @@ TIMESCALES = (Timescale(1, 6, heed=0.1), Timescale(4, 4, heed=0))
 SPAN = max(timescale.span for timescale in TIMESCALES)
 TREND_RELEASE = 0.6  # of the limit; the least of several changes wavers more than a smoothed sign
 LEAST_SPANS = 8  # of normal rows in the record, before a timescale is watched
-MARGIN, YOUTH = 1.1, 8  # on the steepest normal trend; with so few spans it is twice as wide
+MARGIN, LEAST_LIMIT = 2, 1.1  # times the steepest normal trend; and deviations of a large change
+YOUTH = 8  # with so few spans, a limit is twice as wide
 LEAST_MOVE = 0.3  # of the tag's standard deviation, over a whole span
 STEADY = 0.4  # of the mean change; a smaller least one is that of a transient dying away
 LARGE_CHANGE = 0.9  # the quantile that is each tag's unit
@@ -87,7 +88,7 @@ class TrendModel:
             if len(held_out := means[blocks[fold[0]] : blocks[fold[-1]] + scale.span]) >= scale.span:
                 steepest = np.maximum(steepest, model.trends(held_out).max(axis=0))
         model.precisions = _precisions(scaled, detector, scale)
-        limits = np.maximum(steepest, max(np.median(steepest), 1)) * MARGIN * (1 + YOUTH / spans)
+        limits = np.maximum(MARGIN * np.maximum(steepest, np.median(steepest)), LEAST_LIMIT) * (1 + YOUTH / spans)
         noise = np.concatenate([precision.diagonal() for precision in model.precisions]) ** -0.5 * unit
         least = LEAST_MOVE * detector.scale / scale.changes / noise
         model.limits = np.where(np.isinf(unit), np.inf, np.maximum(limits, least))
