@@ -21,6 +21,8 @@ _MOST_SCORES = 2016
 _FEWEST_SCORES = 12
 _HOURS = 24
 _OVERALL_DAYS, _HOURLY_DAYS = 3, 10  # half-lives
+_MOST_CROSSED = 0.5  # of the readings between two reviews; more are one surprise, and no reason for weeks of wide bands
+_WIDEST = 6  # times the size of miss that is expected
 _TINY = 1e-300
 
 
@@ -116,8 +118,9 @@ class Bands:
 
         # A change of level shows only a lead later, so a long lead's would overshoot at the same gain.
         crossings = self.crossings * day / (day + self.leads)
+        crossings[:2] = np.minimum(crossings[:2], _MOST_CROSSED * crossings[2])
         self.tails = adapted_rate(self.tails, _TAIL, crossings[2], crossings[:2], _GAIN / day)
-        below, above = np.maximum(conformal_bound(np.array([-self.scores, self.scores]), self.tails), 0)
+        below, above = np.clip(conformal_bound(np.array([-self.scores, self.scores]), self.tails), 0, _WIDEST)
         enough = np.count_nonzero(self.scores == self.scores, axis=1) >= _FEWEST_SCORES
         self.quantiles = np.where(enough, np.array([-below, above], np.float64), np.nan)
         self.unreviewed[:] = self.crossings[:] = 0
