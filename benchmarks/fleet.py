@@ -81,7 +81,10 @@ def plantwatch(
         assert daemon.process
         before = [daemon.metric(figure) for figure in ("snapshots_total", "snapshot_bytes_total")]
         sending = partial(send, setup, name, asset.source, assets)
-        measured = measure(setup, daemon.process.pid, f"{name}.predictions", sending, assets, SECONDS * (1 + snapshots))
+        seconds = (
+            60 if snapshots or asset.kind == "forecast" else SECONDS
+        )  # forecasts do most of their work once a minute
+        measured = measure(setup, daemon.process.pid, f"{name}.predictions", sending, assets, seconds)
         assert not daemon.metric("rejected_total") and not daemon.metric("predictions_total", status="bad")
         if snapshots:
             count, size = (
@@ -132,9 +135,4 @@ def run() -> bool:
 
 
 def _centiles(measured: Measured) -> list[str]:
-    """A forecast answers only once an interval."""
-    return (
-        [f"{delay:.0f}" for delay in np.percentile(measured.delays, [50, 99])]
-        if len(measured.delays) > 1000
-        else ["", ""]
-    )
+    return [f"{delay:.0f}" for delay in np.percentile(measured.delays, [50, 99])]

@@ -27,7 +27,7 @@ from tools.process import Daemon, environment
 MONITORS = {
     "fault": {"fault_monitors": {"m": {"inputs": "dcs"}}},
     "soft": {"soft_sensors": {"m": {"inputs": "dcs", "labels": "lab", "target": "quality"}}},
-    "forecast": {"forecasts": {"m": {"inputs": "dcs", "target": "TI100", "tags": "TI100", "interval": "15m"}}},
+    "forecast": {"forecasts": {"m": {"inputs": "dcs", "target": "TI100", "tags": "TI100"}}},
 }
 
 
@@ -46,7 +46,7 @@ class TrainedAsset:
     tags: int = 20
 
     def __post_init__(self) -> None:
-        spacing = 15 * MINUTE if self.kind == "forecast" else self.period  # a forecast needs weeks
+        spacing = MINUTE if self.kind == "forecast" else self.period  # a forecast needs days, and steps by the minute
         self.source = plant(self.tags, spacing, start=(now() // spacing - self.rows - 30) * spacing)
         past = list(islice(self.source, self.rows))
         results = past[self.lab_spacing // 2 :: self.lab_spacing] if self.kind == "soft" else []
