@@ -46,6 +46,8 @@ class AssetHandover:
         most = sum(self._config.sources[name].max_assets for name in self._config.row_sources)
         new = dict(islice(new.items(), max(0, most - len(self._met))))  # the rest will be rejected
         self._met |= new.keys()
+        if new:
+            self._claims.refresh()  # it may have been elsewhere only a moment ago
         earlier = {shard for asset in new for shard in self._claims.holders(asset)} - {self._shard}
         if not earlier and not (new and any(source.history for source in self._config.used_sources.values())):
             return False

@@ -1,7 +1,8 @@
 """With `keyed_by_asset`: which shard has each asset, as the shards tell one another on the assets topic."""
 
+import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from plantwatch.connectors.kafka.writer import MessageBatch
@@ -27,14 +28,20 @@ class Claim(NamedTuple):
 
 
 class Claims:
-    """What all shards have claimed. One thread calls `hear`, and others ask."""
+    """What all shards have claimed. `news` gives the topic's messages since it was last called, up to its end."""
 
-    def __init__(self) -> None:
+    def __init__(self, news: Callable[[], Iterable[Message]]) -> None:
+        self._news, self._reading = news, threading.Lock()
         self._claims: dict[str, dict[int, Claim]] = {}  # by asset, then shard
         self.contested: frozenset[str] = frozenset()  # the assets that several shards have claimed
         self.caught_up: frozenset[int] = frozenset()
 
-    def hear(self, messages: Iterable[Message]) -> None:
+    def refresh(self) -> None:
+        """Hear all that has been claimed by now. Any thread may call it."""
+        with self._reading:
+            self._hear(self._news())
+
+    def _hear(self, messages: Iterable[Message]) -> None:
         for message in messages:
             shard, slash, asset = (message.key or b"").decode(errors="replace").partition("/")
             words = (message.value or b"").decode(errors="replace").split()

@@ -50,7 +50,7 @@ class Session:
     cluster: Cluster
     layout: TopicLayout
     arrays: ArrayFile
-    claims: Claims = field(default_factory=Claims)
+    claims: Claims
     ends: Ends = field(default_factory=lambda: Ends(0, {}))  # renewed about once a second
 
 

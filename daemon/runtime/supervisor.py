@@ -20,6 +20,7 @@ from plantwatch.connectors.records import SECOND
 from plantwatch.daemon.runtime.activity import Activity
 from plantwatch.daemon.runtime.alerting import Alerting
 from plantwatch.daemon.runtime.backfill import Interrupted
+from plantwatch.daemon.runtime.claims import Claims
 from plantwatch.daemon.runtime.engines import Engines
 from plantwatch.daemon.runtime.health import Health
 from plantwatch.daemon.runtime.progress import Ends
@@ -109,11 +110,12 @@ class Supervisor:
         health.beat("supervisor", 600)
         with ExitStack() as stack:
             cluster = stack.enter_context(Cluster(self._kafka))
-            session = Session(cluster, layout := TopicLayout.prepare(self._config, cluster), self._arrays)
+            layout = TopicLayout.prepare(self._config, cluster)
             self._connected_once = True
             missing = ", ".join(layout.missing)
             health.set("missing_topic", "", missing and f"Kafka has no topic {missing}. Waiting for it.")
-            hear_claims = self._listen_to_claims(session, stack)
+            session = Session(cluster, layout, self._arrays, self._open_claims(cluster, stack))
+            self._review_claims(session.claims)
             lease = stack.enter_context(
                 Lease(self._kafka, self._kafka.topic("state"), self._kafka.session_timeout / SECOND)
             )
@@ -135,7 +137,7 @@ class Supervisor:
                         raise
                     self._follow(lease, session)  # so that there is no moment with no problem and no shard
                     health.set("kafka", "", None)
-                    hear_claims()
+                    self._review_claims(session.claims)
                 self._follow(lease, session)
 
     def _follow(self, lease: Lease, session: Session) -> None:
@@ -171,20 +173,18 @@ class Supervisor:
             thread.join()
         self._threads.clear()
 
-    def _listen_to_claims(self, session: Session, stack: ExitStack) -> Callable[[], None]:
+    def _open_claims(self, cluster: Cluster, stack: ExitStack) -> Claims:
         if not self._config.keyed_by_asset:
-            return lambda: None
+            return Claims(tuple)
         at = self._kafka.topic("assets"), 0
-        reader = stack.enter_context(open_reader(self._kafka, session.cluster.starts([at])))
+        reader = stack.enter_context(open_reader(self._kafka, cluster.starts([at])))
+        return Claims(lambda: reader.messages(at, cluster.ends([at])[at]))
 
-        def hear() -> None:
-            session.claims.hear(reader.messages(at, session.cluster.ends([at])[at]))
-            conflicts = [
-                f"The asset {asset!r:.100} has arrived on the partitions {shards}, so none has all its rows. "
-                "Key the topic by asset, or turn keyed_by_asset off. After adding partitions, this passes."
-                for asset, shards in session.claims.conflicts().items()
-            ]
-            self._health.set("asset_on_two_partitions", "", conflicts[0] if conflicts else None)
-
-        hear()
-        return hear
+    def _review_claims(self, claims: Claims) -> None:
+        claims.refresh()
+        conflicts = [
+            f"The asset {asset!r:.100} has arrived on the partitions {shards}, so none has all its rows. "
+            "Key the topic by asset, or turn keyed_by_asset off. After adding partitions, this passes."
+            for asset, shards in claims.conflicts().items()
+        ]
+        self._health.set("asset_on_two_partitions", "", conflicts[0] if conflicts else None)

@@ -26,6 +26,7 @@ def upgraded(**settings):
     driven = start(config, fitter=None).feed(grid=ROWS[:204])
     (runner,) = driven.engine.runners.values()
     runner.state.memory = codec.loads((FOLDER / "format-1.bin").read_bytes())
+    driven.engine.state().announced.firing = {alert.id: alert for alert in runner.state.memory.open_alerts.values()}
     driven.predictions, driven.alerts = [], []
     return driven.restart()
 
