@@ -117,7 +117,7 @@ class Engine:
     def _tick(self, command: commands.Tick, output: Output) -> None:
         heard_until = self._ingest.heard_until(set(command.caught_up), command.read_until)
         self._take(self._ingest.close_rows(heard_until, command.idle), output)
-        for key in [key for key, runner in self.runners.items() if runner.state.labels]:
+        for key in self._registry.with_labels():
             # Until then its rows are a backlog, which must not know the labels that came with it any sooner.
             if until := self._ingest.rows_heard_until(*key, heard_until):
                 runner = self.runners[key]

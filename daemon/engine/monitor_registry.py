@@ -51,6 +51,7 @@ class MonitorRegistry:
         self.runners: dict[MonitorKey, MonitorRunner] = {}
         self.postponed: set[str] = set()
         self._touched: dict[MonitorKey, None] = {}  # since fits were last looked for
+        self._labelled: set[MonitorKey] = set()  # those that may have labels waiting
         self._changed: set[MonitorKey] = set()  # since the last snapshot began
         self._unsaved: dict[MonitorKey, RunnerState] = {}  # that the snapshot under way still needs
         self._save: Save = lambda _, saved: saved
@@ -116,6 +117,11 @@ class MonitorRegistry:
         self._touched = {key: None for key in self._touched if key in self.runners and self.runners[key].wants_fit}
         return list(self._touched)
 
+    def with_labels(self) -> list[MonitorKey]:
+        """The runners that have labels waiting, in the same order after a restart."""
+        self._labelled = {key for key in self._labelled if key in self.runners and self.runners[key].state.labels}
+        return sorted(self._labelled, key=lambda key: (key[0], key[1] or ""))
+
     def begin_snapshot(self, save: Save, everything: bool) -> None:
         due = self._changed | self._unsaved.keys()
         self._unsaved = {key: saved for key, saved in self._state.runners.items() if everything or key in due}
@@ -178,15 +184,19 @@ class MonitorRegistry:
 
     def _hold(self, name: str, label: PendingLabel) -> None:
         if (key := (name, label.record.asset)) in self.runners:
-            queues = [self.to_change(key).state.labels]
+            queues = [self._labels_of(key)]
         else:
             queues = [self._state.unplaced.setdefault(key, LabelQueue())]
             if label.record.asset is None and label.needs is None:  # such as the weather, which is for every asset
-                queues += [self.to_change(own).state.labels for own in self.runners if own[0] == name]
+                queues += [self._labels_of(own) for own in self.runners if own[0] == name]
         until_next = label.known is None and self._settings[name].known_at_next_sample(label.source)
         for queue in queues:
             queue.add(label, until_next)
         self._most_labels += len(queues)
+
+    def _labels_of(self, key: MonitorKey) -> LabelQueue:
+        self._labelled.add(key)
+        return self.to_change(key).state.labels
 
     def _create(self, key: MonitorKey, saved: RunnerState | None) -> MonitorRunner:
         name, state, monitor = key[0], self._state, self._monitor(key, saved)
@@ -197,6 +207,7 @@ class MonitorRegistry:
                     saved.labels.add(label, until_next=False)
                     self._most_labels += 1
         self.runners[key] = MonitorRunner(monitor, saved, self._tolerant)
+        self._labelled.add(key)
         return self.to_change(key)
 
     def _keep_only(self, names: Collection[str]) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from operator import attrgetter
 
 from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import Record, Rejected, Value
@@ -30,6 +31,7 @@ class PrimaryInput:
         self._open: dict[str | None, RowBlock] = {}
         self._blocks: list[tuple[str | None, RowBlock]] = []
         self._expired: list[str | None] = []
+        self._unclosed = set(state.streams)  # the assets that may have an open row, so that idle ones cost nothing
 
     def take_blocks(self) -> list[tuple[str | None, RowBlock]]:
         blocks, self._blocks, self._open = self._blocks, [], {}
@@ -41,6 +43,7 @@ class PrimaryInput:
 
     def push(self, records: list[Record], refuse: Callable[[Record, Rejected], None]) -> None:
         state, streams = self._state, self._state.streams
+        self._unclosed.update(map(attrgetter("asset"), records))
         for record in records:
             stream = streams.get(record.asset)
             familiar = stream is not None and stream.count > 0 and record.values.keys() == stream.last_values.keys()
@@ -57,6 +60,8 @@ class PrimaryInput:
             if rejected:
                 refuse(record, rejected)
         self._expire(limits.sweep(state, len(records)))
+        if len(self._unclosed) > 2 * len(streams):  # of refused assets, or those that have expired
+            self._unclosed.intersection_update(streams)
 
     def close(self, heard_until: Mapping[int, int], idle: int) -> None:
         """Live: close the rows whose grace has passed. By partition, `heard_until` is how far receipt is complete.
@@ -64,10 +69,9 @@ class PrimaryInput:
         An asset whose last record has no time of receipt has been silent for `idle`, and since the newest of any.
         """
         streams, grace, newest = self._state.streams, self._settings.grace, 0
-        for asset, stream in streams.items():
-            aligner = stream.aligner
-            if stream.step is None and (aligner is None or not (aligner.holder.waiting or aligner.open_end)):
-                continue
+        self._unclosed = {asset for asset in self._unclosed if asset in streams and streams[asset].has_open_row}
+        for asset in sorted(self._unclosed, key=lambda name: name or ""):  # in the same order after a restart
+            stream = streams[asset]
             if stream.received is None:
                 newest = newest or max(each.newest for each in streams.values())
                 now = newest + idle if heard_until else 0
@@ -76,9 +80,9 @@ class PrimaryInput:
                 now = stream.newest + heard_until.get(stream.partition or 0, 0) - stream.received
             if now < stream.newest:
                 continue
-            if aligner is not None:
+            if stream.aligner is not None:
                 rows: list[AlignedRow] = []
-                aligner.close(now, self._settings, rows)
+                stream.aligner.close(now, self._settings, rows)
                 self._emit_all(asset, stream, rows)
             elif stream.step and now > stream.step.end + ((self._period if grace is None else grace) or 0):
                 self._close_step(asset, stream)

@@ -6,9 +6,10 @@ from typing import Literal
 
 from plantwatch.connectors.parsing.names import listed, shown
 from plantwatch.connectors.records import HOUR, MINUTE, SECOND
+from plantwatch.daemon.ingest.alignment import Aligner
 from plantwatch.daemon.ingest.clocks import LONGEST_WAIT, TOLERANCE, AssetClock
 from plantwatch.daemon.ingest.merge import Queues
-from plantwatch.daemon.ingest.streams import BuilderState, Stream
+from plantwatch.daemon.ingest.streams import BuilderState
 
 
 @dataclass(frozen=True)
@@ -31,16 +32,18 @@ def sender_problems(queues: Queues, rows: BuilderState) -> list[SenderProblem]:
         problem
         for (source, _), queue in queues.items()
         for asset, clock in queue.clocks.assets.items()
+        if clock.offsets or not clock.on_time
         for problem in _of_clock(source, asset, clock)
     ]
     for source, state in rows.sources.items():
-        found += [problem for asset, stream in state.streams.items() for problem in _of_stream(source, asset, stream)]
+        aligners = ((asset, stream.aligner) for asset, stream in state.streams.items() if stream.aligner)
+        found += [problem for asset, aligner in aligners for problem in _of_aligner(source, asset, aligner)]
     return found
 
 
 def _of_clock(source: str, asset: str | None, clock: AssetClock) -> Iterator[SenderProblem]:
     if not clock.offsets:
-        if not clock.on_time and (lead := (clock.time or 0) - (clock.received or 1 << 62)) > MINUTE:
+        if (lead := (clock.time or 0) - (clock.received or 1 << 62)) > MINUTE:
             who = _named(source, asset, None, [])
             advice = "Check its clock and the source's `timezone`."
             yield SenderProblem("sender_clock", source, asset, who, f"dates its rows {_about(lead)} ahead. {advice}")
@@ -55,9 +58,7 @@ def _of_clock(source: str, asset: str | None, clock: AssetClock) -> Iterator[Sen
         yield SenderProblem("sender_clock", source, asset, _named(source, asset, sender, own), what)
 
 
-def _of_stream(source: str, asset: str | None, stream: Stream) -> Iterator[SenderProblem]:
-    if (aligner := stream.aligner) is None:
-        return
+def _of_aligner(source: str, asset: str | None, aligner: Aligner) -> Iterator[SenderProblem]:
     if (late := aligner.late_sender) and late.is_steady:
         effect = "Rows wait for it" if late.by <= LONGEST_WAIT else f"Rows wait {_about(LONGEST_WAIT)} at most"
         who = _named(source, asset, late.sender, [late.tag])

@@ -38,6 +38,10 @@ class Stream:
         """The time of its latest record, whether or not that has become a row."""
         return max(self.last or 0, self.step.newest if self.step else 0, self.aligner.newest if self.aligner else 0)
 
+    @property
+    def has_open_row(self) -> bool:
+        return self.step is not None or bool(self.aligner and (self.aligner.holder.waiting or self.aligner.open_end))
+
 
 @stored("source_rows")
 @dataclass

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 HEAP_BYTES = 300 << 20  # of the process's own memory, up to which nothing goes to disk
-RESIDENT_BYTES = 400 << 20  # of the file, past which its pages are let go
+RESIDENT_BYTES = 250 << 20  # of the file, past which its pages are let go
 WORTH_MOVING = 64 << 10  # of one monitor's arrays
 _SEGMENT = 32 << 20  # by which the file grows
 _LOOK_EVERY = 4 << 20  # bytes placed between looks at the process's memory
