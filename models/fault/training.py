@@ -109,8 +109,9 @@ def _fit_normal(
     always = np.zeros(len(clean), bool)
     for run in false_alarms:
         always[run] = run.stop - run.start < SHORT * len(clean)
-    detector, held_out, short_term = fit_detector(clean, follows, always, is_angle[columns], list(map(len, groups)))
     vouched_rows = int(vouched.sum()) if (vouched & ~normal.over).sum() >= LEAST_ROWS else 0
+    sizes = list(map(len, groups))
+    detector, held_out, short_term = fit_detector(clean, follows, always, is_angle[columns], sizes, vouched_rows > 0)
     # On a rough plant, one upset is a sign of more to come. On another it has been learned, and need widen nothing,
     # unless alarms keep being accepted: its tags then wander further than any fold shows.
     weight = 1 if given.accepted >= HABIT else detector.scales.roughness

@@ -62,7 +62,7 @@ def watched_columns(values: Floats, follows: Mask, is_angle: Mask) -> list[Ints]
 
 
 def fit_detector(
-    values: Floats, follows: Mask, always: Mask, is_angle: Mask, sizes: list[int]
+    values: Floats, follows: Mask, always: Mask, is_angle: Mask, sizes: list[int], vouched: bool
 ) -> tuple[Detector, HeldOut, ShortTerm]:
     """With no limits yet. The columns are in groups of these `sizes`. The `always` rows are in every fold's model."""
     readings, places = with_gaps(values, follows, TAIL)
@@ -98,7 +98,7 @@ def fit_detector(
             for field, errors in zip(held_out[1:4], group.errors(own[out] - np.tile(mean[group.columns], 3))):
                 field[real[out], ..., group.columns] = errors
 
-    scales = SignScales.fit(points, groups, fitted, held_out, missing, grain)
+    scales = SignScales.fit(points, groups, fitted, held_out, missing, grain, vouched)
     signs, known = scales.signs(held_out, missing).values[real], known_signs(missing)[real]
     scales.usual = signs.sum(axis=0) / np.maximum(known.sum(axis=0), 1)
     scales.usual[[RELATION, LEVEL]] = 0

@@ -22,7 +22,9 @@ KNEE = 3  # standard deviations, beyond which a two-sided sign turns from linear
 MOVERS, LEAST_TAGS, HASTE = 0.4, 5, 1.5
 FAR = 3.5  # standard deviations from the nearest operating point
 NOVELTY = 0.2  # the power of the other tags' mean square distance from that point, by which a relation is discounted
-LEAST_HEED, MOST_HEED = 0.03, 0.5  # how far a relation's variance grows with the other tags' distance from normal
+# How far a relation's variance grows with the other tags' distance from normal: on a Gaussian plant, on a rough one,
+# and on a rough one where someone has labelled what is normal, so that a departure of many tags is likelier a fault.
+GAUSSIAN_HEED, ROUGH_HEED, VOUCHED_HEED = 0.03, 0.5, 0.25
 ROUGH = 1.15, 1.4  # the 90th centile of the energy to a Gaussian's: by chance, and on a rough plant
 SPILL = 0.35, 0.5, 0.35  # the power of the worst point's noise in a relation's and each innovation's, on a rough plant
 LAG, WANDER = 8, 0.5  # rows over which an error's persistence is measured, and the weight of that
@@ -51,6 +53,7 @@ class SignScales:
     usual: Floats  # [sign, tag]: the mean
     # From 0 where errors are Gaussian, to 1 where normal rows hold bursts in many tags at once, as on most real plants.
     roughness: float
+    heed: float
 
     @classmethod
     def fit(
@@ -61,6 +64,7 @@ class SignScales:
         held_out: Residuals,
         missing: Mask,
         grain: Floats,
+        vouched: bool,
     ) -> "SignScales":
         """`grain` is the error of rounding to each tag's resolution."""
         level = np.where(missing, np.nan, fitted.level)
@@ -94,7 +98,8 @@ class SignScales:
         # A rough plant's noise does not keep to its operating points, so each point takes on some of the worst one's.
         noises = table[_RELATION_NOISE:]
         noises *= (noises.max(axis=1, keepdims=True) / noises) ** (np.array(SPILL)[:, None, None] * roughness)
-        return cls(points, table, pace, np.zeros((len(RATES), len(grain))), roughness)
+        heed = GAUSSIAN_HEED + ((VOUCHED_HEED if vouched else ROUGH_HEED) - GAUSSIAN_HEED) * roughness
+        return cls(points, table, pace, np.zeros((len(RATES), len(grain))), roughness, heed)
 
     @property
     def centres(self) -> Floats:
@@ -132,10 +137,9 @@ class SignScales:
             paces.sort()
             discount *= np.maximum(paces[:, int(tags * (1 - MOVERS)), None] / HASTE, 1)
 
-        heed = LEAST_HEED + (MOST_HEED - LEAST_HEED) * self.roughness
         values = np.empty((rows, len(RATES), tags))
         values[:, MISFIT] = values[:, RELATION] = error / (
-            discount * np.sqrt(KNEE**2 * (1 - heed) + KNEE**2 * heed * others)
+            discount * np.sqrt(KNEE**2 * (1 - self.heed) + KNEE**2 * self.heed * others)
         )
         values[:, LEVEL] = now
         values[:, UNREST:SLOW_ENERGY] = innovation / (innovation_noise * discount[:, None])
