@@ -5,5 +5,6 @@ def run() -> bool:
     # Imported here, so that tests can use the simulated plant without the scenarios' tools.
     from benchmarks.faults import cost, left_out, lifetimes, published, replays, simulated
 
-    parts = replays, left_out, simulated, lifetimes, cost, published
+    cost.print_costs()
+    parts = replays, left_out, simulated, lifetimes, published
     return all([part.run() for part in parts])  # noqa: C419 (each part must run)

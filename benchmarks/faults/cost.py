@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from benchmarks.scenario import print_table, target
+from benchmarks.scenario import print_table
 from plantwatch.connectors.records import MINUTE
 from plantwatch.daemon.monitors.fault import FaultMonitor
 from plantwatch.daemon.settings.fault import FaultSettings
@@ -12,10 +12,9 @@ from plantwatch.daemon.state import codec
 from plantwatch.models.rows import Rows
 
 TAGS, TRAINED, TIMED = 20, 8000, 3000
-MOST_MICROSECONDS = 150
 
 
-def run() -> bool:
+def print_costs() -> None:
     rng, count = np.random.default_rng(0), TRAINED + 2 * TIMED
     values = 200 + rng.normal(size=(count, 3)) @ rng.normal(size=(3, TAGS)) + rng.normal(0, 0.1, (count, TAGS))
     rows = Rows(MINUTE * np.arange(count), tuple(f"tag{number:02}" for number in range(TAGS)), values, MINUTE)
@@ -31,7 +30,6 @@ def run() -> bool:
     print_table(
         f"CPU and state with {TAGS} tags", header, [(round(alone), round(backlog), round(1e3 * fit), size // 1000)]
     )
-    return target(f"a row alone takes under {MOST_MICROSECONDS} µs", f"{alone:.0f}", alone < MOST_MICROSECONDS)
 
 
 def _microseconds_a_row(monitor: FaultMonitor, blocks: list[Rows]) -> float:

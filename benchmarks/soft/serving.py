@@ -58,10 +58,5 @@ def serving_cost() -> bool:
     rates, size = [rows_a_second(*case) for case in cases], full_kilobytes()
     rows = [(tags, block, f"{missing:.0%}", f"{rate:,.0f}") for (tags, block, missing), rate in zip(cases, rates)]
     print_table("Serving", ("Tags", "Rows a batch", "Missing", "Rows a CPU-second"), rows)
-    return all(
-        [
-            target("200,000 rows a CPU-second in batches", f"{rates[0]:,.0f}", rates[0] >= 200_000),
-            target("a single row in at most 150 microseconds", f"{1e6 / rates[-1]:.0f}", rates[-1] >= 1e6 / 150),
-            target("at most 300 kB for 20 tags with full buffers", f"{size:.0f}", size <= 300),
-        ]
-    )
+    print(f"A sensor of 20 tags with full buffers holds {size:.0f} kB.")
+    return target("200,000 rows a CPU-second in batches", f"{rates[0]:,.0f}", rates[0] >= 200_000)

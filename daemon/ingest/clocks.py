@@ -89,7 +89,9 @@ class AssetClock:
     def admit(self, record: Record, verdicts: Verdicts) -> None:
         if self.offsets:
             self._correct(record)
-        if not self._is_trusted(record):
+        if record.time == self.time:  # another tag of the same scan
+            verdicts.passed.append(record)
+        elif not self._is_trusted(record):
             self._suspect(record, verdicts)
         elif self.time is None or record.time > self.time:
             self._pass(record, verdicts)
@@ -152,7 +154,7 @@ class AssetClock:
                 self.errors.pop(channel_of(record), None)
 
     def _admit_old(self, record: Record, verdicts: Verdicts) -> None:
-        """One that is no later than the clock: of the same scan, unchanged for long, late, or from a clock set back."""
+        """One that is earlier than the clock: of the same scan, unchanged for long, late, or from a clock set back."""
         assert self.time is not None
         behind = self.time - record.time
         if record.whole and behind > YEAR:
