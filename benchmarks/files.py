@@ -51,11 +51,11 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def cost(folder: Path, *arguments: str, tries: int = 1, succeeds: bool = True) -> Cost:
+def cost(folder: Path, *arguments: str, tries: int = 1, succeeds: bool = True, program: str = sys.executable) -> Cost:
     """The least of several tries, since other processes only ever add to it."""
     costs = []
     for _ in range(tries):
-        command = [sys.executable, "-c", MEASURING, sys.executable, *arguments]
+        command = [sys.executable, "-c", MEASURING, program, *arguments]
         seconds, megabytes, code = subprocess.check_output(command, cwd=folder, text=True).split()
         assert (code == "0") == succeeds, arguments
         costs.append(Cost(float(seconds), float(megabytes)))

@@ -4,19 +4,18 @@ RELEASED names the `plantwatch` command of that release.
 """
 
 import os
-import subprocess
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.files import PLANTWATCH, cost
 from benchmarks.scenario import print_table, scenarios_folder, target
 from plantwatch.models.durations import DAY, SECOND
 from plantwatch.models.forecast.model import ForecastModel
 from plantwatch.models.forecast.options import ForecastOptions
 from plantwatch.models.rows import Rows
-from tools.process import PLANTWATCH
 
 SHORT = 432  # rows
 LIVE_PERIOD, LIVE_ROWS = SECOND // 2, 6000
@@ -33,24 +32,15 @@ def run() -> bool:
         (short / "plantwatch.toml").write_text((scenario / "plantwatch.toml").read_text())
         (short / "load.csv").write_text("".join((scenario / "load.csv").read_text().splitlines(True)[: SHORT + 1]))
         for work, folder in ((f"{SHORT} rows", short), ("six months of half-hours", scenario)):
-            arguments = ["replay", folder / "plantwatch.toml", "--out", short / "out"]
-            now = _cost([*PLANTWATCH, *arguments])
-            before = _cost([released, *arguments]) if released else (np.nan, np.nan)
+            arguments = "replay", str(folder / "plantwatch.toml"), "--out", "out"
+            now = cost(short, *PLANTWATCH, *arguments)
+            before = cost(short, *arguments, program=released) if released else (np.nan, np.nan)
             rows.append((work, *now, *before))
     print_table("Replays", ("Work", "CPU seconds", "MB", "0.1.0: CPU seconds", "0.1.0: MB"), rows)
     for work, seconds, _, before, _ in rows:
         figure = f"{seconds / before:.2f}" if released else "not compared; set RELEASED"
         met.append(target(f"{work} in a third of 0.1.0's time", figure, seconds <= before / 3))
     return all(met)
-
-
-def _cost(command: list) -> tuple[float, float]:
-    """CPU seconds with the trainer's, and the largest process's megabytes."""
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e3
 
 
 def _live_costs() -> tuple[float, float]:
