@@ -10,6 +10,7 @@ from plantwatch.models.soft.model import NORMAL_90
 
 _GAIN = 0.005
 _CALIBRATED_ON = 100  # results
+_WIDEST = 6  # times the median score, against 2.4 for a Gaussian: a few steps must not widen all that follows them
 # With few labels the model's own account is the better guide, so it counts as this many that bore it out.
 _TRUST = [NormalDist().inv_cdf(0.5 + (rank + 0.5) / 40) / NORMAL_90 for rank in range(20)]
 
@@ -20,5 +21,6 @@ def stretch(results: list[LabResult]) -> float:
     measured, value, below, above, stretched = np.array(served).reshape(-1, 5).T
     scores = np.abs(measured - value) / np.maximum(np.where(measured > value, above, below), 1e-30)
     rate = adapted_rate(MISS_RATE, MISS_RATE, len(scores), np.count_nonzero(scores > stretched), _GAIN)
-    bound = conformal_bound(np.append(_TRUST, np.minimum(scores, 1e4)), max(float(rate), MISS_RATE / 3))
+    scores = np.append(_TRUST, np.minimum(scores, 1e4))
+    bound = min(conformal_bound(scores, max(float(rate), MISS_RATE / 3)), _WIDEST * np.median(scores))
     return float(np.float32(bound))  # as it is kept with each row

@@ -19,7 +19,7 @@ _FOR_EVER = 1 << 60
 
 @migrates("soft_model", from_format=1)
 def _model(old: SimpleNamespace) -> SoftModel:
-    old.feature_map, old.sample_range = old.lens, old.experience
+    old.feature_map, old.sample_range, old.departures = old.lens, old.experience, None
     return SoftModel(**{field.name: getattr(old, field.name) for field in fields(SoftModel)})
 
 

@@ -16,6 +16,7 @@ from plantwatch.models.stored import stored
 
 AGES = np.array([0, 0.5, 1, 1.5, 2, 3, 5, 8, 16, 40, 120])  # of the latest sample, in spacings
 NORMAL_90 = 1.645
+_BEYOND = 0.1  # of the samples' range: how far past it the target may well go, and the prior's deviation from there on
 _HALF_SIDES = np.array([[0.0], [-NORMAL_90], [NORMAL_90]]) / 2
 
 
@@ -81,6 +82,7 @@ class SoftModel:
     drift: dict[int, Floats]
     drift_variance: dict[int, Floats]
     drift_share: float  # of a new label's error that is worth adding to later estimates
+    departures: tuple[float, float] | None = None  # the samples' lowest and highest
 
     def estimate_samples(self, means: Floats, times: Ints, modes: Ints) -> Estimate:
         """`means` is [sample, window, tag], for this model's windows and tags. NaN counts as the tag's centre."""
@@ -94,8 +96,25 @@ class SoftModel:
         variance = np.maximum(variance + drift.imag, self.sample_range.variance / 2)
         deviation = np.sqrt(variance * np.minimum(novelty + 4.0, 20.0))  # twice over, and up to 2.2 times more if novel
         ends = self.warp.back(self.network.predict(projected) + drift.real + _HALF_SIDES * deviation)
-        value = ends[0]
-        return Estimate(value + level, value - ends[1], ends[2] - value, novelty > 1.0)
+        value, below, above = ends[0], ends[0] - ends[1], ends[2] - ends[0]
+        if (back := self._overshoot(value, below, above)) is not None:  # the far end of the interval stays where it is
+            value, below, above = value - back, below - np.minimum(back, 0), above + np.maximum(back, 0)
+        return Estimate(value + level, below, above, novelty > 1.0)
+
+    def _overshoot(self, value: Floats, below: Floats, above: Floats) -> Floats | None:
+        """How much to take back of an estimate that is beyond all the samples; None if none is.
+
+        Processes saturate, so the prior is that the target goes little further than it has. The model's word outweighs
+        that as far as it is the more precise.
+        """
+        if self.departures is None:
+            return None
+        lowest, highest = self.departures
+        margin = _BEYOND * (highest - lowest)
+        if not np.count_nonzero(excess := value - np.minimum(np.maximum(value, lowest - margin), highest + margin)):
+            return None
+        variance = np.square((below + above) / (2 * NORMAL_90))
+        return excess * variance / (variance + margin**2)
 
     def farthest_tags(self, readings: Floats) -> Mask:
         """[row, tag]: those farthest beyond the samples' range. If none is far, those that pull the estimate most."""

@@ -81,6 +81,7 @@ class Distillation:
             drift=self.drift,
             drift_variance=self.drift_variance,
             drift_share=self.teacher.drift_share(),
+            departures=(float(samples.departures.min()), float(samples.departures.max())),
         )
 
     def _enlarge(self, name: str, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:

@@ -135,7 +135,7 @@ def is_new_level(run: list[LabResult], before: list[LabResult]) -> bool:
     They may if they have moved too, or if the target has been there before. A new level would then stay when the
     tags move back.
     """
-    values, level = [sample.value for sample in before] or [np.nan], np.median([result.measured for result in run])
+    values, level = [sample.measured for sample in before] or [np.nan], np.median([result.measured for result in run])
     margin = (max(values) - min(values)) / 4
     held = any(result.state == HELD for result in run)
     return (
