@@ -250,7 +250,7 @@ class Engine:
                 self._postponed_readings += rows.values.size + _BLOCK_COST
             elif late:
                 registry.to_change((monitor, asset)).amend(rows, output)
-            elif registry.to_change((monitor, asset)).feed(rows, received, wait_for_fits, output):
+            elif registry.to_change((monitor, asset), not wait_for_fits).feed(rows, received, wait_for_fits, output):
                 state.clock = max(state.clock, int(rows.times[-1]))
             else:
                 self.waiting_for_fit = monitor, asset
@@ -330,8 +330,9 @@ class Engine:
     def begin_snapshot(self, save: Save, everything: bool) -> EngineState:
         """The state without its monitors, to store at once.
 
-        Each monitor that has changed since the last snapshot, or `everything`, goes to `save` as it is now: through
-        `continue_snapshot` or, sooner, just before a command changes it.
+        Each monitor that has changed since the last snapshot, or `everything`, goes to `save`: through
+        `continue_snapshot` or, sooner, just before anything but live rows changes it. Applying the commands from now on
+        to what was saved gives the engine's state again.
         """
         self._registry.begin_snapshot(save, everything)
         return replace(self._state, monitors=replace(self._state.monitors, runners={}))

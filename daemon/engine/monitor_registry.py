@@ -76,9 +76,13 @@ class MonitorRegistry:
                     raise pin_at_stake(key, saved.memory.versions, settings_changed)
                 monitor.recipe_changed(tags)
 
-    def to_change(self, key: MonitorKey) -> MonitorRunner:
-        """A runner that is about to change. It is made if it is new."""
-        if self._unsaved and key in self._unsaved:
+    def to_change(self, key: MonitorKey, by_live_rows: bool = False) -> MonitorRunner:
+        """A runner that is about to change. It is made if it is new.
+
+        A snapshot under way needs it as it is now, unless rows alone change it: when the journal brings those again, it
+        passes over them. So a fleet in which every asset keeps sending is still saved a little at a time.
+        """
+        if self._unsaved and key in self._unsaved and (not by_live_rows or self._unsaved[key].labels):
             self._save_one(key, self._unsaved.pop(key))
         self._changed.add(key)
         self._touched[key] = None

@@ -1,5 +1,6 @@
 """A snapshot is of one moment though it is written over many, and has only what changed."""
 
+import copy
 import gc
 
 import numpy as np
@@ -8,7 +9,9 @@ import pytest
 from plantwatch.connectors.kafka.clients import open_writer
 from plantwatch.connectors.kafka.writer import GroupOffsets
 from plantwatch.connectors.records import MINUTE, Record
+from plantwatch.daemon.engine.commands import Advance, Receive
 from plantwatch.daemon.engine.engine import Engine
+from plantwatch.daemon.ingest.rejects import FILE
 from plantwatch.daemon.runtime.topics import TopicLayout
 from plantwatch.daemon.state import array_file, codec, records, store
 from plantwatch.daemon.state.array_file import ArrayFile
@@ -47,6 +50,43 @@ def test_a_monitor_is_saved_as_it_was_when_the_snapshot_began_and_only_if_it_has
     while engine.continue_snapshot():
         pass
     assert list(saved) == ["A"]
+
+
+def test_live_rows_wait_for_no_save_and_repeating_them_gives_the_same_state(driven):
+    engine, saved, order = driven.engine, {}, []
+    dcs, lab = ("dcs", FILE), ("lab", FILE)
+
+    def save(key, state):
+        saved[key] = codec.dumps(state)
+        order.append(key[1])
+        return state
+
+    def live(minutes, results=()):
+        return [Receive(lab, list(results)), Receive(dcs, rows(minutes, "ABC")), Advance([dcs, lab], 1000, None, False)]
+
+    rest = codec.dumps(engine.begin_snapshot(save, everything=True))
+    journal = [*live(range(2000, 2010)), *live(range(2010, 2020), [Record(START + 2005 * MINUTE, {"y": 0.5}, "B")])]
+    later = live(range(2020, 2030))
+    for command in copy.deepcopy(journal):
+        engine.apply(command)
+    assert order == ["B"]
+    while engine.continue_snapshot():
+        pass
+    for command in copy.deepcopy(later):
+        engine.apply(command)
+
+    state = codec.loads(rest)
+    state.monitors.runners = {key: codec.loads(saved[key]) for key in engine.runners}
+    recovered = Driven(Engine(engine.config, state))
+    for command in journal + later:
+        recovered.engine.apply(command)
+    driven.predictions.clear()
+    for own in driven, recovered:
+        own.feed(dcs=rows(range(2030, 2060), "ABC"))
+    assert_same_outputs(recovered.predictions, driven.predictions)
+    for key, runner in engine.runners.items():
+        assert recovered.monitors[key].state.history.times.tolist() == runner.monitor.state.history.times.tolist()
+        assert recovered.monitors[key].readout() == runner.monitor.readout()
 
 
 def test_monitors_answer_alike_with_their_arrays_on_disk(driven, tmp_path, monkeypatch):
