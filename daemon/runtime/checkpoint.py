@@ -28,7 +28,7 @@ MOST_JOURNAL_BYTES = 16 << 20  # or what the last snapshot wrote
 MOST_JOURNAL_SECONDS = 900
 MOST_JOURNAL_CPU = 5  # seconds; or this many times what a snapshot costs:
 WORK_FOR_EACH_SNAPSHOT = 40
-SAVING_SECONDS = 0.015  # spent on a snapshot before each commit
+SAVING_SECONDS = 0.01  # spent on a snapshot before each commit
 
 
 class Checkpointer:

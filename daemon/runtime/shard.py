@@ -169,9 +169,10 @@ class Shard:
     def _fetch(self) -> None:
         readers = set(self._readers.values())
         starved = not any(self._readers[key].buffered(self._partitions[key]) for key in self._wanted())
-        idle = starved and not self._engine.inputs.queued and not self._store.saving
+        idle = starved and not self._engine.inputs.queued
+        wait = LINGER if self._store.saving else FETCH_WAIT  # a snapshot goes on only with each commit
         for reader in readers:
-            reader.gather(FETCH_WAIT / len(readers) if idle else 0)
+            reader.gather(wait / len(readers) if idle else 0)
 
     def _receive(self) -> None:
         """Hand the engine what it wants of the fetched messages, and work out which partitions have caught up."""

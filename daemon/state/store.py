@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 TOPIC_CONFIG = {"cleanup.policy": "compact", "segment.bytes": str(64 << 20), "segment.ms": str(3_600_000)}
 TRANSACTION_BYTES = 8 << 20  # of a snapshot that nothing waits behind
-SHARE_BYTES, SHARE_RECORDS = 512 << 10, 64  # of a snapshot or its clearing up, in a transaction that has answers too
+SHARE_BYTES, SHARE_RECORDS = 384 << 10, 64  # of a snapshot or its clearing up, in a transaction that has answers too
 
 Records: TypeAlias = list[tuple[bytes, bytes | None]]
 
