@@ -2,8 +2,9 @@
 
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
+
+import msgspec
 
 SECOND = 1_000_000
 MINUTE = 60 * SECOND
@@ -64,8 +65,7 @@ class Message(NamedTuple):
     headers: Sequence[tuple[str, bytes | None]] = ()
 
 
-@dataclass(slots=True)
-class Record:
+class Record(msgspec.Struct, gc=False):  # one is made for every message, which a dataclass does in Python
     """Readings, a lab result or a fault label, for one time and asset."""
 
     time: int

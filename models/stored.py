@@ -14,7 +14,7 @@ MIGRATIONS: dict[tuple[int, str], Migration] = {}  # by the format that is read,
 
 
 def stored(name: str) -> Callable[[T], T]:
-    """Let a dataclass be stored under `name`.
+    """Let a dataclass, or a msgspec struct, be stored under `name`.
 
     The name and the field names are part of the stored format, so the class may move or be renamed, and a field may
     be added with a default or dropped. Any other change needs a migration. Fields hold None, bool, int, float, str,
@@ -24,8 +24,8 @@ def stored(name: str) -> Callable[[T], T]:
     """
 
     def register(cls: T) -> T:
-        if not is_dataclass(cls) or name in CLASSES:
-            raise TypeError(f"{cls.__name__} must be a dataclass, and {name!r} a name that no other has")
+        if not (is_dataclass(cls) or hasattr(cls, "__struct_fields__")) or name in CLASSES:
+            raise TypeError(f"{cls.__name__} must be a dataclass or struct, and {name!r} a name that no other has")
         CLASSES[name], NAMES[cls] = cls, name
         return cls
 

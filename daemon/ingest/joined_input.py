@@ -1,7 +1,8 @@
 """Bring a further input's readings to the rows of the source that leads."""
 
 from copy import copy
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from plantwatch.connectors.records import Record
 from plantwatch.daemon.ingest.calculated import CalculatedTags

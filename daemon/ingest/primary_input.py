@@ -1,8 +1,9 @@
 """Turn the records of a source that leads some monitor's inputs into blocks of rows."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from operator import attrgetter
+
+from msgspec.structs import replace
 
 from plantwatch.connectors.parsing.times import format_time
 from plantwatch.connectors.records import Record, Rejected, Value

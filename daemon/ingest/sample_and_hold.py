@@ -2,9 +2,11 @@
 
 from bisect import bisect_right, insort
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from plantwatch.connectors.formats import FORMATS
 from plantwatch.connectors.records import Record, Value

@@ -91,8 +91,13 @@ def _as_corruption() -> Iterator[None]:
 
 
 @cache
-def _fields(kind: type) -> dict[str, Field[Any]]:
-    return {field.name: field for field in fields(kind)}
+def _field_names(kind: type) -> tuple[str, ...]:
+    return getattr(kind, "__struct_fields__", None) or tuple(field.name for field in fields(kind))
+
+
+@cache
+def _fields(kind: type) -> tuple[Field[Any], ...]:
+    return fields(kind)
 
 
 @lru_cache(maxsize=4096)
@@ -104,7 +109,7 @@ def _shared(names: T) -> T:
 def _pack(value: Any, aside: Aside | None) -> Any:
     kind: type = type(value)
     if kind in NAMES:
-        names = _fields(kind)
+        names = _field_names(kind)
         return {"object": [NAMES[kind], dict(zip(names, _pack_all([getattr(value, name) for name in names], aside)))]}
     if kind is list:
         return _pack_all(value, aside)
@@ -164,9 +169,11 @@ def _unpack(value: Any, version: int, back: Back | None) -> Any:
 def _unpack_object(name: str, saved: dict[str, Any], version: int, back: Back | None) -> Any:
     if migration := MIGRATIONS.get((version, name)):
         return migration(SimpleNamespace(**{field: _unpack(value, version, back) for field, value in saved.items()}))
-    cls = CLASSES[name]
+    cls: Any = CLASSES[name]
+    if issubclass(cls, msgspec.Struct):
+        return cls(**{field: _unpack(saved[field], version, back) for field in _field_names(cls) if field in saved})
     made: Any = object.__new__(cls)
-    for field in _fields(cls).values():
+    for field in _fields(cls):
         if field.name in saved or (field.default is MISSING and field.default_factory is MISSING):
             value = _unpack(saved[field.name], version, back)
         else:

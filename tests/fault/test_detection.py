@@ -1,9 +1,8 @@
 """Alarms from normal data alone."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from benchmarks.faults.plant import Fault, simulate
 from plantwatch.connectors.records import DAY

@@ -1,8 +1,7 @@
 """Assets of one monitor learn from each other."""
 
-from dataclasses import replace
-
 import numpy as np
+from msgspec.structs import replace
 
 from benchmarks.faults import lifetimes
 from plantwatch.connectors.records import Record

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec import structs
 
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.records import HOUR, MINUTE
@@ -37,7 +38,7 @@ def test_the_monitor_contract():
     columns["e"][700:930:3] = np.nan
     columns["speed"] = np.where(abs(np.arange(1500) - 1100) < 20, 0.0, 1.0)
     rows = table_records(columns)
-    rows[1000:] = [replace(row, time=row.time + 15 * MINUTE) for row in rows[1000:]]
+    rows[1000:] = [structs.replace(row, time=row.time + 15 * MINUTE) for row in rows[1000:]]
     labels = [NORMAL, label("leak", 450, 510), label("normal", 601, 620), label("leak", 939, known=945)]
     config = tables(running="speed", startup_time="5m", drift_time="4h", retrain_every="4h", on_delay="1m")
     whole = check_monitor_contract(config, "dcs", dcs=rows, events=labels)

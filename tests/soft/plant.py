@@ -1,8 +1,9 @@
 """A small plant whose truth is known, and a soft sensor to feed it to."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 from scipy.signal import lfilter
 
 from plantwatch.connectors.records import MINUTE, Record

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from msgspec import structs
 
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.records import Record
@@ -36,7 +37,7 @@ def samples(driven):
 
 def test_late_and_out_of_order_results_give_the_same_samples(plant):
     results = plant.results(0, 400)
-    late = [replace(result, known_at=at(1200 - i)) for i, result in enumerate(results)]
+    late = [structs.replace(result, known_at=at(1200 - i)) for i, result in enumerate(results)]
     assert samples(untrained(plant, late)) == samples(untrained(plant, results))
 
 
@@ -86,13 +87,13 @@ def test_an_excluded_result_stays_excluded_when_it_is_sent_again(plant):
     assert driven.monitor.memory.retrain.due
     assert states(driven.feed(dcs=plant.rows(800, 810), lab=[plant.result(410, late=395)]))[410] == "excluded"
     with pytest.raises(UserError, match="not among those kept"):
-        driven.act(replace(exclude, record=replace(exclude.record, time=at(411))))
+        driven.act(replace(exclude, record=structs.replace(exclude.record, time=at(411))))
 
 
 def test_censored_results_are_learned_as_lying_beyond_their_limit(plant):
     def lab(first, stop):
         return [
-            r if r.values["purity"] > 58.5 else replace(r, values={"purity": "<58.5"})
+            r if r.values["purity"] > 58.5 else structs.replace(r, values={"purity": "<58.5"})
             for r in plant.results(first, stop)
         ]
 

@@ -5,12 +5,12 @@ import pickle
 import subprocess
 import sys
 from collections import Counter
-from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from plantwatch.connectors.errors import UserError
 from plantwatch.connectors.records import HOUR, MINUTE, SECOND, Record

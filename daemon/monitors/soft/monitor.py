@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from plantwatch.connectors.records import Record, Rejected
 from plantwatch.daemon.monitors.base import Monitor, MonitorMemory
@@ -71,7 +72,7 @@ class SoftSensor(Monitor[SoftSensorSettings, SoftState]):
             if record.values or error.reason != "unknown_result":
                 raise
         for result in self.algorithm.held_back:  # it may be an earlier one that this has shown up
-            self.reject(source, replace(record, time=result.time), _held_back(result))
+            self.reject(source, structs.replace(record, time=result.time), _held_back(result))
 
     def recipe_changed(self, tags: tuple[str, ...]) -> None:
         self.algorithm.change_recipe(tags)
