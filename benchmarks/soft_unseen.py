@@ -1,4 +1,4 @@
-"""Soft sensors on targets that played no part in choosing their priors: other columns of the public data.
+"""Soft sensors on targets that played no part in choosing the teacher's priors: other columns of the public data.
 
 The rivals are refitted at every lab result, like the scenarios' own baselines. There is no target.
 """
