@@ -81,9 +81,8 @@ def plantwatch(
         assert daemon.process
         before = [daemon.metric(figure) for figure in ("snapshots_total", "snapshot_bytes_total")]
         sending = partial(send, setup, name, asset.source, assets)
-        seconds = (
-            60 if snapshots or asset.kind == "forecast" else SECONDS
-        )  # forecasts do most of their work once a minute
+        # Forecasts do most of their work once a minute.
+        seconds = 60 if snapshots or asset.kind == "forecast" else SECONDS
         measured = measure(setup, daemon.process.pid, f"{name}.predictions", sending, assets, seconds)
         assert not daemon.metric("rejected_total") and not daemon.metric("predictions_total", status="bad")
         if snapshots:

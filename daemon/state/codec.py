@@ -92,7 +92,7 @@ def _as_corruption() -> Iterator[None]:
 
 @cache
 def _field_names(kind: type) -> tuple[str, ...]:
-    return getattr(kind, "__struct_fields__", None) or tuple(field.name for field in fields(kind))
+    return getattr(kind, "__struct_fields__", None) or tuple(field.name for field in _fields(kind))
 
 
 @cache

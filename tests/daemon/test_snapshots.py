@@ -1,4 +1,4 @@
-"""A snapshot is of one moment though it is written over many, and has only what changed."""
+"""A snapshot is written over many commits, has only what changed, and with the journal gives the state again."""
 
 import copy
 import gc
